@@ -1,0 +1,1 @@
+"""Measure what a language model's chain of thought does to its uncertainty."""

@@ -1,0 +1,1 @@
+"""The calibration study: answers and confidences under a reasoning budget."""

@@ -1,0 +1,1 @@
+"""`hlv.yaml`, validated."""

@@ -1,0 +1,33 @@
+"""What every section of `hlv.yaml` has in common."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
+
+from hlv_assets.errors import suggestion
+
+
+class Section(BaseModel):
+    """Settings that refuse an unknown key and suggest the near one. Each field's description is its manual."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if data is None:
+            return {}
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                hint = suggestion(str(key), cls.model_fields)
+                raise PydanticCustomError("unknown_key", "unknown setting. {hint}", {"key": key, "hint": hint})
+        return data
+
+
+def distinct(values: list[Any]) -> list[Any]:
+    """Validate that a list names nothing twice."""
+    for index, value in enumerate(values):
+        if value in values[:index]:
+            raise ValueError(f"{value!r} is listed twice")
+    return values

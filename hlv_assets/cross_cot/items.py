@@ -1,0 +1,24 @@
+"""An item: a prompt with lettered options, and the distribution of its labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from string import ascii_uppercase
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Item:
+    """`fields` holds the record's own values, which the file commands pass on."""
+
+    dataset: str
+    uid: str
+    prompt: str
+    options: tuple[str, ...]
+    label_dist: tuple[float, ...]
+    label_counts: tuple[int, ...] | None = None
+    label_origin: Literal["human", "model"] = "human"
+    fields: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+    @property
+    def letters(self) -> str:
+        return ascii_uppercase[: len(self.options)]

@@ -1,0 +1,1 @@
+"""Chat formats, and a local and a server backend behind one protocol."""

@@ -1,0 +1,1 @@
+"""Shards, fingerprints and publishing."""

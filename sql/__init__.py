@@ -1,0 +1,1 @@
+"""The schema, the metrics and the example queries, shipped as the package `hlv_assets.sql`."""
