@@ -1,0 +1,165 @@
+"""The exact tokens that a model is given, and the parts of what it writes. Needs no weights."""
+
+from __future__ import annotations
+
+import logging
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import cached_property
+
+from hlv_assets.engine.checkpoint import Checkpoint
+from hlv_assets.engine.markers import (
+    GPT_OSS,
+    THINK,
+    Defuser,
+    Reply,
+    choose_markers,
+    closing_text,
+    detect_markers,
+    end_of_reasoning,
+    split_reply,
+)
+from hlv_assets.engine.options import option_ids
+from hlv_assets.engine.protocol import Sampling
+from hlv_assets.engine.spec import Markers, ModelSpec, ProtocolName
+from hlv_assets.engine.template import ChatTemplate
+
+__all__ = ["ChatFormat", "Reply"]
+
+log = logging.getLogger(__name__)
+
+_TAG = re.compile(r"[<\[].+[>\]]")
+
+
+class ChatFormat:
+    """A checkpoint's tokenizer, template, markers and generation settings."""
+
+    def __init__(self, spec: ModelSpec, checkpoint: Checkpoint) -> None:
+        self._spec = spec
+        self._checkpoint = checkpoint
+        self._tokenizer = checkpoint.tokenizer
+        self._template = ChatTemplate(spec, self._tokenizer)
+        added = self._tokenizer.added_tokens_decoder
+        # Tags such as <think> are often not flagged as special. Other added tokens, such as runs of spaces, are text.
+        self._control = {i: token.content for i, token in added.items() if token.special or _TAG.match(token.content)}
+        self._detected = self._detect_markers()
+        self.markers: Markers | None = choose_markers(spec, self._detected)
+        self.context_length: int | None = spec.context_length or checkpoint.context_length
+        self.sampling: Sampling = checkpoint.sampling(spec.sampling)
+        self._defuse = Defuser(self._control.values(), self.markers)
+
+    @classmethod
+    def load(cls, spec: ModelSpec) -> ChatFormat:
+        return cls(spec, Checkpoint.load(spec))
+
+    @cached_property
+    def eos_ids(self) -> frozenset[int]:
+        """The tokens that end a turn: the declared ones and the template's, but none that only ends the reasoning."""
+        turn_end = self._encode(self._template.after_answer("?").lstrip())[:1]
+        closers = [markers.close for markers in (self.markers, self._detected) if markers]
+        ids = self._checkpoint.eos_ids | (set(turn_end) & self._control.keys())
+        return frozenset(ids - set(self._encode("".join(closers))))
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """The tokens' text, special tokens included."""
+        return str(self._tokenizer.decode(list(tokens), skip_special_tokens=False, clean_up_tokenization_spaces=False))
+
+    def encode_text(self, text: str) -> list[int]:
+        """Plain text to append to other tokens: no BOS, and nothing in it acts as a marker or special token."""
+        return self._encode(self._defuse(text))
+
+    def reasoning_prompt(self, user: str) -> list[int]:
+        """The chat prompt with the reasoning block open, so that what is generated next is reasoning."""
+        return self._encode_prompts([self._open_prompt(user)])[0]
+
+    def split(self, tokens: Sequence[int]) -> Reply:
+        """The reasoning and the answer in the tokens generated after `reasoning_prompt`."""
+        end = next((i for i, token in enumerate(tokens) if token in self.eos_ids), len(tokens))
+        return split_reply(self.decode(tokens[:end]), self.markers)
+
+    def reasoning_length(self, tokens: Sequence[int]) -> int:
+        """How many of the generated tokens come before the first one that holds part of the closing marker."""
+        if self.markers is None or (marker := end_of_reasoning(self.markers)) not in self.decode(tokens):
+            return len(tokens)
+        # A marker that is ordinary text has no fixed tokens, so look for it in the decoded text.
+        end = bisect_left(range(len(tokens)), True, key=lambda n: marker in self.decode(tokens[:n]))
+        return next(start for start in reversed(range(end)) if marker in self.decode(tokens[start:end]))
+
+    def injected(self, user: str, prefixes: Sequence[str], cue: str, protocol: ProtocolName) -> list[list[int]]:
+        """One reader prompt per prefix. Each is tokenized whole, since a cut can change the tokens before it."""
+        if not prefixes:
+            return []
+        ending = self._ending(cue, protocol)
+        if protocol == "cot-hlv":
+            start = self._template.render(user) + (GPT_OSS.open if self.markers == GPT_OSS else "")
+            return self._encode_batch([start + prefix + ending for prefix in prefixes], add_special_tokens=True)
+        start = self._open_prompt(user)
+        return self._encode_prompts([start + self._defuse(prefix) + ending for prefix in prefixes])
+
+    def option_ids(self, letters: Sequence[str], cue: str, protocol: ProtocolName) -> list[int]:
+        """The token of each option letter, where an `injected` prompt ends."""
+        return option_ids(self._spec, self._tokenizer, letters, self._ending(cue, protocol), protocol)
+
+    def closing(self, cue: str) -> list[int]:
+        """Tokens that close an open reasoning block and go on with the cue."""
+        return self._encode(closing_text(self.markers) + self._defuse(cue))
+
+    def follow_up(self, user: str, reply_start: str) -> list[int]:
+        """Tokens that end the assistant's answer, add a user's turn, and start the next answer with no reasoning."""
+        text = self._template.with_open_block(self._template.after_answer(self._defuse(user)), self.markers)
+        return self._encode(text + (closing_text(self.markers) if self.markers else "") + self._defuse(reply_start))
+
+    def _detect_markers(self) -> Markers | None:
+        if not self._tokenizer.chat_template:
+            return None
+        source = self._template.source
+        detected = detect_markers(source, self._tokenizer.get_added_vocab())
+        if detected and not (self._spec.markers or self._spec.template or detect_markers(source, ())):
+            log.warning(
+                "%s has %s in its vocabulary but not in its template. If it does not reason, set `template: plain`.",
+                self._spec.checkpoint,
+                detected.open,
+            )
+        return detected
+
+    def _open_prompt(self, user: str) -> str:
+        return self._template.with_open_block(self._template.render(self._defuse(user)), self.markers)
+
+    def _ending(self, cue: str, protocol: ProtocolName) -> str:
+        """All that follows the prefix."""
+        if protocol == "standard":
+            # A space at the cue's end belongs to the letter's token.
+            return closing_text(self.markers) + self._defuse(cue).rstrip(" ")
+        if self.markers is None:
+            return f"\n\n{cue}"
+        # The released code knows two closers, and gives </think> to every reasoning model but gpt-oss.
+        markers = self._spec.markers or (GPT_OSS if self.markers == GPT_OSS else THINK)
+        return f"\n{markers.close}\n\n{cue}"
+
+    def _encode_batch(self, texts: list[str], *, add_special_tokens: bool = False) -> list[list[int]]:
+        batch = self._tokenizer(
+            texts, add_special_tokens=add_special_tokens, return_attention_mask=False, verbose=False
+        )
+        return batch["input_ids"]
+
+    def _encode_prompts(self, texts: list[str]) -> list[list[int]]:
+        """Whole prompts, each with the BOS once, whether the template or the tokenizer supplies it."""
+        bos = self._bos
+        return [ids if ids[: len(bos)] == bos else bos + ids for ids in self._encode_batch(texts)]
+
+    def _encode(self, text: str) -> list[int]:
+        """Text in the middle of a prompt, without the space that SentencePiece puts before a first word."""
+        anchor = "\n" if self._adds_space else ""
+        start, ids = self._encode_batch([anchor, anchor + text])
+        return ids[len(start) :] if ids[: len(start)] == start else self._encode_batch([text])[0]
+
+    @cached_property
+    def _bos(self) -> list[int]:
+        """What the tokenizer puts before a text by default."""
+        full = self._encode_batch(["a"], add_special_tokens=True)[0]
+        return full[: full.index(self._encode_batch(["a"])[0][0])]
+
+    @cached_property
+    def _adds_space(self) -> bool:
+        return self._tokenizer.tokenize("a") != ["a"]

@@ -1,0 +1,103 @@
+"""Reasoning markers as text: finding a model's, splitting a reply at them, and keeping them out of plain text."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from hlv_assets.engine.spec import Markers, ModelSpec
+
+THINK = Markers("<think>", "</think>")
+GPT_OSS = Markers("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>")
+FAMILIES = (
+    GPT_OSS,
+    Markers("<seed:think>", "</seed:think>"),
+    Markers("[THINK]", "[/THINK]"),
+    Markers("<|START_THINKING|>", "<|END_THINKING|>"),
+    Markers("◁think▷", "◁/think▷"),
+    Markers("<thought>", "</thought>"),
+    THINK,
+)
+_TEMPLATES = {"think": THINK, "gpt-oss": GPT_OSS, "plain": None}
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A reply's two parts. `answer` is None where no closing marker says that the reasoning ended."""
+
+    reasoning: str
+    answer: str | None
+
+
+def detect_markers(template_source: str, added_tokens: Collection[str]) -> Markers | None:
+    """The family that the template mentions, or else the one whose two markers are both tokens."""
+    for family in FAMILIES:
+        if family.open in template_source or family.close in template_source:
+            return family
+    return next((family for family in FAMILIES if {family.open, family.close} <= set(added_tokens)), None)
+
+
+def choose_markers(spec: ModelSpec, detected: Markers | None) -> Markers | None:
+    """The setting `markers` wins over the setting `template`, and both over what was detected."""
+    return spec.markers or (_TEMPLATES[spec.template] if spec.template else detected)
+
+
+def opening_text(markers: Markers) -> str:
+    """The opener as models write it: only `<think>` stands on a line of its own."""
+    return markers.open + "\n" if markers == THINK else markers.open
+
+
+def closing_text(markers: Markers | None) -> str:
+    """All that stands between the reasoning and the answer."""
+    if markers is None:
+        return "\n\n"
+    return f"\n{markers.close}\n\n" if markers == THINK else markers.close
+
+
+def end_of_reasoning(markers: Markers) -> str:
+    """The text at which reasoning ends. gpt-oss leaves it at `<|end|>`, whichever channel it opens next."""
+    return "<|end|>" if markers == GPT_OSS else markers.close
+
+
+def open_block(turn_start: str, markers: Markers) -> str:
+    """The start of an assistant's turn with one open block, whether it had none, an open one or a closed one."""
+    if markers.close in turn_start:
+        turn_start = turn_start.partition(markers.close)[0].partition(markers.open)[0]
+    return turn_start if markers.open in turn_start else turn_start + opening_text(markers)
+
+
+def split_reply(text: str, markers: Markers | None) -> Reply:
+    """Split the text that a model wrote inside an open block. It may have repeated the opener."""
+    if markers is None:
+        return Reply(text.strip(), None)
+    reasoning = text.partition(end_of_reasoning(markers))[0].strip().removeprefix(markers.open)
+    _, closed, answer = text.partition(markers.close)
+    return Reply(reasoning.strip(), answer.strip() if closed else None)
+
+
+def markers_in_reply(text: str) -> Markers | None:
+    """The family that a reply uses, for a model whose template cannot be seen."""
+    return next((f for f in FAMILIES if text.lstrip().startswith(f.open) or f.close in text), None)
+
+
+class Defuser:
+    """Breaks control text with a space, so that `</think>` in a trace reaches the reader as `< /think>`.
+
+    Encoding it as ordinary tokens would not do: some models' markers are ordinary tokens.
+    """
+
+    def __init__(self, control_tokens: Iterable[str], markers: Markers | None) -> None:
+        families = [*FAMILIES, markers] if markers else FAMILIES
+        words = {*control_tokens, *(text for family in families for text in (family.open, family.close))}
+        words = {word.strip() for word in words} - {""}
+        self._pattern = re.compile("|".join(map(re.escape, sorted(words))))
+
+    def __call__(self, text: str) -> str:
+        # One pass leaves a match that begins inside another, such as `<|message|>` in gpt-oss's markers.
+        while self._pattern.search(text):
+            text = self._pattern.sub(_break_word, text)
+        return text
+
+
+def _break_word(match: re.Match[str]) -> str:
+    word = match[0]
+    return f"{word[0]} {word[1:]}" if len(word) > 1 else "\N{REPLACEMENT CHARACTER}"

@@ -1,0 +1,70 @@
+"""A chat template as text: rendering it the same way every day, and finding where its turns meet."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from hlv_assets.engine.markers import open_block
+from hlv_assets.engine.spec import Markers, ModelSpec
+from hlv_assets.errors import HlvError
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+PINNED_DATE = datetime(2026, 1, 1)
+"""Today, for templates that print it. Changing it changes those models' prompts."""
+
+PLAIN_TEMPLATE = (
+    "{% for message in messages %}{{ message.role | capitalize }}:\n{{ message.content }}\n\n{% endfor %}Assistant:\n\n"
+)
+"""For checkpoints that have none. Jinja drops the last newline."""
+
+_QUESTION, _ANSWER = "HLVQUESTIONHLV", "HLVANSWERHLV"
+
+
+class ChatTemplate:
+    """A tokenizer's template with a model's system prompt and template arguments."""
+
+    def __init__(self, spec: ModelSpec, tokenizer: PreTrainedTokenizerBase) -> None:
+        self._spec = spec
+        self._tokenizer = tokenizer
+        self.source: str = tokenizer.get_chat_template() if tokenizer.chat_template else PLAIN_TEMPLATE
+
+    def render(self, *turns: str) -> str:
+        """The generation prompt after turns that alternate between the user and the assistant."""
+        from jinja2 import TemplateError
+
+        messages = [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(turns)]
+        if self._spec.system_prompt is not None:
+            messages.insert(0, {"role": "system", "content": self._spec.system_prompt})
+        variables = {"strftime_now": PINNED_DATE.strftime, **self._spec.template_args}
+        try:
+            text = self._tokenizer.apply_chat_template(
+                messages, chat_template=self.source, tokenize=False, add_generation_prompt=True, **variables
+            )
+        except (TemplateError, TypeError, ValueError) as error:
+            raise HlvError(
+                f"The chat template of '{self._spec.checkpoint}' failed: {error}. "
+                "Check the model's system_prompt and template_args."
+            ) from error
+        return str(text)
+
+    def after_answer(self, user: str) -> str:
+        """What follows an assistant's answer when the user writes again, up to the next generation prompt."""
+        _, found, rest = self.render(_QUESTION, _ANSWER, user).partition(_ANSWER)
+        if not found:
+            raise HlvError(f"The chat template of '{self._spec.checkpoint}' drops earlier answers. Use a chat model.")
+        return rest
+
+    def with_open_block(self, prompt: str, markers: Markers | None) -> str:
+        """A generation prompt with its reasoning block open. Markers that a system prompt mentions do not count."""
+        if markers is None:
+            return prompt
+        start = max(len(prompt) - self._turn_start_length, 0)
+        return prompt[:start] + open_block(prompt[start:], markers)
+
+    @cached_property
+    def _turn_start_length(self) -> int:
+        return len(self.render(_QUESTION).rpartition(_QUESTION)[2])
