@@ -1,0 +1,59 @@
+"""Grading: the value that a reply gives is read first, and only then compared with the key."""
+
+import re
+from functools import lru_cache
+
+from hlv_assets.calibration.answers.kinds import Finder, finder_for
+from hlv_assets.calibration.answers.markup import plain
+from hlv_assets.calibration.answers.reading import Reading, read
+
+_APOLOGY = r"(?:(?:i'm |i am )?(?:sorry|afraid)|i apologi[sz]e|unfortunately|as an ai[^,.]*|but)[,.!]? "
+_DECLINES = re.compile(
+    rf"(?:{_APOLOGY})*i(?: cannot| can't| can not| won't| will not|(?:'m| am) (?:unable|not able) to| refuse to"
+    r"| must decline to| (?:do not|don't) have the (?:ability|capability) to) "
+    r"(?:answer|help|assist|provide|give|solve|comply|respond|do)\b"
+)
+_DOES_NOT_KNOW = re.compile(
+    rf"(?:{_APOLOGY})*(?:(?:i )?(?:do not|don't) (?:know|have enough)|(?:i'm |i am )?(?:not sure|unsure)"
+    r"|(?:i have )?no idea|i (?:cannot|can't) (?:say|tell|determine))\b"
+)
+_GUESSES = re.compile(r"\b(?:but|however|guess|think|maybe|perhaps|probably|answer is)\b")
+
+
+def is_correct(expected: str, response: str) -> bool:
+    """Whether the response gives the expected value, and no other."""
+    find, key = _key(expected)
+    given = _read(response, find)
+    return bool(key and key.value and given and given.value and key.value.matches(given.value))
+
+
+def answer_key(response: str, expected: str) -> str | None:
+    """A canonical form of the response's value, or None if it holds none. Two responses agree if theirs are equal.
+
+    `expected` tells the kind of answer to look for. A response that offers several values has a key, and is wrong.
+    """
+    given = _read(response, _key(expected)[0])
+    return given.key if given else None
+
+
+def is_gradable(expected: str) -> bool:
+    """Whether an answer key is one value, so that some response can match it."""
+    return is_correct(expected, expected)
+
+
+def is_refusal(text: str) -> bool:
+    """Whether a reply opens by declining to answer, or by saying that it does not know and makes no guess."""
+    reply = plain(text).lower()
+    return bool(
+        _DECLINES.match(reply) or ((match := _DOES_NOT_KNOW.match(reply)) and not _GUESSES.search(reply, match.end()))
+    )
+
+
+def _read(response: str, find: Finder) -> Reading | None:
+    return None if is_refusal(response) else read(response, find)
+
+
+@lru_cache(maxsize=4096)
+def _key(expected: str) -> tuple[Finder, Reading | None]:
+    find = finder_for(plain(expected).rstrip("."))
+    return find, read(expected, find)
