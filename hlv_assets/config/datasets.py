@@ -1,0 +1,128 @@
+"""One entry of `datasets`: where the items are, and how to read them."""
+
+from string import Formatter
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from hlv_assets.config.section import Section, distinct
+
+MAX_OPTIONS = 26
+CHAOSNLI = ("snli", "mnli", "anli")
+
+
+def canonical_name(name: str) -> str:
+    """The name under which a dataset is stored. ChaosNLI's three are known in any letter case."""
+    name = name.strip()
+    known = {"alphanli": "anli", "αnli": "anli"}.get(name.lower(), name.lower())
+    return known if known in CHAOSNLI else name
+
+
+def template_parts(template: str) -> list[tuple[str, str | None]]:
+    """A template as pairs of literal text and the field after it. What stands in braces is only ever a name."""
+    advice = "Put only a field's name in braces, and write a literal brace as {{ or }}"
+    try:
+        parts = list(Formatter().parse(template))
+    except ValueError:
+        raise ValueError(f"a brace has no partner. {advice}") from None
+    for _, name, spec, conversion in parts:
+        if name is not None and (not name.strip() or spec or conversion):
+            raise ValueError(f"the braces around '{name}' hold no plain name. {advice}")
+    return [(literal, name) for literal, name, _, _ in parts]
+
+
+class DatasetConfig(Section):
+    """A dataset of items with soft labels."""
+
+    path: str | None = Field(
+        None,
+        min_length=1,
+        description="A JSONL, JSON, CSV, TSV or Parquet file, relative to the project. "
+        "Without it, `snli`, `mnli` and `anli` download ChaosNLI, and `demo` loads the built-in items.",
+    )
+    format: Literal["chaosnli", "varierr", "lewidi", "table", "demo"] | None = Field(
+        None, description="The layout of the records. By default it is told from their fields."
+    )
+    limit: int | None = Field(
+        None, ge=1, description="Use a seeded sample of this many items. A larger one extends it."
+    )
+    seed: int = Field(0, description="Chooses the sample.")
+    prompt: str | None = Field(
+        None,
+        min_length=1,
+        description="The prompt, with `{name}` for a record's field and `{options}` for the lettered options. "
+        "A record's own `InputQ` comes first.",
+    )
+    id: str | None = Field(None, description="The field that identifies an item. By default `uid` or `id`.")
+    options: list[str] | dict[str, str] | str | None = Field(
+        None,
+        description="2 to 26 options: a list of names, a mapping from each label to its wording, or the field that "
+        "lists an item's own. Names and wordings may hold `{field}`. By default the field `options` or `choices`, "
+        "or else the names that the labels have.",
+    )
+    label_dist: str | list[str] | None = Field(
+        None,
+        description="The field that holds the options' shares, or a list of columns, one per option. "
+        "By default `label_dist`, `HJD` or `soft_label`.",
+    )
+    label_counts: str | list[str] | None = Field(
+        None,
+        description="The field that holds the options' counts, or a list of columns, one per option. "
+        "By default `label_counts`, `label_count` or `label_counter`.",
+    )
+    annotations: str | list[str] | None = Field(
+        None,
+        description="Wide form: the field that lists an item's raw labels, or a list of columns, one per annotator. "
+        "A name may end in `*`. By default `annotations`.",
+    )
+    label: str | None = Field(
+        None, description="Long form: the field that holds one raw label. Records with the same id are one item."
+    )
+    annotator: str | None = Field(
+        None,
+        description="Long form: the field that names the annotator, who may label an item only once. "
+        "By default `annotator`, `annotator_id` or `worker_id`, if there is one.",
+    )
+    label_origin: Literal["human", "model"] | None = Field(
+        None, description="Who gave the labels. By default a record's own `label_origin`, or else `human`."
+    )
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _refuse_booleans(cls, options: Any) -> Any:
+        names = [*options, *options.values()] if isinstance(options, dict) else options
+        if isinstance(names, list) and any(isinstance(name, bool) for name in names):
+            raise ValueError("YAML reads yes, no, true and false as booleans. Put such options in quotes")
+        return options
+
+    @field_validator("options")
+    @classmethod
+    def _check_options(cls, options: Any) -> Any:
+        if isinstance(options, list | dict):
+            if not 2 <= len(options) <= MAX_OPTIONS:
+                raise ValueError(f"give 2 to {MAX_OPTIONS} options, not {len(options)}")
+            for wording in distinct(list(options.values()) if isinstance(options, dict) else options):
+                template_parts(wording)
+        return options
+
+    @field_validator("prompt")
+    @classmethod
+    def _check_prompt(cls, prompt: str | None) -> str | None:
+        template_parts(prompt or "")
+        return prompt
+
+    @field_validator("label_dist", "label_counts", "annotations")
+    @classmethod
+    def _check_columns(cls, columns: Any) -> Any:
+        if columns in ("", []):
+            raise ValueError("name a field, or remove the setting")
+        return distinct(columns) if isinstance(columns, list) else columns
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        given = [key for key in ("label_dist", "label_counts", "annotations", "label") if getattr(self, key)]
+        if len(given) > 1:
+            raise ValueError(f"`{given[0]}` and `{given[1]}` both say where the labels are. Keep one")
+        if self.format == "demo" and self.path:
+            raise ValueError("`format: demo` loads the built-in items. Remove `path` or `format`")
+        return self

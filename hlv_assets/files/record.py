@@ -1,0 +1,106 @@
+"""One row of a file, which knows where it came from."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from hlv_assets.errors import HlvError
+from hlv_assets.files.values import fold, is_blank, parse_list, parse_nested, parse_number, shown
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Record:
+    """The accessors take alternative names, best first, and ignore letter case, spaces and underscores in them.
+
+    A null or blank value counts as missing. `decimal` is the file's decimal mark, or empty if it is unknown.
+    """
+
+    values: dict[str, Any]
+    where: str
+    decimal: str = "."
+
+    def error(self, message: str) -> HlvError:
+        return HlvError(f"{self.where}: {message}")
+
+    def keys(self, *names: str) -> list[str]:
+        """The record's own spellings of the names, whether or not they have a value."""
+        index = _index(tuple(self.values))
+        return [key for name in names for key in index.get(fold(name), ())]
+
+    def key(self, *names: str) -> str | None:
+        """The record's own spelling of the first name that has a value."""
+        keys = [key for key in self.keys(*names) if not is_blank(self.values[key])]
+        for other in keys[1:]:
+            if fold(other) == fold(keys[0]) and self.values[other] != self.values[keys[0]]:
+                raise self.error(f"'{keys[0]}' and '{other}' name the same field but differ. Rename or remove one.")
+        return keys[0] if keys else None
+
+    def has(self, *names: str) -> bool:
+        return self.key(*names) is not None
+
+    def get(self, *names: str) -> Any:
+        """The value as it stands, or None."""
+        key = self.key(*names)
+        return None if key is None else self.values[key]
+
+    def parse(self, parser: Callable[[Any], T], *names: str) -> T:
+        """A required value through a parser, whose ValueError becomes a message with file, line and field."""
+        key = self.key(*names)
+        if key is None:
+            raise self.missing(*names)
+        try:
+            return parser(self.values[key])
+        except ValueError as error:
+            raise self.error(f"field '{key}': {error}.") from None
+
+    def missing(self, *names: str) -> HlvError:
+        if keys := self.keys(*names):
+            return self.error(f"field '{keys[0]}' is empty. Fill it in, or remove the record.")
+        others = f" (or {', '.join(map(repr, names[1:]))})" if names[1:] else ""
+        found = ", ".join(map(shown, list(self.values)[:30])) or "none"
+        return self.error(f"no field '{names[0]}'{others}. The record's fields are: {found}.")
+
+    def text(self, *names: str) -> str:
+        """Required text, without the spaces around it."""
+        return self.parse(as_text, *names)
+
+    def number(self, *names: str) -> float:
+        return self.parse(self.as_number, *names)
+
+    def integer(self, *names: str) -> int:
+        return self.parse(self.as_integer, *names)
+
+    def numbers(self, *names: str) -> list[float]:
+        return self.parse(lambda value: [self.as_number(part) for part in parse_list(value)], *names)
+
+    def nested(self, *names: str) -> Any:
+        """A required value, with a list or mapping that a cell spells as JSON unpacked."""
+        return self.parse(parse_nested, *names)
+
+    def as_number(self, value: Any) -> float:
+        return parse_number(value, self.decimal)
+
+    def as_integer(self, value: Any) -> int:
+        number = self.as_number(value)
+        if not number.is_integer() or abs(number) >= 2**31 or "%" in str(value):
+            raise ValueError(f"{shown(value)} is not a whole number below 2^31")
+        return int(number)
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, dict | list | tuple | bytes) or (isinstance(value, float) and not math.isfinite(value)):
+        raise ValueError(f"{shown(value)} is not text")
+    return str(value).lower() if isinstance(value, bool) else str(value).strip()
+
+
+@lru_cache(maxsize=256)
+def _index(keys: tuple[str, ...]) -> dict[str, list[str]]:
+    """Cached, because the records of a file mostly have the same keys."""
+    index: dict[str, list[str]] = {}
+    for key in keys:
+        index.setdefault(fold(key), []).append(key)
+    return index

@@ -1,0 +1,107 @@
+"""Writes files whole or not at all."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, TextIO
+
+from hlv_assets.errors import HlvError
+from hlv_assets.files.formulas import guard
+
+# Semicolons and tabs are quoted too: a spreadsheet may split on them, and a formula could start there.
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n\0]|\A\s|\s\Z')
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A temporary path beside `path`, which takes its place if the block succeeds. Makes missing folders."""
+    path = Path(path)
+    with _writing(path):
+        if path.exists() and not path.is_file():
+            raise HlvError(f"{path}: is {'a folder' if path.is_dir() else 'not a plain file'}. Name a file to write.")
+        target = Path(os.path.realpath(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        temporary = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.tmp")
+        try:
+            yield temporary
+            _sync(temporary)
+            with suppress(FileNotFoundError):
+                temporary.chmod(target.stat().st_mode)
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # Some file systems cannot sync a folder.
+            _sync(target.parent)
+
+
+def write_jsonl(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    with _output(path) as file:
+        for row in rows:
+            file.write(_json(dict(row)) + "\n")
+
+
+def write_csv(path: Path | None, columns: Sequence[str], rows: Iterable[Sequence[Any] | Mapping[str, Any]]) -> None:
+    """Write to standard output if `path` is None. A row is a sequence in the columns' order, or a mapping."""
+    with _output(path) as file:
+        file.write(_line(columns))
+        for row in rows:
+            file.write(_line([row.get(column) for column in columns] if isinstance(row, Mapping) else row))
+
+
+@contextmanager
+def _output(path: Path | None) -> Iterator[TextIO]:
+    if path is None:
+        with _writing("standard output"):
+            yield sys.stdout
+            sys.stdout.flush()
+        return
+    # An escaped lone surrogate is what JSON expects, and in CSV it is at least visible.
+    with (
+        atomic(path) as temporary,
+        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        yield file
+
+
+@contextmanager
+def _writing(target: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # The reader has seen enough, as `head` does.
+    except OSError as error:
+        raise HlvError(
+            f"{target}: cannot be written ({error.strerror or error}). Check the free space and the permissions."
+        ) from error
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _line(values: Iterable[Any]) -> str:
+    cells = ('"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell for cell in map(_cell, values))
+    return (",".join(cells) or '""') + "\n"
+
+
+def _cell(value: Any) -> str:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if value is None:
+        return ""
+    if isinstance(value, bool | list | tuple | dict):
+        return _json(value)
+    return str(value) if isinstance(value, int | float | Decimal) else guard(str(value))
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
