@@ -1,0 +1,96 @@
+"""A real llama.cpp server on the loopback interface, for the tests and the benchmark.
+
+The binary is LLAMA_SERVER, or `llama-server` on the PATH. The model file is LLAMA_GGUF, or else a float32
+conversion that is made once and cached.
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+from filelock import FileLock
+
+CONVERTER = Path(__file__).resolve().parents[2] / "shared" / "tools" / "smollm_to_gguf.py"
+CACHE = Path.home() / ".cache" / "hlv-assets"
+START_SECONDS = 180
+
+
+def missing() -> str | None:
+    """Why no server can be started, or None if one can."""
+    if _binary() is None:
+        return "llama-server is neither at LLAMA_SERVER nor on the PATH"
+    if given := os.environ.get("LLAMA_GGUF"):
+        return None if Path(given).is_file() else f"LLAMA_GGUF names {given}, which is not a file"
+    return None if CONVERTER.is_file() else f"LLAMA_GGUF is not set, and the converter is not at {CONVERTER}"
+
+
+def available() -> bool:
+    return missing() is None
+
+
+@contextmanager
+def llama_server(checkpoint: str, *, slots: int = 1, context: int = 4096, threads: int = 2) -> Iterator[str]:
+    """Serve a SmolLM2 checkpoint under its own name, with `context` tokens for each slot, and give the base URL."""
+    if reason := missing():
+        raise RuntimeError(reason)
+    flags = {
+        "--model": _model_file(checkpoint),
+        "--alias": checkpoint,
+        "--host": "127.0.0.1",
+        "--port": (port := _free_port()),
+        "--parallel": slots,
+        "--ctx-size": slots * context,
+        "--threads": threads,
+        "--threads-batch": threads,
+    }
+    command = [str(_binary()), *(str(part) for flag in flags.items() for part in flag)]
+    url = f"http://127.0.0.1:{port}"
+    with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
+        try:
+            if not _becomes_healthy(url, process):
+                raise RuntimeError(f"llama-server did not start:\n{Path(log.name).read_text(errors='replace')[-2000:]}")
+            yield url
+        finally:
+            process.kill()
+
+
+def _binary() -> str | None:
+    return shutil.which(os.environ.get("LLAMA_SERVER") or "llama-server")
+
+
+def _model_file(checkpoint: str) -> Path:
+    if given := os.environ.get("LLAMA_GGUF"):
+        return Path(given)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    path = CACHE / f"{checkpoint.replace('/', '--')}-f32.gguf"
+    with FileLock(f"{path}.lock"):
+        if not path.exists():
+            partial = path.with_suffix(".partial")
+            subprocess.run([sys.executable, str(CONVERTER), checkpoint, str(partial)], check=True)
+            partial.replace(path)
+    return path
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def _becomes_healthy(url: str, process: subprocess.Popen[bytes]) -> bool:
+    deadline = time.monotonic() + START_SECONDS
+    with httpx.Client(trust_env=False) as client:
+        while process.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx.TransportError):
+                if client.get(f"{url}/health").is_success:
+                    return True
+            time.sleep(0.1)
+    return False
