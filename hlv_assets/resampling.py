@@ -1,5 +1,7 @@
 """The seeded bootstrap of both studies. A resample is a row of weights, so a figure's draws are a matrix product."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -14,11 +16,23 @@ def weights(n: int, config: BootstrapConfig, *name: object) -> Floats:
 
     The same seed and name give the same draws, which is what pairs the figures of different cells.
     """
-    generator = np.random.default_rng(seed_for("bootstrap", config.seed, *name))
-    counts = np.zeros((config.resamples, n))
-    for row in counts if n else ():
+    return counts(n, config, *name).astype(np.float64)
+
+
+def counts(n: int, config: BootstrapConfig, *name: object) -> NDArray[np.uint8]:
+    """`weights` in an eighth of the memory, read-only, and drawn once for all the cells that ask."""
+    return _draw(n, config.resamples, seed_for("bootstrap", config.seed, *name))
+
+
+@lru_cache(maxsize=16)
+def _draw(n: int, resamples: int, seed: int) -> NDArray[np.uint8]:
+    generator = np.random.default_rng(seed)
+    # A byte is enough: the chance that a unit is drawn 256 times is below 1 / 256!.
+    drawn = np.zeros((resamples, n), dtype=np.uint8)
+    for row in drawn if n else ():
         row[:] = np.bincount(generator.integers(n, size=n), minlength=n)
-    return counts
+    drawn.flags.writeable = False
+    return drawn
 
 
 def interval(samples: ArrayLike) -> tuple[Floats, Floats]:
