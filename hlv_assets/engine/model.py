@@ -35,6 +35,6 @@ def open_model(spec: ModelSpec) -> Model | HostedModel:
     from hlv_assets.engine.server import HostedEngine, ServerEngine
 
     if spec.server.kind == "openai":
-        return HostedModel(spec, HostedEngine(spec, spec.server))
+        return HostedModel(spec, HostedEngine.connect(spec, spec.server))
     chat = ChatFormat.load(spec)
     return Model(spec, chat, ServerEngine.connect(spec, spec.server, chat))

@@ -1,0 +1,41 @@
+"""Reads a chat completion, in the several shapes that APIs give it."""
+
+from typing import Any
+
+from hlv_assets.engine.markers import choose_markers, markers_in_reply, split_reply
+from hlv_assets.engine.protocol import ChatReply, FinishReason
+from hlv_assets.engine.server.dialect import SENTINEL
+from hlv_assets.engine.spec import ModelSpec
+
+
+def parse_reply(reply: Any, spec: ModelSpec) -> ChatReply:
+    """Reasoning comes in a field of either name, or inside the content between markers."""
+    choice = reply["choices"][0]
+    if choice["finish_reason"] in ("error", "abort", "insufficient_system_resource"):
+        raise ValueError("the API gave up on the request")
+    finish_reason: FinishReason = "length" if choice["finish_reason"] in ("length", "content_filter") else "stop"
+    message = choice["message"]
+    reasoning = (message.get("reasoning") or message.get("reasoning_content") or "").strip()
+    content = (message.get("content") or message.get("refusal") or "").strip()
+    seen = markers_in_reply(content)
+    markers = choose_markers(spec, seen)
+    # A finished reply with no marker in it is an answer whose reasoning the API hides.
+    if markers and not reasoning and (seen or markers.close in content or finish_reason == "length"):
+        parts = split_reply(content, markers)
+        reasoning, content = parts.reasoning, parts.answer or ""
+    steps = (choice.get("logprobs") or {}).get("content") or []
+    n_tokens = (reply.get("usage") or {}).get("completion_tokens")
+    return ChatReply(reasoning, content, finish_reason, n_tokens, _content_logprobs(steps, content))
+
+
+def _content_logprobs(steps: list[Any], content: str) -> list[tuple[str, float]] | None:
+    """The tokens that spell the content, since some APIs list the reasoning's too. None unless all are known."""
+    offset = -"".join(step["token"] for step in steps).rfind(content)
+    if offset > 0 or not content:
+        return None
+    covering = []
+    for step in steps:
+        start, offset = offset, offset + len(step["token"])
+        if offset > 0 and start < len(content):
+            covering.append((content[max(start, 0) : offset], float(step["logprob"])))
+    return covering if all(logprob > SENTINEL for _, logprob in covering) else None

@@ -1,0 +1,117 @@
+"""The `Engine` for servers that take token ids."""
+
+import asyncio
+import logging
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+from hlv_assets.engine.chat import ChatFormat
+from hlv_assets.engine.protocol import FinishReason, GenerateRequest, Generation, Program, Reading, ReadRequest, T
+from hlv_assets.engine.server.client import Client, Overflow
+from hlv_assets.engine.server.dialect import SENTINEL, Completion, Dialect
+from hlv_assets.engine.server.llama_cpp import LlamaCpp
+from hlv_assets.engine.server.session import Session, Work
+from hlv_assets.engine.server.vllm import Vllm
+from hlv_assets.engine.spec import ModelSpec, ServerSpec
+from hlv_assets.errors import HlvError
+from hlv_assets.hashing import seed_for
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ServerEngine:
+    server: ServerSpec
+    chat: ChatFormat
+    dialect: Dialect
+
+    @classmethod
+    def connect(cls, spec: ModelSpec, server: ServerSpec, chat: ChatFormat) -> Self:
+        """Check that the server has the checkpoint, and learn its limits."""
+        with Session(server) as session:
+            connect = Vllm.connect if server.kind == "vllm" else LlamaCpp.connect
+            connecting: Work[Dialect] = connect(session.client, spec.checkpoint, server, chat)
+            dialect = session.start(connecting).result()
+        if dialect.context and chat.context_length and dialect.context < chat.context_length:
+            log.warning(
+                "%s holds %d tokens, where the model can hold %d. Longer prompts are flagged too_long.",
+                *(server.url, dialect.context, chat.context_length),
+            )
+        return cls(server, chat, dialect)
+
+    def read(self, groups: Iterable[Sequence[ReadRequest]]) -> Iterator[list[Reading]]:
+        with self._session() as session:
+            yield from session.map(partial(self._read_group, session.client), groups)
+
+    def run(self, programs: Iterable[Program[T]]) -> Iterator[T]:
+        with self._session() as session:
+            yield from session.run(partial(self._generate_all, session.client), programs)
+
+    def _session(self) -> Session:
+        return Session(self.server, min(self.server.concurrency, self.dialect.slots or self.server.concurrency))
+
+    async def _read_group(self, client: Client, group: Sequence[ReadRequest], lane: int) -> list[Reading]:
+        """In sorted order, each prompt shares as much with the one before as with any, so no token is read twice."""
+        keys = [(tuple(request.prompt), tuple(request.option_ids)) for request in group]
+        readings = {key: await self._read(client, ReadRequest(*key), lane) for key in sorted(set(keys))}
+        return [readings[key] for key in keys]
+
+    async def _read(self, client: Client, request: ReadRequest, lane: int) -> Reading:
+        too_long = Reading([None] * len(request.option_ids), None, "too_long", raw=False)
+        if self._room(request.prompt, 1) < 1:
+            return too_long
+        try:
+            found = await self.dialect.next_logprobs(client, request, lane)
+        except Overflow:
+            return too_long
+        if any(logprob > 1e-3 for logprob in found.values()):
+            raise HlvError(f"{self.server.url} sends logits for log-probabilities. Start it without --logprobs-mode.")
+        logits = [found[token] if found.get(token, SENTINEL) > SENTINEL else None for token in request.option_ids]
+        return Reading(logits, 0.0, "unknown_option" if None in logits else "ok", raw=False)
+
+    async def _generate_all(self, client: Client, requests: Sequence[GenerateRequest], lane: int) -> list[Generation]:
+        """Longest first: a slot forgets all that follows a branch, and shorter prompts branch off earlier."""
+        order = sorted(range(len(requests)), key=lambda i: -len(requests[i].prompt))
+        if self.dialect.slots is None:
+            generations = await asyncio.gather(*(self._generate(client, requests[i], lane) for i in order))
+        else:
+            generations = [await self._generate(client, requests[i], lane) for i in order]
+        by_index = dict(zip(order, generations, strict=True))
+        return [by_index[i] for i in range(len(requests))]
+
+    async def _generate(self, client: Client, request: GenerateRequest, lane: int) -> Generation:
+        nothing = partial(Generation, [], logprobs=[] if request.logprobs else None)
+        room = self._room(request.prompt, request.max_new_tokens)
+        if room < 1:
+            return nothing("too_long" if self._room(request.prompt, 1) < 1 else "length")
+        # A server starts its noise afresh from the seed, so a trace's next segment would reuse the last one's.
+        sent = replace(request, max_new_tokens=room, seed=seed_for(request.seed, len(request.prompt)))
+        try:
+            completion = await self.dialect.complete(client, sent, lane)
+        except Overflow:
+            return nothing("too_long")
+        n, reason = self._ending(completion, request.stop)
+        logprobs = None if completion.logprobs is None else completion.logprobs[:n]
+        return Generation(completion.tokens[:n], reason, logprobs)
+
+    def _room(self, prompt: Sequence[int], wanted: int) -> int:
+        """How many of the wanted new tokens fit."""
+        limits = (self.dialect.context, self.chat.context_length)
+        return min([wanted, *(limit - len(prompt) for limit in limits if limit)])
+
+    def _ending(self, completion: Completion, stop: Sequence[str]) -> tuple[int, FinishReason]:
+        """How many tokens to keep, and why. Judged here, so that every backend ends a reply by the same rule."""
+        tokens = completion.tokens
+        own_end = max(len(tokens) - (completion.ended_by == "token"), 0)
+        end = next((i for i, token in enumerate(tokens) if token in self.chat.eos_ids), own_end)
+
+        def has_stop(n: int) -> bool:
+            text = self.chat.decode(tokens[:n])
+            return any(marker in text for marker in stop)
+
+        if stop and has_stop(end):
+            return bisect_left(range(end), True, key=has_stop), "marker"
+        return end, "length" if end == len(tokens) and completion.ended_by == "limit" else "stop"
