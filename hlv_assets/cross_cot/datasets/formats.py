@@ -1,0 +1,133 @@
+"""What each format knows about its records: their fields, their options and their default prompt."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hlv_assets.config.datasets import DatasetConfig
+from hlv_assets.cross_cot.datasets import prompts
+from hlv_assets.cross_cot.datasets.options import NLI
+from hlv_assets.files.record import Record, as_text
+from hlv_assets.files.values import fold, parse_list, parse_nested
+
+NLI_FIELDS = {
+    "premise": ("premise", "context", "sentence1"),
+    "hypothesis": ("hypothesis", "statement", "sentence2"),
+}
+ABDUCTIVE_FIELDS = {
+    "obs1": ("obs1", "observation_1", "beginning"),
+    "obs2": ("obs2", "observation_2", "ending"),
+    "hyp1": ("hyp1", "hypothesis_1"),
+    "hyp2": ("hyp2", "hypothesis_2"),
+}
+OPTION_FIELDS = ("options", "choices")
+
+_TABLE_PROMPTS = (
+    prompts.PAIR_PROMPT,
+    prompts.CONTEXT_PROMPT,
+    prompts.TEXT_QUESTION_PROMPT,
+    prompts.QUESTION_PROMPT,
+    prompts.TEXT_PROMPT,
+)
+_LEWIDI_QUESTIONS = {
+    "sarcasmdetection": "How sarcastic is the response? The lowest number is not at all, and the highest completely.",
+    "ironydetection": "Is the reply ironic? 0 is no, and 1 is yes.",
+    "paraphrasedetection": "How far do the two questions ask the same? -5 is not at all, and 5 is completely.",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A record with flat fields, and the defaults that its format has for the settings `prompt` and `options`."""
+
+    record: Record
+    prompt: str | None = None
+    options: list[str] | dict[str, str] | None = None
+
+
+def infer_format(record: Record, config: DatasetConfig) -> str:
+    if record.keys("label_count_round_1", "label_count_round_2"):
+        return "varierr"
+    if record.keys("annotation task") and record.keys("soft_label"):
+        return "lewidi"
+    nested = _example(record)
+    if not nested and (config.options or record.keys(*OPTION_FIELDS)):
+        return "table"
+    flat = _with(record, nested)
+    return "chaosnli" if _is_abductive(flat) or (flat.keys("premise") and flat.keys("hypothesis")) else "table"
+
+
+def read_entry(record: Record, format: str) -> Entry:
+    readers = {"chaosnli": _chaosnli, "demo": _chaosnli, "varierr": _varierr, "lewidi": _lewidi, "table": _table}
+    return readers[format](record)
+
+
+def _table(record: Record) -> Entry:
+    fitting = (text for text in _TABLE_PROMPTS if all(map(record.keys, prompts.template_fields(text))))
+    return Entry(record, next(fitting, None))
+
+
+def _chaosnli(record: Record) -> Entry:
+    if nested := _example(record):
+        record = _with(record, nested, without="example")
+    if _is_abductive(record):
+        return Entry(_aliased(record, ABDUCTIVE_FIELDS), prompts.ABDUCTIVE_PROMPT, {"1": "{hyp1}", "2": "{hyp2}"})
+    return _nli(record)
+
+
+def _varierr(record: Record) -> Entry:
+    """The second round's counts leave out the labels that their own annotators withdrew as errors."""
+    key = record.key("label_count_round_2")
+    return _nli(_with(record, {"label_counts": record.values[key]}) if key else record)
+
+
+def _lewidi(record: Record) -> Entry:
+    text = record.nested("text")
+    parts = dict(sorted(text.items())) if isinstance(text, dict) else {"text": text}
+    record = _with(record, parts)
+    if key := record.key("annotations"):
+        record = replace(record, values=record.values | {key: record.parse(_lewidi_annotations, key)})
+    soft_label = record.nested("soft_label")
+    if isinstance(soft_label, dict) and {fold(str(label)) for label in soft_label} == set(NLI):
+        # An annotator may give several labels here, and `soft_label` has a yes-or-no share for each.
+        return _nli(_with(record, {}, without="soft_label"))
+    question = _LEWIDI_QUESTIONS.get(fold(str(record.get("annotation task"))), "Which label fits best?")
+    names = [name for name in parts if record.has(name)]
+    lines = [f"{name.capitalize()}: {{{name}}}" for name in names if name.replace(" ", "_").isidentifier()]
+    if not names or len(lines) < len(names):
+        return Entry(record)
+    return Entry(record, "\n".join(["Task: {annotation task}", *lines, "", question, "{options}"]))
+
+
+def _lewidi_annotations(value: Any) -> list[str]:
+    value = parse_nested(value)
+    given = value.values() if isinstance(value, dict) else parse_list(value)
+    return [label for labels in given if labels is not None for label in as_text(labels).split(",")]
+
+
+def _nli(record: Record) -> Entry:
+    return Entry(_aliased(record, NLI_FIELDS), prompts.NLI_PROMPT, list(NLI))
+
+
+def _is_abductive(record: Record) -> bool:
+    return bool(record.keys(*ABDUCTIVE_FIELDS["obs1"]) and record.keys(*ABDUCTIVE_FIELDS["hyp1"]))
+
+
+def _example(record: Record) -> dict[str, Any]:
+    example = record.nested("example") if record.has("example") else None
+    return example if isinstance(example, dict) else {}
+
+
+def _aliased(record: Record, fields: dict[str, tuple[str, ...]]) -> Record:
+    missing = {name: others for name, others in fields.items() if not record.keys(name)}
+    return _with(record, {name: record.get(*others) for name, others in missing.items() if record.keys(*others)})
+
+
+def _with(record: Record, more: dict[str, Any], without: str = "") -> Record:
+    """The record with more fields. Its own values come first."""
+    if not more and not without:
+        return record
+    dropped = record.keys(without)
+    own = {key: value for key, value in record.values.items() if key not in dropped}
+    return Record(
+        own | {str(key): value for key, value in more.items() if key not in own}, record.where, record.decimal
+    )
