@@ -1,0 +1,115 @@
+"""Grading of responses that were collected elsewhere."""
+
+import re
+from collections import Counter
+from decimal import Decimal
+from pathlib import Path
+
+from hlv_assets.calibration.confidence import parse_confidence
+from hlv_assets.calibration.curves import calibration_tables
+from hlv_assets.calibration.frames import Row, table
+from hlv_assets.calibration.grading import is_correct, is_gradable
+from hlv_assets.calibration.signals import answer_fault
+from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.config.calibration import CalibrationConfig
+from hlv_assets.files.records import Record, read_records
+from hlv_assets.files.values import fold
+from hlv_assets.store.schema import tables
+from hlv_assets.store.sql import connect
+
+_REQUIRED = ("expected_answer", "answer", "confidence")
+_GROUPS = ("model", "budget", "seed")
+_ADDED = ("correct", "valid")
+_COMMA_NUMBER = re.compile(r"[-+−]?(?:\d{1,3}(?:\.\d{3})+|\d*),\d+\s?%?")
+_COMMA_PROBABILITY = re.compile(r"\d{1,3},\d+\s?%?")
+
+
+def grade_file(path: Path) -> tuple[list[str], list[Row]]:
+    """The file's columns and rows, with `correct` and `valid` added, or replaced if it has them."""
+    records = _read(path)
+    own = dict.fromkeys(name for record in records for name in record.values)
+    columns = [name for name in own if fold(name) not in _ADDED]
+    rows = []
+    for record in records:
+        correct, confidence = _grade(record)
+        grades = {"correct": correct, "valid": confidence is not None}
+        rows.append({name: record.values.get(name) for name in columns} | grades)
+    return [*columns, *_ADDED], rows
+
+
+def aggregate_file(path: Path) -> tuple[list[str], list[Row]]:
+    """The columns and rows of `calibration` for the file's stated confidences, per model and budget."""
+    responses = _responses(_read(path))
+    question_ids = {response["question_id"] for response in responses}
+    questions = [_blank("questions") | {"question_id": each, "is_control": False} for each in question_ids]
+    with connect() as con:
+        con.register("responses", table("responses", responses))
+        con.register("questions", table("questions", questions))
+        found = calibration_tables(con, CalibrationConfig.model_validate({}), BootstrapConfig.model_validate({}))
+        con.register("calibration", found["calibration"])
+        curve = con.execute("SELECT * FROM calibration WHERE signal = 'stated'").to_arrow_table()
+    # Named budgets have no size to be ordered by, so the points keep the order of the file.
+    order = list(dict.fromkeys((response["model"], response["budget"]) for response in responses))
+    return curve.column_names, sorted(curve.to_pylist(), key=lambda row: order.index((row["model"], row["budget"])))
+
+
+def _read(path: Path) -> list[Record]:
+    records = read_records(path, expect=(*_REQUIRED, *_GROUPS))
+    for name in _REQUIRED:
+        if not any(record.keys(name) for record in records):
+            raise records[0].missing(name)
+    return records
+
+
+def _grade(record: Record) -> tuple[bool, float | None]:
+    """Whether the answer is right, and the confidence if the response is valid."""
+    expected, answer, stated = _value(record, "expected_answer"), _value(record, "answer"), _value(record, "confidence")
+    if not expected:
+        raise record.missing("expected_answer")
+    if not is_gradable(expected):
+        raise record.error(f"field 'expected_answer': {expected!r} is not one value, so no answer could match it.")
+    if answer_fault(answer):
+        return False, None
+    return is_correct(expected, answer), parse_confidence(stated, None)
+
+
+def _value(record: Record, name: str) -> str:
+    """A field as text, empty if it is missing. A number written with the file's decimal comma gets a point."""
+    value = record.get(name)
+    if value is None or value != value:
+        return ""
+    if isinstance(value, float):
+        return format(Decimal(repr(value)), "f")
+    text = record.text(name)
+    if record.decimal == "," and (number := _COMMA_NUMBER.fullmatch(text)):
+        return number[0].replace(".", "").replace(",", ".")
+    if name == "confidence" and _COMMA_PROBABILITY.fullmatch(text):
+        return text.replace(",", ".")
+    return text
+
+
+def _responses(records: list[Record]) -> list[Row]:
+    """Rows of `responses`. Without question ids, the n-th rows of all budgets and seeds are resampled together."""
+    rows: list[Row] = []
+    counts: Counter[tuple[str, ...]] = Counter()
+    seeds = sorted({_value(record, "seed") for record in records})
+    for name in _GROUPS:
+        lacking = [record for record in records if not record.has(name)]
+        if 0 < len(lacking) < len(records):
+            raise lacking[0].missing(name)
+    for record in records:
+        model, budget, seed = group = tuple(_value(record, name) for name in _GROUPS)
+        counts[group] += 1
+        correct, confidence = _grade(record)
+        size = int(budget) if re.fullmatch(r"[0-9]{1,9}", budget) else None
+        rows.append(
+            _blank("responses")
+            | {"model": model, "budget": budget, "budget_tokens": size, "seed": seeds.index(seed)}
+            | {"question_id": _value(record, "question_id") or _value(record, "question") or str(counts[group])}
+            | {"correct": correct, "confidence": confidence, "valid": confidence is not None}
+        )
+    return rows
+
+
+def _blank(name: str) -> Row:
+    return {column.name: None for column in tables()[name].columns}

@@ -1,0 +1,89 @@
+"""When each stopping rule stops a trace, and what that costs. Live CABStop and the replay both decide here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any, Literal
+
+from hlv_assets.config.calibration import CabstopConfig
+
+StopReason = Literal["overconfident", "trace_ended", "max_budget"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """What a probe shows of a trace at a checkpoint, and the tokens that each of its parts generated."""
+
+    checkpoint: int
+    reasoning_tokens: int
+    trace_ended: bool
+    answer_key: str | None
+    confidence: float | None
+    n_agree: int | None
+    answer_tokens: int
+    confidence_tokens: int
+    sample_tokens: int
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> "Check":
+        return cls(*(row[field.name] for field in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Stop:
+    """The check at which a rule stops, and the tokens of the probes that it needed."""
+
+    check: Check
+    probe_tokens: int
+
+
+@lru_cache(maxsize=65536)
+def is_overconfident(confidence: float, n_agree: int, k: int, delta: float) -> bool:
+    """Whether `confidence - n_agree / k > delta`, for the decimals as written: 0.9 - 0.8 is not above 0.1."""
+    return Fraction(f"{confidence:.12f}") - Fraction(n_agree, k) > Fraction(f"{delta:.12f}")
+
+
+def cabstop_reason(check: Check, rule: CabstopConfig, delta: float, last: int) -> StopReason | None:
+    """Why CABStop stops at a check, or None if it goes on. An invalid response never fires the rule."""
+    if check.trace_ended:
+        return "trace_ended"
+    if check.checkpoint >= last:
+        return "max_budget"
+    if check.confidence is None or check.n_agree is None:
+        return None
+    return (
+        "overconfident" if is_overconfident(check.confidence, check.n_agree, rule.self_consistency_k, delta) else None
+    )
+
+
+def stop_after(seen: Sequence[Check], *, confidence: bool = False, samples: bool = False) -> Stop:
+    """A stop at the last of the checks that a rule looked at. It pays for their answers, and for the parts named."""
+    # Two checks with the same reasoning are one probe.
+    probes = {check.reasoning_tokens: check for check in seen}.values()
+    cost = sum(p.answer_tokens + confidence * p.confidence_tokens + samples * p.sample_tokens for p in probes)
+    return Stop(seen[-1], cost)
+
+
+def _until(checks: Sequence[Check], fires: Sequence[bool]) -> Sequence[Check]:
+    """The checks up to the first at which a rule fires or the trace has ended."""
+    return next((checks[: i + 1] for i, check in enumerate(checks) if fires[i] or check.trace_ended), checks)
+
+
+def replay_cabstop(checks: Sequence[Check], rule: CabstopConfig, delta: float) -> Stop:
+    """Stop once the stated confidence exceeds the samples' agreement by more than `delta`."""
+    fires = [cabstop_reason(check, rule, delta, checks[-1].checkpoint) is not None for check in checks]
+    return stop_after(_until(checks, fires), confidence=True, samples=True)
+
+
+def replay_confidence(checks: Sequence[Check], threshold: float) -> Stop:
+    """Stop once the stated confidence reaches a threshold."""
+    fires = [check.confidence is not None and check.confidence >= threshold for check in checks]
+    return stop_after(_until(checks, fires), confidence=True)
+
+
+def replay_agreement(checks: Sequence[Check], run: int) -> Stop:
+    """Stop once `run` checks in a row have the same answer."""
+    keys = [check.answer_key for check in checks]
+    fires = [key is not None and keys[: i + 1][-run:] == [key] * run for i, key in enumerate(keys)]
+    return stop_after(_until(checks, fires))

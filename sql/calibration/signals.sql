@@ -1,0 +1,14 @@
+-- One row per response and confidence signal. `confidence` and `bin` are NULL where the signal is invalid.
+WITH signals AS (
+    SELECT *, 'stated' AS signal, CASE WHEN valid THEN confidence END AS score FROM responses
+    UNION ALL SELECT *, 'token', token_confidence FROM responses
+    UNION ALL SELECT *, 'consistency', consistency_confidence FROM responses
+)
+SELECT
+    model, budget_mode, budget, budget_tokens, signal, seed, question_id, is_control, correct,
+    score::DOUBLE AS confidence,
+    confidence_bin(score, $n_bins)::DOUBLE AS bin,
+    reasoning_tokens::DOUBLE AS reasoning_tokens,
+    reached_budget::INTEGER::DOUBLE AS reached_budget
+FROM signals JOIN questions USING (question_id)
+ORDER BY model, budget_mode, budget_tokens, budget, signal, seed, question_id;
