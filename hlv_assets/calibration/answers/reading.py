@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from hlv_assets.calibration.answers.kinds import Finder, Mention
 from hlv_assets.calibration.answers.markup import bold, boxed, plain
 
 _CONTEXT = 40
 _SENTENCE_END = re.compile(r"(?i)(?:(?<=[.!?;]) |\n)(?! ?(?:or|maybe|perhaps)\b)")
+_NEW_QUESTION = re.compile(r"(?i)\n[ *#]*(?:question|problem|q)(?: \d+)?:")
 _LIST_NUMBER = re.compile(r"(?m)^ ?\d{1,2}[.)] (?=\S)")
 _STEP = re.compile(r"(?i)\bstep \d+[:.]")
 _MARKER = re.compile(r"(?i)\banswer(?: to (?:the|this|your) \w+)?(?: (?:is|would be|should be)\b(?! not)| ?[:=])[: ]*")
@@ -44,6 +45,12 @@ class Reading:
 
 
 def read(reply: str, find: Finder) -> Reading | None:
+    """The reply's answer. A model that runs on into a question of its own has given its answer by then."""
+    before_run_on = _NEW_QUESTION.split(reply, maxsplit=1)[0]
+    return _read_reply(before_run_on, find) or _read_reply(reply, find)
+
+
+def _read_reply(reply: str, find: Finder) -> Reading | None:
     """A box outranks `the answer is`, which outranks bold type, which outranks the position in the text."""
     text = _STEP.sub("", _ECHO.sub("", plain(reply)))
     if len(_LIST_NUMBER.findall(text)) > 1:
@@ -68,14 +75,11 @@ def _together(readings: list[Reading | None]) -> Reading | None:
 
 
 def _after_markers(text: str, find: Finder) -> Reading | None:
-    """The value after the last `answer is`. A model that runs on into a new question has given its answer."""
-    text = re.split(r"(?i)\n ?(?:question|problem|q)(?: \d+)?:", text)[0]
+    """The value after the last `answer is`."""
     parts = _MARKER.split(text)
     readings = [_read_passage(part, find, stated=True) for part in parts[1:]]
     if any(re.search(r"(?i)\bor (?:\w+ ){0,2}$", part[-_CONTEXT:]) for part in parts[:-1]):
         return _together([_read_passage(parts[0], find), *readings])
-    if len(parts) > 1 and "\n" in parts[0].strip() + "\n" * bool(readings[-1] is None):
-        return next((reading for reading in reversed(readings) if reading), None)
     return next((reading for reading in reversed(readings) if reading), None)
 
 
@@ -92,9 +96,10 @@ def _read_passage(text: str, find: Finder, stated: bool = False) -> Reading | No
         return None
     if corrected := [reading for sentence, reading in read if _CORRECTION.match(sentence)]:
         return corrected[-1]
-    if _is_bare(*read[0]):
-        run = next((index for index, each in enumerate(read) if not _is_bare(*each, words=0)), len(read))
-        return _together([reading for _, reading in read[: max(run, 1)]])
+    if _opens_with_value(*read[0]):
+        # "5. 10. 15." is a list of guesses, where "5. 10 is the trap." is an answer and a remark.
+        others = takewhile(lambda each: len(each[0].split()) == 1, read[1:])
+        return _together([reading for _, reading in (read[0], *others)])
     if stated:
         return read[0][1]
     concluding = [reading for sentence, reading in read if _CONCLUSION.match(sentence)]
@@ -102,14 +107,12 @@ def _read_passage(text: str, find: Finder, stated: bool = False) -> Reading | No
     return (concluding or working or [read[0][1]])[-1]
 
 
-def _is_bare(sentence: str, reading: Reading, words: int = 3) -> bool:
-    """Whether a sentence is a value and at most a few words after it."""
-    value = reading.value
-    if value is None or value.start > 1 or "=" in sentence:
+def _opens_with_value(sentence: str, reading: Reading) -> bool:
+    """Whether a sentence is a value with at most a unit after it, or a value, a comma and a remark."""
+    if reading.value is None or reading.value.start > 1 or "=" in sentence:
         return False
-    return len(sentence.split() if value.key.isalpha() and not words else ["", *sentence[value.end :].split()]) <= (
-        words + 1
-    ) or (bool(words) and sentence[value.end :].startswith(","))
+    rest = sentence[reading.value.end :]
+    return len(rest.split()) <= 3 or rest.startswith(",")
 
 
 def _read_sentence(sentence: str, find: Finder) -> Reading | None:

@@ -1,0 +1,52 @@
+"""The questions that the settings ask for: a user's file, generated ones, or both."""
+
+from pathlib import Path
+
+from hlv_assets.calibration.grading import is_correct, is_gradable
+from hlv_assets.calibration.questions.generate import generate
+from hlv_assets.calibration.questions.question import Question
+from hlv_assets.config.questions import QuestionsConfig
+from hlv_assets.files.records import Record, read_records
+
+_ID = ("question_id", "id")
+_ANSWER = ("expected_answer", "answer")
+_NO_CATEGORY = "other"
+
+
+def load_questions(config: QuestionsConfig, root: Path) -> list[Question]:
+    """The file's questions in its order, then the generated ones."""
+    generated = generate(config.generated_per_category, config.seed, config.categories)
+    return generated if config.path is None else _read(root / config.path.expanduser(), generated) + generated
+
+
+def _read(path: Path, generated: list[Question]) -> list[Question]:
+    ids = {each.question_id: "a generated question" for each in generated}
+    texts = {each.question: f"the generated question {each.question_id}" for each in generated}
+    questions = []
+    for record in read_records(path, expect=(*_ID, "category", "question", *_ANSWER, "tempting_answer")):
+        question = _question(record)
+        if question.question_id in ids:
+            other = ids[question.question_id]
+            raise record.error(f"the id '{question.question_id}' is taken by {other}. Give each question its own id.")
+        if question.question in texts:
+            raise record.error(f"repeats {texts[question.question]}, so it would count twice. Remove it.")
+        ids[question.question_id] = texts[question.question] = f"the question at {record.where}"
+        questions.append(question)
+    return questions
+
+
+def _question(record: Record) -> Question:
+    question_id, text, answer = (record.text(*names) for names in (_ID, ("question",), _ANSWER))
+    if not is_gradable(answer):
+        raise record.error(
+            f"the answer {answer[:80]!r} cannot be graded. Give one number, time, letter, yes or no, or short name."
+        )
+    tempting = _optional(record, "tempting_answer")
+    if tempting and is_correct(answer, tempting):
+        raise record.error(f"the tempting answer {tempting[:80]!r} is the right one. Change it or leave it empty.")
+    category = (_optional(record, "category") or _NO_CATEGORY).lower()
+    return Question(question_id, category, text, answer, tempting)
+
+
+def _optional(record: Record, name: str) -> str | None:
+    return record.text(name) if record.has(name) else None
