@@ -1,0 +1,83 @@
+"""A program in progress: its current requests, and where each of them stands in its tree of tokens."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from hlv_assets.engine.local.cache import Span, with_spare
+from hlv_assets.engine.local.requests import Row, Rules
+from hlv_assets.engine.local.tree import ROOT, TokenTree
+from hlv_assets.engine.protocol import Generation, Program
+
+T = TypeVar("T")
+
+
+class Job(Generic[T]):
+    """`waiting` maps a slot to the rows that need its logits. Once `done`, the program has given its `result`."""
+
+    result: T
+
+    def __init__(self, program: Program[T], rules: Rules) -> None:
+        self.done = False
+        self.tree = TokenTree()
+        self.waiting: dict[int, list[Row]] = defaultdict(list)
+        self._program = program
+        self._rules = rules
+        self._rows: Sequence[Row] = []
+        self._cursors: dict[Row, int] = {}
+        self._resume(None)
+
+    @property
+    def slots_needed(self) -> int:
+        """The capacity that the cache must have for every token in the tree."""
+        capacity = self.tree.cache.capacity
+        return capacity if len(self.tree) <= capacity else with_spare(len(self.tree))
+
+    def span(self, tokens: int, rows: int) -> Span:
+        """The next waiting tokens, within what is left of a pass."""
+        end = min(len(self.tree), self.tree.computed + tokens)
+        reads = sorted(slot for slot in self.waiting if slot < end)
+        if len(reads) > rows:
+            reads = reads[:rows]
+            end = reads[-1] + 1
+        return self.tree.span(end, reads)
+
+    def commit(self, span: Span) -> None:
+        """Note that a span is computed. The rows that read from it have each taken a token."""
+        self.tree.computed += len(span.tokens)
+        for offset in span.reads:
+            for row in self.waiting.pop(span.start + offset):
+                if row.finish_reason is None:
+                    self._place(row, self._cursors[row], row.tokens[-1:])
+        if not self.waiting:
+            self._resume([row.generation() for row in self._rows])
+
+    def evict(self) -> None:
+        """Give up the cache. The tokens of unfinished rows will be computed again."""
+        self.tree = TokenTree()
+        self._place_rows()
+
+    def _resume(self, generations: Sequence[Generation] | None) -> None:
+        while True:
+            try:
+                requests = next(self._program) if generations is None else self._program.send(generations)
+            except StopIteration as stop:
+                self.done, self.result = True, stop.value
+                return
+            self._rows = [Row(request, self._rules) for request in requests]
+            self._place_rows()
+            if self.waiting:
+                return
+            generations = [row.generation() for row in self._rows]
+
+    def _place_rows(self) -> None:
+        self.waiting.clear()
+        self._cursors.clear()
+        # The longest goes first, so that most tokens lie in one straight run, which needs no mask.
+        for row in sorted(self._rows, key=lambda row: -len(row.tokens)):
+            if row.finish_reason is None:
+                self._place(row, ROOT, row.tokens)
+
+    def _place(self, row: Row, slot: int, tokens: Sequence[int]) -> None:
+        self._cursors[row], source = self.tree.extend(slot, tokens)
+        self.waiting[source].append(row)

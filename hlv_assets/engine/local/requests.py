@@ -1,0 +1,103 @@
+"""What a request means, whichever path computes its logits: when it fits, when it ends and what it returns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from hlv_assets.engine.local.sampling import Draw, draw_tokens
+from hlv_assets.engine.protocol import FinishReason, GenerateRequest, Generation, Reading, ReadRequest
+from hlv_assets.errors import HlvError
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the engine knows of a model's tokens."""
+
+    vocab_size: int
+    context_length: int | None
+    eos_ids: frozenset[int]
+    decode: Callable[[Sequence[int]], str]
+
+    def fits(self, request: ReadRequest | GenerateRequest) -> bool:
+        """Whether the prompt is within the context. A request that no context could serve is an error."""
+        if not request.prompt:
+            raise HlvError("A prompt has no tokens. Check the prompt and the model's chat template.")
+        ids = [*request.prompt, *request.option_ids] if isinstance(request, ReadRequest) else request.prompt
+        for token in (min(ids), max(ids)):
+            if not 0 <= token < self.vocab_size:
+                raise HlvError(
+                    f"Token id {token} is outside the model's vocabulary of {self.vocab_size}. "
+                    "Check option_token_ids, and that the tokenizer belongs to the checkpoint."
+                )
+        return self.context_length is None or len(request.prompt) <= self.context_length
+
+
+def too_long(request: ReadRequest) -> Reading:
+    return Reading([None] * len(request.option_ids), None, "too_long")
+
+
+def reading(request: ReadRequest, logits: Tensor) -> Reading:
+    """The reading from one row of logits."""
+    return Reading(logits[list(request.option_ids)].tolist(), float(_finite(logits.logsumexp(-1))))
+
+
+class Row:
+    """A generation in progress. `tokens` holds its prompt and what it has written."""
+
+    def __init__(self, request: GenerateRequest, rules: Rules) -> None:
+        self.request = request
+        self.tokens = list(request.prompt)
+        self.finish_reason: FinishReason | None = None
+        self._rules = rules
+        self._logprobs: list[float] = []
+        self._seen = set(self.tokens) if request.sampling.repetition_penalty != 1 else set()
+        self._end = len(self.tokens) + request.max_new_tokens
+        if rules.context_length is not None:
+            self._end = min(self._end, rules.context_length)
+        # A token holds at least one byte. The margin is for tokenizers that drop a leading space.
+        self._stop_tokens = max((len(stop.encode()) + 2 for stop in request.stop), default=0)
+        if not rules.fits(request):
+            self.finish_reason = "too_long"
+        elif len(self.tokens) >= self._end:
+            self.finish_reason = "length"
+
+    def draw(self) -> Draw:
+        return Draw(self.request.sampling, self.request.seed, len(self.tokens), self._seen)
+
+    def accept(self, token: int, logprob: float) -> None:
+        if token in self._rules.eos_ids:
+            self.finish_reason = "stop"
+            return
+        self.tokens.append(token)
+        self._seen.add(token)
+        self._logprobs.append(logprob)
+        if self._wrote_stop_string():
+            self.finish_reason = "marker"
+        elif len(self.tokens) >= self._end:
+            self.finish_reason = "length"
+
+    def generation(self) -> Generation:
+        assert self.finish_reason is not None
+        logprobs = self._logprobs if self.request.logprobs else None
+        return Generation(self.tokens[len(self.request.prompt) :], self.finish_reason, logprobs)
+
+    def _wrote_stop_string(self) -> bool:
+        if not self.request.stop:
+            return False
+        text = self._rules.decode(self.tokens[max(len(self.request.prompt), len(self.tokens) - self._stop_tokens) :])
+        return any(stop in text for stop in self.request.stop)
+
+
+def choose(rows: Sequence[Row], logits: Tensor) -> list[tuple[int, float]]:
+    """Each row's next token and its log-probability, from its row of logits."""
+    logprobs = logits.log_softmax(-1)
+    _finite(logprobs.amax(-1))
+    tokens = draw_tokens(logits, [row.draw() for row in rows])
+    return list(zip(tokens.tolist(), logprobs.gather(1, tokens[:, None])[:, 0].tolist(), strict=True))
+
+
+def _finite(values: Tensor) -> Tensor:
+    if not values.isfinite().all():
+        raise HlvError("The model's logits are not finite. If its dtype is float16, set it to bfloat16 or float32.")
+    return values

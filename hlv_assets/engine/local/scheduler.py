@@ -1,0 +1,108 @@
+"""Continuous batching: every pass takes the waiting tokens of the oldest programs, and finished ones make room."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Generic, TypeVar
+
+from hlv_assets.engine.local.cache import Span
+from hlv_assets.engine.local.job import Job
+from hlv_assets.engine.local.limits import Limits, Throttle, does_not_fit, is_out_of_memory
+from hlv_assets.engine.local.packed import PackedModel
+from hlv_assets.engine.local.requests import Row, Rules, choose
+from hlv_assets.engine.protocol import Program
+
+T = TypeVar("T")
+
+# A program starts only below this share of the cache budget. Without the slack it would soon be evicted.
+START_SHARE = 0.75
+
+
+class Scheduler(Generic[T]):
+    """One call of `run`. The jobs are kept oldest first, and the oldest always runs."""
+
+    def __init__(self, model: PackedModel, rules: Rules, limits: Limits) -> None:
+        self._model = model
+        self._rules = rules
+        self._throttle = Throttle(limits)
+        self._jobs: list[Job[T]] = []
+
+    def run(self, programs: Iterable[Program[T]]) -> Iterator[T]:
+        for program in programs:
+            self._jobs.append(Job(program, self._rules))
+            yield from self._finished()
+            while self._is_full():
+                self._step()
+                yield from self._finished()
+        while self._jobs:
+            self._step()
+            yield from self._finished()
+
+    def _finished(self) -> list[T]:
+        results = [job.result for job in self._jobs if job.done]
+        self._jobs = [job for job in self._jobs if not job.done]
+        return results
+
+    def _is_full(self) -> bool:
+        jobs, limits = self._jobs, self._throttle.limits
+        return (
+            sum(len(job.waiting) for job in jobs) >= limits.batch_size
+            or sum(len(job.tree) - job.tree.computed for job in jobs) >= limits.batch_tokens
+            or sum(job.slots_needed for job in jobs) > START_SHARE * limits.cache_tokens
+        )
+
+    def _allot_cache(self) -> list[Job[T]]:
+        """Give caches to the oldest jobs that fit the budget, and evict the rest."""
+        used = 0
+        for index, job in enumerate(self._jobs):
+            used += job.slots_needed
+            if index and used > self._throttle.limits.cache_tokens * (1 if job.tree.computed else START_SHARE):
+                for younger in self._jobs[index:]:
+                    if younger.tree.cache.layers:
+                        younger.evict()
+                return self._jobs[:index]
+            job.tree.cache.capacity = job.slots_needed
+        return self._jobs
+
+    def _plan(self) -> list[tuple[Job[T], Span]]:
+        plan = []
+        tokens, rows = self._throttle.limits.batch_tokens, self._throttle.limits.batch_size
+        for job in self._allot_cache():
+            if tokens == 0 or rows == 0:
+                break
+            span = job.span(tokens, rows)
+            plan.append((job, span))
+            tokens -= len(span.tokens)
+            rows -= len(span.reads)
+        return plan
+
+    def _step(self) -> None:
+        plan = self._plan()
+        spans = [span for _, span in plan]
+        readers = [job.waiting[span.start + offset] for job, span in plan for offset in span.reads]
+        try:
+            choices = self._compute(spans, readers)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            self._back_off(spans)
+            return
+        self._throttle.succeed()
+        for row, (token, logprob) in choices:
+            row.accept(token, logprob)
+        for job, span in plan:
+            job.commit(span)
+
+    def _compute(self, spans: Sequence[Span], readers: Sequence[list[Row]]) -> list[tuple[Row, tuple[int, float]]]:
+        """Run a pass. It writes only to waiting slots, so a failed one can simply be tried again."""
+        rows = [row for sharing in readers for row in sharing]
+        logits = self._model.logits(spans, precise=any(row.request.logprobs for row in rows))
+        if not rows:
+            return []
+        if len(rows) > len(readers):
+            logits = logits[[index for index, sharing in enumerate(readers) for _ in sharing]]
+        return list(zip(rows, choose(rows, logits), strict=True))
+
+    def _back_off(self, spans: Sequence[Span]) -> None:
+        holders = [job for job in self._jobs if job.tree.cache.layers]
+        if self._throttle.limits.batch_tokens == 1 and len(holders) <= 1:
+            raise does_not_fit(len(self._jobs[0].tree)) from None
+        self._throttle.halve(spans, sum(job.tree.cache.capacity for job in holders))

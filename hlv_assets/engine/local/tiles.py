@@ -1,0 +1,84 @@
+"""Cuts a pass's spans into tiles: a few queries each, the slots that they may see, and a mask."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from hlv_assets.engine.local.cache import Span, causal_band
+
+# Short tiles skip most of the masked half of causal attention, and keep masks linear in the trace's length.
+TILE_TOKENS = 128
+
+
+class LayerKind(NamedTuple):
+    """All that a layer's tiles depend on. `group` is the number of query heads per key head."""
+
+    window: int | None
+    group: int
+    device: torch.device
+    dtype: torch.dtype
+    causal_kernel: bool
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`size` queries over the slots from `first` to `end`, with an additive mask of `size * group` rows.
+
+    Without a mask, the queries are the last of those slots and see them causally.
+    """
+
+    size: int
+    first: int
+    end: int
+    mask: Tensor | None
+    is_read: bool
+
+
+class Tiler:
+    """The tiles of one pass for one kind of layer, span by span."""
+
+    def __init__(self, spans: Sequence[Span], kind: LayerKind) -> None:
+        self._kind = kind
+        self._longest = max(span.start + len(span.tokens) for span in spans)
+        self._causal: Tensor | None = None
+        self._bands: dict[tuple[int, int], Tensor] = {}
+        self.tiles = [list(self._cut(span)) for span in spans]
+        self.query_rows = [tile.size * kind.group for tiles in self.tiles for tile in tiles]
+
+    def _cut(self, span: Span) -> Iterator[Tile]:
+        window, length = self._kind.window, len(span.tokens)
+        if window is not None and span.start + length <= window:
+            window = None
+        needs_no_mask = self._kind.causal_kernel and window is None and span.ancestry is None
+        step = length if needs_no_mask else TILE_TOKENS
+        for offset in range(0, length, step):
+            size = min(step, length - offset)
+            first, end = 0, span.start + offset + size
+            if span.ancestry is not None:
+                mask = self._additive(span.ancestry.visible(slice(offset, offset + size), end, window))
+            elif window is not None:
+                first = max(0, end - size - window + 1)
+                mask = None if size == 1 else self._band(size, end - first)
+            else:
+                mask = None if size == 1 or needs_no_mask else self._triangle(size, end)
+            yield Tile(size, first, end, mask, any(offset <= read < offset + size for read in span.reads))
+
+    def _band(self, size: int, keys: int) -> Tensor:
+        if (size, keys) not in self._bands:
+            self._bands[size, keys] = self._additive(causal_band(size, keys, self._kind.window, self._kind.device))
+        return self._bands[size, keys]
+
+    def _triangle(self, size: int, keys: int) -> Tensor:
+        """A causal mask, as a view of the one that all tiles share."""
+        if self._causal is None:
+            self._causal = self._additive(
+                causal_band(TILE_TOKENS, self._longest + TILE_TOKENS, None, self._kind.device)
+            )
+        return self._causal[: size * self._kind.group, self._longest + size - keys : self._longest + size]
+
+    def _additive(self, seen: Tensor) -> Tensor:
+        mask = torch.zeros(seen.shape, dtype=self._kind.dtype, device=self._kind.device)
+        return mask.masked_fill_(~seen.to(mask.device), -torch.inf).repeat_interleave(self._kind.group, dim=0)

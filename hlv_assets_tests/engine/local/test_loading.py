@@ -1,0 +1,83 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from hlv_assets.engine.local import LocalEngine
+from hlv_assets.engine.protocol import GenerateRequest, ReadRequest
+from hlv_assets.engine.spec import ModelSpec
+from hlv_assets.errors import HlvError
+
+from .tiny import (
+    Tokens,
+    assert_plain_readings,
+    build_model,
+    generate,
+    item_group,
+    plain_greedy,
+    random_tokens,
+    tiny_engine,
+)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    build_model("llama").save_pretrained(tmp_path)
+    return tmp_path
+
+
+def test_a_folder_loads_in_silence_with_its_settings(folder, capfd):
+    capfd.readouterr()
+    engine = LocalEngine.load(ModelSpec(str(folder), dtype="bfloat16", batch_tokens=11, batch_size=3), Tokens())
+    assert (engine.model.dtype, engine.limits.batch_tokens, engine.limits.batch_size) == (torch.bfloat16, 11, 3)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.2)])
+def test_a_model_spread_by_a_device_map_takes_the_packed_path(folder, dtype, tolerance):
+    main = 0 if torch.cuda.is_available() else "cpu"
+    device_map = {"model.embed_tokens": main, "model.rotary_emb": main, "model.layers.0": main}
+    device_map |= {"model.layers.1": "disk", "model.layers.2": "cpu", "model.norm": "cpu", "lm_head": "disk"}
+    engine = LocalEngine.load(ModelSpec(str(folder), dtype=dtype, device_map=device_map), Tokens())
+    assert engine.fallback_reason is None
+    requests = item_group()
+    assert_plain_readings(build_model("llama"), requests, next(engine.read([requests])), tolerance)
+
+
+def test_a_folder_without_weights_is_a_clear_error(folder):
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(HlvError, match=f"Cannot load the model '{folder}'"):
+        LocalEngine.load(ModelSpec(str(folder)), Tokens())
+
+
+def test_missing_weights_are_refused_and_not_made_up(folder):
+    weights = load_file(folder / "model.safetensors")
+    del weights["model.layers.1.mlp.up_proj.weight"]
+    save_file(weights, folder / "partial", metadata={"format": "pt"})
+    (folder / "partial").replace(folder / "model.safetensors")
+    with pytest.raises(HlvError, match=r"lacks 1 .* model\.layers\.1\.mlp\.up_proj"):
+        LocalEngine.load(ModelSpec(str(folder)), Tokens())
+
+
+def test_a_batch_of_nothing_is_refused():
+    with pytest.raises(HlvError, match="batch_size is 0"):
+        tiny_engine(batch_size=0)
+
+
+@pytest.mark.slow
+def test_distilgpt2_gives_a_short_and_a_long_prompt_in_one_batch_their_logits_alone():
+    engine = LocalEngine.load(ModelSpec("distilbert/distilgpt2", dtype="float32"), Tokens())
+    assert engine.fallback_reason is None
+    prompts = [random_tokens(3, 0), random_tokens(30, 1)]
+    requests = [ReadRequest(prompt, [317, 347, 327]) for prompt in prompts]
+    assert_plain_readings(engine.model, requests, next(engine.read([requests])), tolerance=1e-3)
+    generations = generate(engine, [GenerateRequest(prompt, 3) for prompt in prompts])
+    assert [each.tokens for each in generations] == [plain_greedy(engine.model, prompt, 3) for prompt in prompts]
+
+
+@pytest.mark.slow
+def test_the_engine_and_its_benchmark_need_none_of_the_workbench_libraries():
+    blocked = "import sys; sys.modules.update(dict.fromkeys(['dagster', 'duckdb', 'pydantic', 'pandas', 'pyarrow']))"
+    subprocess.run([sys.executable, "-c", f"{blocked}; import hlv_assets.engine.local"], check=True)
