@@ -1,0 +1,107 @@
+"""One entry of `models`: a checkpoint and how to run it."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, JsonValue, model_validator
+
+from hlv_assets.config.section import Section, distinct
+from hlv_assets.engine.spec import Dtype, Markers, ModelSpec, ServerKind, ServerSpec, Template
+
+ENV_NAME = r"^[A-Z_][A-Z0-9_]*$"
+
+
+def check_alias(name: str) -> str:
+    """Validate a model's or a source's name. It becomes a partition key, where `|` silently drops cells."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name) or "..." in name:
+        raise ValueError(
+            f"{name!r} cannot be a name: use up to 64 letters, digits, '.', '_' and '-', starting with a letter or digit"
+        )
+    return name
+
+
+Alias = Annotated[str, AfterValidator(check_alias)]
+
+
+class SamplingConfig(Section):
+    """Overrides of the checkpoint's own generation config."""
+
+    temperature: float | None = Field(None, ge=0, description="0 is greedy.")
+    top_k: int | None = Field(None, ge=0, description="Draw from this many likeliest tokens. 0 keeps all.")
+    top_p: float | None = Field(None, gt=0, le=1, description="Draw from the likeliest tokens that hold this share.")
+    min_p: float | None = Field(None, ge=0, le=1, description="Drop tokens under this share of the top probability.")
+    repetition_penalty: float | None = Field(None, gt=0, description="Above 1, tokens already seen get less likely.")
+
+
+class MarkersConfig(Section):
+    """The text around a model's reasoning."""
+
+    open: str = Field(min_length=1, description="Opens the reasoning, such as `[THINK]`.")
+    close: str = Field(min_length=1, description="Closes it, such as `[/THINK]`.")
+
+
+class ServerConfig(Section):
+    """A server that runs the model."""
+
+    kind: ServerKind = Field(description="`openai` stands for any hosted OpenAI-compatible chat API.")
+    url: str = Field(pattern=r"^https?://[^\s@]+$", description="The server's address, with no password in it.")
+    api_key_env: str | None = Field(None, pattern=ENV_NAME, description="The environment variable that holds the key.")
+    model: str | None = Field(None, description="The model's name on the server, if that is not the checkpoint.")
+    concurrency: int = Field(ServerSpec.concurrency, ge=1, description="Requests under way at once.")
+    timeout: float = Field(ServerSpec.timeout, gt=0, description="Seconds that one request may take.")
+    retries: int = Field(ServerSpec.retries, ge=0, description="Further tries of a failed request.")
+
+
+class ModelConfig(Section):
+    """A model."""
+
+    checkpoint: str = Field(min_length=1, description="A name on the Hugging Face hub, or a folder.")
+    revision: str | None = Field(None, description="A branch, tag or commit. The commit is locked at first use.")
+    dtype: Dtype = Field("auto", description="`auto` takes what the device does fast, and is locked at first use.")
+    device_map: str | dict[str, int | str] = Field("auto", description="An accelerate device map, within the lease.")
+    gpus: int = Field(1, ge=0, description="GPUs that one copy of the model leases. With 0 it runs on the CPU.")
+    replicas: int = Field(1, ge=1, description="Copies that share the items, as far as there are GPUs for them.")
+    batch_tokens: int | None = Field(None, ge=1, description="Token budget of a batch. By default it suits the device.")
+    batch_size: int | None = Field(None, ge=1, description="Sequences generated at once, at most.")
+    context_length: int | None = Field(None, ge=1, description="Longest sequence. By default the checkpoint's own.")
+    cache_dir: str | None = Field(None, description="Where hub downloads are kept.")
+    trust_remote_code: bool = Field(False, description="Run Python code that comes with the checkpoint.")
+    sampling: SamplingConfig = Field(SamplingConfig.model_validate({}), description="How traces are sampled.")
+    system_prompt: str | None = Field(None, description="A system message before every prompt.")
+    template_args: dict[str, JsonValue] = Field({}, description="Chat template variables, such as `reasoning_effort`.")
+    template: Template | None = Field(None, description="Overrides the detected markers.")
+    markers: MarkersConfig | None = Field(None, description="Markers of your own. They override `template` too.")
+    option_token_ids: Annotated[list[Annotated[int, Field(ge=0)]], AfterValidator(distinct)] | None = Field(
+        None, min_length=2, description="The tokens to read for A, B, C and so on. By default they follow from the cue."
+    )
+    server: ServerConfig | None = Field(None, description="Use a server instead of loading the weights.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_name_is_a_checkpoint(cls, data: Any) -> Any:
+        return {"checkpoint": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _server_sets_its_own_dtype(self) -> Self:
+        if self.server and self.dtype != "auto":
+            raise ValueError("a server chooses its own precision. Remove `dtype` or `server`")
+        return self
+
+    @property
+    def backend(self) -> ServerKind | Literal["local"]:
+        return self.server.kind if self.server else "local"
+
+    @property
+    def hosted(self) -> bool:
+        """Whether it takes messages only, so that no prefix can be put into its reply."""
+        return self.backend == "openai"
+
+    def spec(self, **resolved: Any) -> ModelSpec:
+        """The engine's view of these settings, with some replaced by their resolved values."""
+        values = self.model_dump(exclude={"gpus", "replicas"}) | {
+            "sampling": self.sampling.model_dump(exclude_none=True),
+            "markers": self.markers and Markers(**self.markers.model_dump()),
+            "server": self.server and ServerSpec(**self.server.model_dump()),
+            "option_token_ids": self.option_token_ids and tuple(self.option_token_ids),
+        }
+        return ModelSpec(**values | resolved)

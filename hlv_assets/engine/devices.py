@@ -1,0 +1,34 @@
+"""What this machine can run a model on, found without importing torch."""
+
+import os
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from hlv_assets.engine.spec import Dtype
+
+
+def visible_gpus() -> list[str]:
+    """The GPUs that this process may use, named as `CUDA_VISIBLE_DEVICES` names them."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None:
+        return list(_nvidia_smi("uuid"))
+    return [name for name in map(str.strip, listed.split(",")) if name and name != "-1"]
+
+
+def default_dtype(*, use_gpu: bool = True) -> Dtype:
+    """The precision that this machine computes fast."""
+    if use_gpu and visible_gpus() and (capabilities := _nvidia_smi("compute_cap")):
+        return "bfloat16" if min(map(float, capabilities)) >= 8 else "float16"
+    cpuinfo = Path("/proc/cpuinfo")
+    flags = cpuinfo.read_text().split() if cpuinfo.exists() else []
+    return "bfloat16" if {"avx512_bf16", "amx_bf16"}.intersection(flags) else "float32"
+
+
+@cache
+def _nvidia_smi(field: str) -> tuple[str, ...]:
+    command = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader"]
+    try:
+        return tuple(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+    except (OSError, subprocess.CalledProcessError):
+        return ()
