@@ -1,0 +1,54 @@
+"""Opens the published database for reading."""
+
+import logging
+from pathlib import Path
+
+import duckdb
+
+from hlv_assets.errors import HlvError
+from hlv_assets.store.layout import Layout, check_format
+from hlv_assets.store.sql import literal
+
+log = logging.getLogger(__name__)
+
+
+def is_lock_conflict(error: duckdb.Error) -> bool:
+    return "Could not set lock" in str(error)
+
+
+def open_database(layout: Layout) -> duckdb.DuckDBPyConnection:
+    """A connection to the published results, which keeps its snapshot while runs publish newer ones."""
+    path = layout.database
+    if not path.is_file():
+        raise HlvError(f"{path}: there are no results yet. Run `hlv run`, or choose a project with --project.")
+    con = duckdb.connect()
+    try:
+        attach(con, path, read_only=True)
+    except duckdb.Error as error:
+        if is_lock_conflict(error):
+            raise HlvError(
+                f"{path}: another program has it open for writing, so nobody else can read it"
+                f"{', and newer results are unpublished' if layout.unpublished.exists() else ''}. "
+                "Close it there, or open it there with read_only=True."
+            ) from None
+        raise unreadable(path, error) from None
+    if layout.unpublished.exists():
+        log.warning(f"Some results are unpublished: they are computed, but not yet in {path.name}. Run `hlv run`.")
+    return con
+
+
+def attach(con: duckdb.DuckDBPyConnection, path: Path, *, read_only: bool) -> None:
+    """Make a database the connection's default one, and refuse it if a newer release wrote it.
+
+    `duckdb.connect(path)` would hand back the file that this process opened first, even after a newer one is published.
+    """
+    con.execute(f"ATTACH {literal(str(path))} AS results (READ_ONLY {read_only}); USE results")
+    if con.sql("FROM duckdb_tables() WHERE schema_name = 'hlv' AND table_name = 'format'").fetchall():
+        check_format(con.sql("SELECT max(format_version) FROM hlv.format").fetchall()[0][0], path)
+
+
+def unreadable(path: Path, error: duckdb.Error) -> HlvError:
+    return HlvError(
+        f"{path}: cannot be opened ({error}). Move it away, with its .wal file if it has one, "
+        "and `hlv run` rebuilds it from the shards."
+    )

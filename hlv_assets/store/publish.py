@@ -1,0 +1,152 @@
+"""Brings the published database in line with the parts, without ever failing or blocking its readers."""
+
+import fcntl
+import logging
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import duckdb
+
+from hlv_assets.store import schema
+from hlv_assets.store.database import attach, is_lock_conflict, unreadable
+from hlv_assets.store.layout import FORMAT_VERSION, Layout
+from hlv_assets.store.parts import SHARED_TABLES, Part, select
+from hlv_assets.store.sql import connect, literal
+
+log = logging.getLogger(__name__)
+
+STORAGE_VERSION = "v1.0.0"
+"""DuckDB's newer storage formats cannot be opened by its 1.x clients."""
+
+_BOOKKEEPING = f"""
+CREATE SCHEMA IF NOT EXISTS hlv;
+CREATE OR REPLACE TABLE hlv.format AS SELECT {FORMAT_VERSION} AS format_version;
+CREATE TABLE IF NOT EXISTS hlv.parts (table_name VARCHAR, part VARCHAR, version VARCHAR, condition VARCHAR);
+"""
+
+Entry = tuple[str, str, str, str]
+"""A row of `hlv.parts`: one part's rows in one table, and the condition that selects them."""
+
+
+def publish(layout: Layout, parts: Sequence[Part]) -> bool:
+    """Update a copy of the database and swap it in. False if a user's lock means that this has to wait.
+
+    The caller holds the tables' lock.
+    """
+    if _publish(layout, parts):
+        layout.unpublished.unlink(missing_ok=True)
+        return True
+    layout.tables.mkdir(parents=True, exist_ok=True)
+    layout.unpublished.touch()
+    log.warning(
+        f"{layout.database.name} is open for writing in another program. The results are saved, and will be "
+        "published once it is closed, by the next `hlv run` or by a running `hlv ui`."
+    )
+    return False
+
+
+def is_held(path: Path) -> bool:
+    """Whether a writer has the database open."""
+    with ExitStack() as stack:
+        return path.exists() and not _share(stack.enter_context(path.open("rb")).fileno())
+
+
+def _publish(layout: Layout, parts: Sequence[Part]) -> bool:
+    path = layout.database.resolve()
+    wal = path.with_name(f"{path.name}.wal")
+    try:
+        if path.exists() and _is_current(path, parts, replay=wal.exists()):
+            return True
+    except duckdb.Error as error:
+        if is_lock_conflict(error):
+            return False
+        raise unreadable(path, error) from None
+    copy = path.with_name(f".{path.name}.next")
+    with ExitStack() as stack:
+        _discard(copy)
+        stack.callback(_discard, copy)
+        if path.exists():
+            # Closing any descriptor of a file drops this process's lock on it, so one descriptor serves throughout.
+            live = stack.enter_context(path.open("rb"))
+            if not _share(live.fileno()) or wal.exists():
+                return False
+            with copy.open("wb") as target:
+                shutil.copyfileobj(live, target, 1 << 22)
+            shutil.copymode(path, copy)
+        elif wal.exists():
+            raise unreadable(path, duckdb.IOException(f"it is missing, but {wal.name} is there"))
+        _update(layout, copy, parts)
+        with copy.open("rb") as finished:
+            os.fsync(finished.fileno())
+        copy.replace(path)
+    return True
+
+
+def _share(descriptor: int) -> bool:
+    """Take the lock that DuckDB's readers take, which keeps its writers out."""
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
+def _discard(copy: Path) -> None:
+    for path in (copy, copy.with_name(f"{copy.name}.wal")):
+        path.unlink(missing_ok=True)
+
+
+def _is_current(path: Path, parts: Sequence[Part], *, replay: bool) -> bool:
+    """With `replay`, first fold in the log that a crashed writer left: under a swapped file it would not open."""
+    with connect() as con:
+        attach(con, path, read_only=not replay)
+        if replay:
+            con.execute("CHECKPOINT")
+        return not _tables_to_create(con) and _published(con) == set(_entries(parts))
+
+
+def _update(layout: Layout, copy: Path, parts: Sequence[Part]) -> None:
+    with connect(layout.scratch) as con:
+        con.execute(f"ATTACH {literal(str(copy))} AS results (STORAGE_VERSION '{STORAGE_VERSION}'); USE results")
+        con.execute(f"BEGIN; {_BOOKKEEPING}")
+        for table in _tables_to_create(con):
+            con.execute(f"DROP TABLE IF EXISTS {table.name}; DELETE FROM hlv.parts WHERE table_name = '{table.name}'")
+            table.create(con)
+        wanted, published = _entries(parts), _published(con)
+        for name in sorted({entry[0] for entry in published ^ set(wanted)} & schema.tables().keys()):
+            whole = name in SHARED_TABLES
+            old = [entry[3] for entry in published - set(wanted) if entry[0] == name]
+            new = [part for entry, part in wanted.items() if entry[0] == name and (whole or entry not in published)]
+            if old or whole:
+                con.execute(f"DELETE FROM {name} WHERE {'true' if whole else ' OR '.join(old)}")
+            if rows := select(name, new):
+                con.execute(f"INSERT INTO {name} BY NAME {rows}")
+        values = ", ".join(f"({', '.join(map(literal, entry))})" for entry in wanted)
+        con.execute("DELETE FROM hlv.parts" + (f"; INSERT INTO hlv.parts VALUES {values}" if values else ""))
+        con.execute("COMMIT; CHECKPOINT")
+
+
+def _entries(parts: Sequence[Part]) -> dict[Entry, Part]:
+    def condition(part: Part) -> str:
+        return " AND ".join(f"{column} = {literal(value)}" for column, value in part.where.items()) or "true"
+
+    return {(table, part.name, part.version, condition(part)): part for part in parts for table in part.rows}
+
+
+def _published(con: duckdb.DuckDBPyConnection) -> set[Entry]:
+    try:
+        return set(con.sql("FROM hlv.parts").fetchall())
+    except duckdb.CatalogException:
+        return set()
+
+
+def _tables_to_create(con: duckdb.DuckDBPyConnection) -> list[schema.Table]:
+    """Our tables that are absent, or that lack a column of this release."""
+    query = (
+        "SELECT table_name, column_name FROM duckdb_columns() WHERE database_name = 'results' AND schema_name = 'main'"
+    )
+    present = set(con.sql(query).fetchall())
+    return [t for t in schema.tables().values() if any((t.name, column.name) not in present for column in t.columns)]
