@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hlv_assets.config.datasets import MAX_OPTIONS, canonical_name
-from hlv_assets.cross_cot.datasets.build import ID_FIELDS, verbatim
+from hlv_assets.cross_cot.datasets.build import ID_FIELDS
 from hlv_assets.cross_cot.datasets.labels import by_option, normalised, read_origin
 from hlv_assets.cross_cot.datasets.options import NLI, Options, listed_in
-from hlv_assets.files.records import Record, read_records
+from hlv_assets.files.record import Record, verbatim
+from hlv_assets.files.records import read_records
 from hlv_assets.files.values import fold, parse_list, parse_nested, shown
 
 FIELDS = {
@@ -112,10 +113,10 @@ def _label_dist(value: Any, record: Record, prompt: str | None) -> tuple[float, 
 
 def _reasoning(record: Record) -> str | None:
     """A blank trace is a trace: the model wrote nothing."""
-    if record.has(*FIELDS["reasoning"]):
-        return record.parse(verbatim, *FIELDS["reasoning"])
-    values = (record.values[key] for key in record.keys(*FIELDS["reasoning"]))
-    return next((value for value in values if value is not None), None)
+    for key in record.keys(*FIELDS["reasoning"]):
+        if record.values[key] is not None:
+            return record.parse(verbatim, key) if record.has(key) else record.values[key]
+    return None
 
 
 def _chunks(value: Any) -> list[str]:

@@ -46,22 +46,21 @@ class _Document:
             return [self._record(value, at) for at, value in values]
         at, value = values[0]
         if isinstance(value, list):
-            return self._array(at)
+            return self._array(value, at)
         if isinstance(value, dict) and value:
-            parts = list(self._members(at))
             if all(isinstance(part, dict) for part in value.values()):
-                return [
-                    self._keyed(key, part, start) for (start, key), part in zip(parts[::2], value.values(), strict=True)
-                ]
-            if len(value) == 1 and isinstance(parts[1][1], list):
-                return self._array(parts[1][0])
+                members = zip(value.items(), self._starts(at)[::2], strict=True)
+                return [self._keyed(key, part, start) for (key, part), start in members]
+            if len(value) == 1 and isinstance(wrapped := next(iter(value.values())), list):
+                return self._array(wrapped, self._starts(at)[1])
         return [self._record(value, at)]
 
-    def _array(self, start: int) -> list[Record]:
-        members = list(self._members(start))
+    def _array(self, values: list[Any], start: int) -> list[Record]:
+        starts = self._starts(start)
         # On a single line, only its position tells a record from the others.
-        one_line = len(members) > 1 and self.text.find("\n", members[0][0], members[-1][0]) < 0
-        return [self._record(value, at, f" (record {n})" * one_line) for n, (at, value) in enumerate(members, 1)]
+        one_line = len(starts) > 1 and self.text.find("\n", starts[0], starts[-1]) < 0
+        members = enumerate(zip(starts, values, strict=True), 1)
+        return [self._record(value, at, f" (record {n})" if one_line else "") for n, (at, value) in members]
 
     def _keyed(self, key: str, value: dict[str, Any], at: int) -> Record:
         record = self._record(value, at)
@@ -74,13 +73,13 @@ class _Document:
             yield at, value
             at = self._skip(_SPACE, end)
 
-    def _members(self, start: int) -> Iterator[tuple[int, Any]]:
-        """The elements, or the keys and values in turn, of a container that is known to be well formed."""
-        at = self._skip(_SPACE, start + 1)
+    def _starts(self, container: int) -> list[int]:
+        """Where the elements, or the keys and values in turn, of a well-formed container start."""
+        starts, at = [], self._skip(_SPACE, container + 1)
         while self.text[at] not in "]}":
-            value, end = self._decode(at)
-            yield at, value
-            at = self._skip(_PUNCTUATION, end)
+            starts.append(at)
+            at = self._skip(_PUNCTUATION, self._decode(at)[1])
+        return starts
 
     def _skip(self, pattern: re.Pattern[str], at: int) -> int:
         match = pattern.match(self.text, at)

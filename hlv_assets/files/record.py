@@ -97,6 +97,11 @@ def as_text(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value).strip()
 
 
+def verbatim(value: Any) -> str:
+    """Text with the spaces around it, which a model reads too."""
+    return value if isinstance(value, str) else as_text(value)
+
+
 @lru_cache(maxsize=256)
 def _index(keys: tuple[str, ...]) -> dict[str, list[str]]:
     """Cached, because the records of a file mostly have the same keys."""

@@ -1,5 +1,6 @@
 """Writes files whole or not at all."""
 
+import io
 import json
 import os
 import re
@@ -56,6 +57,8 @@ def write_csv(path: Path | None, columns: Sequence[str], rows: Iterable[Sequence
 @contextmanager
 def _output(path: Path | None) -> Iterator[TextIO]:
     if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Data is UTF-8 whatever the terminal's locale.
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         with _writing("standard output"):
             yield sys.stdout
             sys.stdout.flush()
@@ -72,11 +75,13 @@ def _output(path: Path | None) -> Iterator[TextIO]:
 def _writing(target: Path | str) -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:
-        raise  # The reader has seen enough, as `head` does.
     except OSError as error:
+        # A broken pipe's reader has seen enough, as `head` does. An error without a number is not the
+        # system's: a library raised it while it produced the rows.
+        if isinstance(error, BrokenPipeError) or error.errno is None:
+            raise
         raise HlvError(
-            f"{target}: cannot be written ({error.strerror or error}). Check the free space and the permissions."
+            f"{target}: cannot be written ({error.strerror}). Check the free space and the permissions."
         ) from error
 
 

@@ -13,7 +13,7 @@ from hlv_assets.cross_cot.datasets.options import Options
 from hlv_assets.cross_cot.datasets.prompts import has_letters, render, template_fields
 from hlv_assets.cross_cot.items import Item
 from hlv_assets.errors import HlvError
-from hlv_assets.files.record import Record, as_text
+from hlv_assets.files.record import Record, verbatim
 from hlv_assets.files.values import is_blank, shown
 from hlv_assets.hashing import fingerprint
 
@@ -33,16 +33,28 @@ def expected_columns(config: DatasetConfig) -> list[str]:
 def build_items(name: str, config: DatasetConfig, records: list[Record]) -> list[Item]:
     format = config.format or infer_format(records[0], config)
     entries = [read_entry(record, format) for record in records]
-    if config.options and entries[0].options:
-        raise HlvError(
-            f"datasets.{name}.options: the format {format} fixes this file's options and their order. "
-            "Remove the setting, and word the options in `prompt`."
-        )
+    if entries[0].options:
+        _check_fixed_options(name, config, format, Options(entries[0].options))
     if config.prompt and any(record.has("InputQ") for record in records):
         log.warning("datasets.%s.prompt is not used for the records that have their own InputQ.", name)
     _check_named_columns(config, records)
     builder = _Builder(name, config, entries)
     return builder.long_items(config.label) if config.label else builder.items()
+
+
+def _check_fixed_options(name: str, config: DatasetConfig, format: str, options: Options) -> None:
+    """A format's options have an order of their own, with which a list in the settings must not be mixed up."""
+    if config.options:
+        raise HlvError(
+            f"datasets.{name}.options: the format {format} fixes this file's options and their order. "
+            "Remove the setting and word the options in `prompt`, or set `format: table`."
+        )
+    columns = config.label_dist or config.label_counts
+    if isinstance(columns, list) and all(options.find(label) is None for label in labels.column_labels(columns)):
+        raise HlvError(
+            f"datasets.{name}: the columns {', '.join(columns)} are not named after the options "
+            f"{', '.join(options.names)}. Set `options` to their meanings, in the same order."
+        )
 
 
 def _check_named_columns(config: DatasetConfig, records: list[Record]) -> None:
@@ -136,7 +148,7 @@ class _Builder:
                 "Set `prompt` to a template over them, with {options} for the lettered options"
             )
         options = self.finder.find(entry, None)
-        prompt = render(template, record, options)
+        prompt = render(template, record, options, strip=entry.strip)
         if self.config.prompt and not has_letters(prompt, options.letters):
             raise ValueError(f"the prompt does not offer the letters {', '.join(options.letters)}. Add {{options}}")
         return prompt, options
@@ -144,11 +156,6 @@ class _Builder:
     def _item(self, uid: str, record: Record, prompt: str, options: Options, given: labels.Labels) -> Item:
         origin = self.config.label_origin or labels.read_origin(record) or "human"
         return Item(self.name, uid, prompt, options.names, *given, origin, record.values)
-
-
-def verbatim(value: object) -> str:
-    """Text with the spaces around it, which a model reads too."""
-    return value if isinstance(value, str) else as_text(value)
 
 
 def _filled(record: Record) -> dict[str, object]:

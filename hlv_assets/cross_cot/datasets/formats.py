@@ -28,11 +28,6 @@ _TABLE_PROMPTS = (
     prompts.QUESTION_PROMPT,
     prompts.TEXT_PROMPT,
 )
-_LEWIDI_QUESTIONS = {
-    "sarcasmdetection": "How sarcastic is the response? The lowest number is not at all, and the highest completely.",
-    "ironydetection": "Is the reply ironic? 0 is no, and 1 is yes.",
-    "paraphrasedetection": "How far do the two questions ask the same? -5 is not at all, and 5 is completely.",
-}
 
 
 @dataclass(frozen=True)
@@ -42,6 +37,7 @@ class Entry:
     record: Record
     prompt: str | None = None
     options: list[str] | dict[str, str] | None = None
+    strip: bool = True
 
 
 def infer_format(record: Record, config: DatasetConfig) -> str:
@@ -67,11 +63,13 @@ def _table(record: Record) -> Entry:
 
 
 def _chaosnli(record: Record) -> Entry:
+    """Spaces around a text stay, as in the released CoT-HLV code, so that its wording gives its very prompts."""
     if nested := _example(record):
         record = _with(record, nested, without="example")
     if _is_abductive(record):
-        return Entry(_aliased(record, ABDUCTIVE_FIELDS), prompts.ABDUCTIVE_PROMPT, {"1": "{hyp1}", "2": "{hyp2}"})
-    return _nli(record)
+        options = {"1": "{hyp1}", "2": "{hyp2}"}
+        return Entry(_aliased(record, ABDUCTIVE_FIELDS), prompts.ABDUCTIVE_PROMPT, options, strip=False)
+    return _nli(record, strip=False)
 
 
 def _varierr(record: Record) -> Entry:
@@ -82,20 +80,16 @@ def _varierr(record: Record) -> Entry:
 
 def _lewidi(record: Record) -> Entry:
     text = record.nested("text")
-    parts = dict(sorted(text.items())) if isinstance(text, dict) else {"text": text}
-    record = _with(record, parts)
+    if isinstance(text, dict):
+        record = _with(record, text)
     if key := record.key("annotations"):
         record = replace(record, values=record.values | {key: record.parse(_lewidi_annotations, key)})
     soft_label = record.nested("soft_label")
     if isinstance(soft_label, dict) and {fold(str(label)) for label in soft_label} == set(NLI):
         # An annotator may give several labels here, and `soft_label` has a yes-or-no share for each.
         return _nli(_with(record, {}, without="soft_label"))
-    question = _LEWIDI_QUESTIONS.get(fold(str(record.get("annotation task"))), "Which label fits best?")
-    names = [name for name in parts if record.has(name)]
-    lines = [f"{name.capitalize()}: {{{name}}}" for name in names if name.replace(" ", "_").isidentifier()]
-    if not names or len(lines) < len(names):
-        return Entry(record)
-    return Entry(record, "\n".join(["Task: {annotation task}", *lines, "", question, "{options}"]))
+    task = fold(str(record.get("annotation task")))
+    return Entry(record, prompts.LEWIDI_PROMPTS.get(task, None if isinstance(text, dict) else prompts.TASK_PROMPT))
 
 
 def _lewidi_annotations(value: Any) -> list[str]:
@@ -104,8 +98,8 @@ def _lewidi_annotations(value: Any) -> list[str]:
     return [label for labels in given if labels is not None for label in as_text(labels).split(",")]
 
 
-def _nli(record: Record) -> Entry:
-    return Entry(_aliased(record, NLI_FIELDS), prompts.NLI_PROMPT, list(NLI))
+def _nli(record: Record, *, strip: bool = True) -> Entry:
+    return Entry(_aliased(record, NLI_FIELDS), prompts.NLI_PROMPT, list(NLI), strip)
 
 
 def _is_abductive(record: Record) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from hlv_assets.config.datasets import template_parts
 from hlv_assets.cross_cot.datasets.options import Options
 from hlv_assets.errors import suggestion
-from hlv_assets.files.record import Record, as_text
+from hlv_assets.files.record import Record, as_text, verbatim
 from hlv_assets.files.values import fold, shown
 
 _PAIR = "Premise: {premise}\nHypothesis: {hypothesis}\n\nIf the premise is true, what follows for the hypothesis?\n"
@@ -23,6 +23,14 @@ QUESTION_PROMPT = "{question}\n{options}"
 CONTEXT_PROMPT = "{context}\n\n" + QUESTION_PROMPT
 TEXT_QUESTION_PROMPT = "{text}\n\n" + QUESTION_PROMPT
 TEXT_PROMPT = "Text: {text}\n\nWhich label fits the text best?\n{options}"
+TASK_PROMPT = "Task: {annotation task}\n" + TEXT_PROMPT
+LEWIDI_PROMPTS = {
+    fold("sarcasm detection"): "Situation: {context}\nResponse: {response}\n\n"
+    "How sarcastic is the response, from 1 (not at all) to 6 (completely)?\n{options}",
+    fold("irony detection"): "Post: {post}\nReply: {reply}\n\nIs the reply ironic (1) or not (0)?\n{options}",
+    fold("paraphrase detection"): "First question: {Question1}\nSecond question: {Question2}\n\n"
+    "How far do they ask the same, from -5 (not at all) to 5 (completely)?\n{options}",
+}
 
 _parts = lru_cache(maxsize=256)(template_parts)
 
@@ -31,13 +39,14 @@ def template_fields(template: str) -> list[str]:
     return [name for _, name in _parts(template) if name is not None and fold(name) != "options"]
 
 
-def render(template: str, record: Record, options: Options | None = None) -> str:
+def render(template: str, record: Record, options: Options | None = None, *, strip: bool = True) -> str:
     """Fill a template in one pass, so that braces in a record's text stay text."""
     pieces = []
     for literal, name in _parts(template):
         pieces.append(literal)
         if name is not None:
-            pieces.append(options.lettered if options and fold(name) == "options" else _field(record, name))
+            text = options.lettered if options and fold(name) == "options" else _field(record, name)
+            pieces.append(text.strip() if strip else text)
     return "".join(pieces)
 
 
@@ -56,4 +65,4 @@ def _field(record: Record, name: str) -> str:
 
 
 def _as_prose(value: Any) -> str:
-    return "\n".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+    return "\n".join(map(as_text, value)) if isinstance(value, list) else verbatim(value)
