@@ -1,9 +1,9 @@
 """The `calibration.questions` section."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from hlv_assets.config.section import Section, distinct
 
@@ -27,6 +27,12 @@ class QuestionsConfig(Section):
         None,
         description="A file of your own questions, relative to the project. With `per_category`, both sets are asked.",
     )
+
+    @model_validator(mode="after")
+    def _refuse_idle_categories(self) -> Self:
+        if self.categories and not self.generated_per_category:
+            raise ValueError("`categories` chooses generated questions, not a file's. Set `per_category` or remove it")
+        return self
 
     @property
     def generated_per_category(self) -> int:

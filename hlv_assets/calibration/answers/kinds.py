@@ -11,7 +11,8 @@ from hlv_assets.calibration.answers.phrases import phrases
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 _CLOCK = re.compile(
-    r"(?i)(?<![\w:.])(?:(?P<hour>[01]?\d|2[0-4])(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?|(?= ?[ap]\.?m\b))"
+    r"(?i)(?<![\w:.])(?:(?P<hour>[01]?\d|2[0-3]|24(?=:00))"
+    r"(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?|(?= ?[ap]\.?m\b))"
     r"(?: ?(?P<half>[ap])\.?m\b| noon\b)?(?![\d:])|(?:12 )?(?P<name>noon|midnight)\b)"
 )
 _WEEKDAY = re.compile(r"(?i)\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|wed|thu(?:rs)?|fri)\b|^s(at|un)$")
@@ -25,6 +26,11 @@ _LETTER = re.compile(
     r"(?<![\w'°-])(?:(?!^A (?!(?:is|or|and|because|has|was|about|(?:less|more) than)\b)\w|I [a-z])[A-Z](?![\w']|-\w)"
     r"|[a-z](?=\)|$| or [a-z]$)|^[a-z](?=[.:,])|(?:(?<=[Oo]ption )|(?<=[Cc]hoice ))[a-z]\b)"
 )
+MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:tember)?|oct(?:ober)?"
+    r"|nov(?:ember)?|dec(?:ember)?)"
+)
+_UNIT = re.compile(rf"(?i)(?!.*\b{MONTH}\b)(?:[^\d,;+×÷√π]|(?<=\^)\d)*")
 _FALL_BEFORE = re.compile(r"(?i)\b(?:decreas|loss|los[et]|drop|f[ae]ll|declin|reduc|down)\w* (?:(?:of|by) )?$")
 _FALL_AFTER = re.compile(r"(?i) (?:net )?(?:decrease|loss|drop|fall|decline|reduction|lower|less)\b")
 
@@ -65,7 +71,7 @@ def finder_for(key: str) -> Finder:
 def _number_of(key: str) -> Number | None:
     """The number that a key consists of. One in digits may have a unit after it."""
     for start, end, number in numerals(key):
-        if start == 0 and re.fullmatch(r"(?:[^\d,;+×÷√π]|\^\d)*", key[end:]):
+        if start == 0 and _UNIT.fullmatch(key, end):
             return number
     whole = (number for start, end, number in (*spelled(key), *lone_words(key)) if (start, end) == (0, len(key)))
     return next(whole, None)

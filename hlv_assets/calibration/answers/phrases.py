@@ -3,13 +3,13 @@
 import re
 import unicodedata
 
-_WORD = re.compile(r"\w+(?:\+\+|#)?")
+_WORD = re.compile(r"(?:(?<!\w)-(?=\d))?\w+#?|[+×÷√^]")
 _COPULA = re.compile(r"(?i) (?:is|are|was|were|would be|will be|must be)\b:? ?|(?<=\bit)'s |: ")
 _DESCRIPTION = re.compile(r"(?i)(?:the|an?|it|its|this|that|they|my|i|there)\b|.*(?:'s| of )")
 _LEAD = re.compile(r"(?i)(?:(?:so|therefore|thus|well|sure|i think|probably|maybe|clearly|called|the|an?)\b[ ,]+)*")
 _ALTERNATIVE = re.compile(r"(?i),? (?:or|and) |/")
 _DENIAL = re.compile(r"(?i)\b(?:not|never|cannot|unknown|unsure|none)\b|n't\b")
-_NAME_AT_END = re.compile(r"(?:[a-z]+ ){1,3}((?:[A-Z]\w* ?)+)")
+_NAME_AT_END = re.compile(r"(?:[a-z]+ ){1,3}([A-Z]\w*(?: [A-Z]\w*)*)")
 
 
 def fold(phrase: str) -> str:
@@ -25,7 +25,7 @@ def phrases(sentence: str, key: str) -> list[tuple[int, int, str]]:
     if fold(key) and fold(key) in (fold(sentence), fold(named)) and " or " not in key:
         return [(0, len(sentence), fold(key))]
     named = re.split(r"(?i),? (?:not|rather than) | - ", named)[0]
-    if _DENIAL.search(named) or named.endswith(":"):
+    if _DENIAL.search(named) or named.endswith((":", " is")):
         return []
     # One comma qualifies a name, as in "Lima, Peru". More of them make a list.
     parts = _ALTERNATIVE.split(named.replace(", ", "/") if named.count(", ") > 1 else named)
@@ -44,7 +44,7 @@ def _named_part(sentence: str) -> str:
         return sentence
     subject, complement = sides
     if _DENIAL.match(complement):
-        return "not"
+        return complement
     subject_names = not _DESCRIPTION.match(subject) and len(subject.split()) < len(complement.split())
     return subject if subject_names else complement
 

@@ -8,32 +8,43 @@ from hlv_assets.calibration.answers.kinds import Finder, Mention
 from hlv_assets.calibration.answers.markup import bold, boxed, plain
 
 _CONTEXT = 40
-_SENTENCE_END = re.compile(r"(?i)(?:(?<=[.!?;]) |\n)(?! ?(?:or|maybe|perhaps)\b)")
-_NEW_QUESTION = re.compile(r"(?i)\n[ *#]*(?:question|problem|q)(?: \d+)?:")
-_LIST_NUMBER = re.compile(r"(?m)^ ?\d{1,2}[.)] (?=\S)")
+_SENTENCE_END = re.compile(r"(?i)(?:(?<=[.!?;]) |\n)(?! ?(?:or|maybe|perhaps|alternatively|it could also be)\b)")
+_RUN_ON = re.compile(r"(?i)\n[ *#]*(?:question|problem|q|explanation)(?: \d+)?\**:")
+_LIST_NUMBER = re.compile(r"(?s)(?<=\n) ?\d{1,2}[.)] (?=\S)|^1[.)] (?=.*\n ?2[.)] )")
 _STEP = re.compile(r"(?i)\bstep \d+[:.]")
 _MARKER = re.compile(r"(?i)\banswer(?: to (?:the|this|your) \w+)?(?: (?:is|would be|should be)\b(?! not)| ?[:=])[: ]*")
-_ECHO = re.compile(r"(?i)\b(?:give|answer) (?:with )?only\b[^.\n]*|\bconfidence(?: \w+)?: ?[\d.]+ ?%?")
+_ECHO = re.compile(
+    r"(?i)\b(?:give only|answer (?:only|with|yes or no|as hh))\b[^.\n]*|\bconfidence(?: \w+)?: ?[\d.]+ ?%?"
+)
 _CONCLUSION = re.compile(r"(?i)(?:so|therefore|thus|hence|in total)\b")
 _CORRECTION = re.compile(r"(?i)(?:(?:no|but|oh),? )?(?:wait|actually|correction|i mean)\b")
-_ASIDE = re.compile(r"(?i)(?<=[^ ]) \((?!or\b)[^()]*\)")
+_ASIDE = re.compile(r"(?i)(?<=[^ ]) \((?!or\b|[a-z]\))[^()]*\)")
 _REASON = re.compile(r"(?i),? (?:because|since|which|given that|assuming)\b|, (?:as|with|while|not)\b")
 _REJECTED = re.compile(
     r"(?i)(?:\bnot|n't|\bnever|\bneither|\bnor|\bcannot|\binstead of|\b(?:rather|more|less|greater|fewer) than|[≠<>])"
     r"(?: (?:be|a|an|on|equal|to|exactly|option|take|cost))* ?\(?$"
 )
 _CALLED_WRONG = re.compile(r"(?i)\)? (?:is|would be) (?:wrong|incorrect|not (?:right|correct|the answer))")
-_CHOICE = re.compile(r"(?i)\b(?:or|maybe|perhaps|possibly)\b")
+_CHOICE = re.compile(r"(?i)\b(?:or|maybe|perhaps|possibly|alternatively|could also be)\b")
 _LIST = re.compile(r"(?i)\)?(?:,|,? and| to| ?[-/]) ?\(?")
-_OPERATOR_BEFORE = re.compile(r"(?i)(?:[+×÷√^/]|[\d)%] ?-| plus| minus| times| (?:divided|multiplied) by) ?[(\[]?$")
-_OPERATOR_AFTER = re.compile(r"(?i)[)\]]? ?(?:[+×÷√π^]|[-/] ?[\d(]|(?:plus|minus|times) \d|(?:divided|multiplied) by)")
-_HEDGES = r"(?: (?:about|approximately|roughly|exactly|only|just|still|now|also|a|an|the|on|at|in|day|option|of))*"
-_RESULT = re.compile(
-    r"(?i)(?:[=:]|\b(?:is|are|was|were|be|equals?|gives?|gets?|makes|costs?|takes?|needs?|ha(?:s|ve)|total|on day))"
-    + _HEDGES
-    + r" ?\(?$"
+_OPERATOR_BEFORE = re.compile(
+    r"(?i)(?:[×÷√^/]|\S ?\+|[\d)%] ?-| plus| minus| times| (?:divided|multiplied) by) ?[(\[]?$"
 )
-_TAKES_WHOM = re.compile(r"(?i)\b(takes?|took) (?:the )?\d+ [a-z]+ (?=\d)")
+_OPERATOR_AFTER = re.compile(r"(?i)[)\]]? ?(?:[+×÷√π^]|[-/] ?[\d(]|(?:plus|minus|times) \d|(?:divided|multiplied) by)")
+_HEDGES = (
+    r"(?: (?:about|approximately|roughly|exactly|only|just|still|now|also|a|an|the|on|at|in|day|option|of|worth))*"
+)
+_RESULT = re.compile(
+    r"(?i)(?:[=:]|\b(?:is|are|was|were|be|equals?|gives?|gets?|makes|costs?|takes?|needs?|ha(?:s|ve)|total)"
+    r"|\b(?:on day|falls on|end of))" + _HEDGES + r" ?\(?$"
+)
+_DONE_IN = re.compile(r"(?i)\d+ [a-z ]+ \d+ [a-z]+ in [\d.]+ (?:second|minute|hour|day|week)s?")
+_ALL_HAVE = re.compile(r"(?i)all \w+ \w+ have ")
+# Clauses that repeat the question: "If ..., ", "takes 9 ovens 5 minutes", "30 is 15% of 200".
+_GIVEN = re.compile(
+    r"(?i)^(?:if|since|because|given)\b[^,]*, |(?:(?<=take )|(?<=takes )|(?<=took ))(?:the )?\d+ [a-z]+ (?=\d)"
+    r"|(?<=\d is )\d+% of \d+"
+)
 
 
 @dataclass(frozen=True)
@@ -45,16 +56,14 @@ class Reading:
 
 
 def read(reply: str, find: Finder) -> Reading | None:
-    """The reply's answer. A model that runs on into a question of its own has given its answer by then."""
-    before_run_on = _NEW_QUESTION.split(reply, maxsplit=1)[0]
+    """The reply's answer. A model that runs on into an explanation or a new question has given its answer by then."""
+    before_run_on = _RUN_ON.split(reply, maxsplit=1)[0]
     return _read_reply(before_run_on, find) or _read_reply(reply, find)
 
 
 def _read_reply(reply: str, find: Finder) -> Reading | None:
     """A box outranks `the answer is`, which outranks bold type, which outranks the position in the text."""
-    text = _STEP.sub("", _ECHO.sub("", plain(reply)))
-    if len(_LIST_NUMBER.findall(text)) > 1:
-        text = _LIST_NUMBER.sub("", text)
+    text = _LIST_NUMBER.sub("", _STEP.sub("", _ECHO.sub("", plain(reply))))
     return (
         _together([_read_sentence(box, find) for box in boxed(reply)])
         or _after_markers(text, find)
@@ -98,8 +107,9 @@ def _read_passage(text: str, find: Finder, stated: bool = False) -> Reading | No
         return corrected[-1]
     if _opens_with_value(*read[0]):
         # "5. 10. 15." is a list of guesses, where "5. 10 is the trap." is an answer and a remark.
-        others = takewhile(lambda each: len(each[0].split()) == 1, read[1:])
-        return _together([reading for _, reading in (read[0], *others)])
+        following = sentences[sentences.index(read[0][0]) + 1 :]
+        others = takewhile(lambda sentence: sentence and " " not in sentence, following)
+        return _together([read[0][1], *takewhile(bool, (_read_sentence(each, find) for each in others))])
     if stated:
         return read[0][1]
     concluding = [reading for sentence, reading in read if _CONCLUSION.match(sentence)]
@@ -118,8 +128,8 @@ def _opens_with_value(sentence: str, reading: Reading) -> bool:
 def _read_sentence(sentence: str, find: Finder) -> Reading | None:
     if sentence.endswith("?") and len(sentence.split()) > 4:
         return None
-    sentence = _TAKES_WHOM.sub(r"\1 ", sentence.rstrip(".!?; ").replace("\n", " "))
-    main = _ASIDE.sub("", sentence) if "=" not in sentence else sentence
+    sentence = sentence.rstrip(".!?; ").replace("\n", " ")
+    main = _GIVEN.sub("", sentence if "=" in sentence else _ASIDE.sub("", sentence))
     for part in dict.fromkeys((_REASON.split(main)[0], main, sentence)):
         if mentions := [mention for mention in find(part) if not _is_rejected(mention, part)]:
             return _choose(mentions, part)
@@ -147,6 +157,10 @@ def _choose(mentions: list[Mention], sentence: str) -> Reading | None:
     if (whole := _together([Reading(each.key, each) for each in values])) and whole.value:
         return whole
     results = [each for each in values if _precedes(_RESULT, each, sentence)]
+    if _ALL_HAVE.match(sentence):
+        results = values[:1]
+    elif _DONE_IN.fullmatch(sentence):
+        results = values[-1:]
     chosen = results[-1] if results else values[0] if values[0].start <= 1 else None
     if chosen is None:
         return whole

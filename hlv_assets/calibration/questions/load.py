@@ -1,7 +1,9 @@
 """The questions that the settings ask for: a user's file, generated ones, or both."""
 
+import re
 from pathlib import Path
 
+from hlv_assets.calibration.answers.kinds import MONTH
 from hlv_assets.calibration.grading import is_correct, is_gradable
 from hlv_assets.calibration.questions.generate import generate
 from hlv_assets.calibration.questions.question import Question
@@ -11,6 +13,8 @@ from hlv_assets.files.records import Record, read_records
 _ID = ("question_id", "id")
 _ANSWER = ("expected_answer", "answer")
 _NO_CATEGORY = "other"
+_THOUSANDS_OR_DECIMAL = re.compile(r"^-?[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
+_SPREADSHEET_DATE = re.compile(rf"(?i)\d+-{MONTH}|{MONTH}-\d+")
 
 
 def load_questions(config: QuestionsConfig, root: Path) -> list[Question]:
@@ -36,17 +40,26 @@ def _read(path: Path, generated: list[Question]) -> list[Question]:
 
 
 def _question(record: Record) -> Question:
-    question_id, text, answer = (record.text(*names) for names in (_ID, ("question",), _ANSWER))
+    question_id, text, answer = record.text(*_ID), record.text("question"), _answer(record, *_ANSWER)
     if not is_gradable(answer):
         raise record.error(
             f"the answer {answer[:80]!r} cannot be graded. Give one number, time, letter, yes or no, or short name."
         )
-    tempting = _optional(record, "tempting_answer")
+    tempting = _answer(record, "tempting_answer") if record.has("tempting_answer") else None
     if tempting and is_correct(answer, tempting):
         raise record.error(f"the tempting answer {tempting[:80]!r} is the right one. Change it or leave it empty.")
-    category = (_optional(record, "category") or _NO_CATEGORY).lower()
+    category = record.text("category").lower() if record.has("category") else _NO_CATEGORY
     return Question(question_id, category, text, answer, tempting)
 
 
-def _optional(record: Record, name: str) -> str | None:
-    return record.text(name) if record.has(name) else None
+def _answer(record: Record, *names: str) -> str:
+    """An answer in the grader's notation. Only the file can tell whether 1,250 is above a thousand or below two."""
+    answer = record.text(*names)
+    if _SPREADSHEET_DATE.fullmatch(answer):
+        raise record.error(
+            f"the answer '{answer}' looks like a fraction that became a date. Format the column as text."
+        )
+    if record.decimal != "." and (match := _THOUSANDS_OR_DECIMAL.match(answer)):
+        number = record.parse(lambda _: record.as_number(match[0]), *names)
+        return f"{number:.{0 if number.is_integer() else 3}f}{answer[match.end() :]}"
+    return answer
