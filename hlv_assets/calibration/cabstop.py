@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from hlv_assets.calibration.reasoning import Reasoning, user_turn
+from hlv_assets.calibration.reasoning import Reasoning
 from hlv_assets.calibration.rules import Check, StopReason, cabstop_reason, stop_after
 from hlv_assets.calibration.signals import read_signals
 from hlv_assets.config.calibration import CalibrationConfig, CalibrationPrompts
@@ -78,7 +78,7 @@ def cabstop(
 
 def _decide(chat: ChatFormat, config: CalibrationConfig, question: str) -> Program[Decision]:
     rule, checkpoints = config.cabstop, config.checks
-    trace = Reasoning(chat, config, user_turn(config, question), config.seeds[0])
+    trace = Reasoning(chat, config, question, config.seeds[0])
     seen: list[Check] = []
     reason = None
     while reason is None:

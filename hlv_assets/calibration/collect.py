@@ -52,7 +52,7 @@ def unit_settings(config: CalibrationConfig, mode: BudgetMode) -> dict[str, Any]
     """All that decides a unit's rows, besides the unit and the model."""
     unused = {"instructions", "confidence_scale"}
     unused |= set() if config.extend else {"nudge"}
-    unused |= {"answer_request"} if mode == "forced" else set()
+    unused |= {"answer_request"} if mode == "forced" else {"trace_start"}
     settings = {
         **config.model_dump(include={"temperature", "extend", "answer_tokens", "confidence_tokens"}),
         "prompts": config.prompts.model_dump(exclude=unused),
@@ -88,7 +88,7 @@ def _segment_ends(config: CalibrationConfig) -> list[int]:
 
 
 def _trace_and_probe(chat: ChatFormat, config: CalibrationConfig, unit: Unit) -> Program[Rows]:
-    trace = Reasoning(chat, config, user_turn(config, unit.question, unit.instruction), unit.seed)
+    trace = Reasoning(chat, config, unit.question, unit.seed, unit.instruction)
     if unit.cap is None:
         checkpoints, ends, lookahead = config.checkpoints, _segment_ends(config), config.cabstop.lookahead
     else:

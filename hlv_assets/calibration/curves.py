@@ -42,7 +42,7 @@ def calibration_tables(con: duckdb.DuckDBPyConnection, config: CalibrationConfig
 
 def points(signals: pd.DataFrame, bootstrap: BootstrapConfig) -> Iterator[tuple[Row, pd.DataFrame, Resamples]]:
     """Each point of the curves, smallest budget first: its key, its rows of `signals.sql`, and its model's draws."""
-    for _, of_model in signals.groupby("model"):
+    for _, of_model in signals.groupby("model", dropna=False):
         resamples = Resamples(of_model["question_id"], bootstrap)
         for key, rows in of_model.groupby(_POINT, sort=False, dropna=False):
             yield dict(zip(_POINT, key, strict=True)), rows, resamples

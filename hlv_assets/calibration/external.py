@@ -1,5 +1,6 @@
 """Grading of responses that were collected elsewhere."""
 
+import math
 import re
 from collections import Counter
 from decimal import Decimal
@@ -20,8 +21,7 @@ from hlv_assets.store.sql import connect
 _REQUIRED = ("expected_answer", "answer", "confidence")
 _GROUPS = ("model", "budget", "seed")
 _ADDED = ("correct", "valid")
-_COMMA_NUMBER = re.compile(r"[-+−]?(?:\d{1,3}(?:\.\d{3})+|\d*),\d+\s?%?")
-_COMMA_PROBABILITY = re.compile(r"\d{1,3},\d+\s?%?")
+_MARKED_NUMBER = re.compile(r"([-+−]?[\d.,]*[.,]\d+)(\s?%)?")
 
 
 def grade_file(path: Path) -> tuple[list[str], list[Row]]:
@@ -47,7 +47,7 @@ def aggregate_file(path: Path) -> tuple[list[str], list[Row]]:
         con.register("questions", table("questions", questions))
         found = calibration_tables(con, CalibrationConfig.model_validate({}), BootstrapConfig.model_validate({}))
         con.register("calibration", found["calibration"])
-        curve = con.execute("SELECT * FROM calibration WHERE signal = 'stated'").to_arrow_table()
+        curve = con.sql("SELECT * FROM calibration WHERE signal = 'stated'").to_arrow_table()
     # Named budgets have no size to be ordered by, so the points keep the order of the file.
     order = list(dict.fromkeys((response["model"], response["budget"]) for response in responses))
     return curve.column_names, sorted(curve.to_pylist(), key=lambda row: order.index((row["model"], row["budget"])))
@@ -74,18 +74,25 @@ def _grade(record: Record) -> tuple[bool, float | None]:
 
 
 def _value(record: Record, name: str) -> str:
-    """A field as text, empty if it is missing. A number written with the file's decimal comma gets a point."""
+    """A field as text, empty if it is missing. In a file that may have decimal commas, numbers get a point."""
     value = record.get(name)
-    if value is None or value != value:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    if isinstance(value, float):
-        return format(Decimal(repr(value)), "f")
     text = record.text(name)
-    if record.decimal == "," and (number := _COMMA_NUMBER.fullmatch(text)):
-        return number[0].replace(".", "").replace(",", ".")
-    if name == "confidence" and _COMMA_PROBABILITY.fullmatch(text):
+    number = _MARKED_NUMBER.fullmatch(text)
+    if isinstance(value, float):
+        return _plain(value)
+    # No confidence has thousands, so a comma in one is a decimal mark in any file.
+    if number and name == "confidence":
         return text.replace(",", ".")
+    if number and record.decimal != ".":
+        decimals = record.parse(lambda _: record.as_number(number[1]), name)
+        return _plain(decimals) + (number[2] or "")
     return text
+
+
+def _plain(number: float) -> str:
+    return format(Decimal(repr(number)), "f")
 
 
 def _responses(records: list[Record]) -> list[Row]:
@@ -104,7 +111,7 @@ def _responses(records: list[Record]) -> list[Row]:
         size = int(budget) if re.fullmatch(r"[0-9]{1,9}", budget) else None
         rows.append(
             _blank("responses")
-            | {"model": model, "budget": budget, "budget_tokens": size, "seed": seeds.index(seed)}
+            | {"model": model or None, "budget": budget or None, "budget_tokens": size, "seed": seeds.index(seed)}
             | {"question_id": _value(record, "question_id") or _value(record, "question") or str(counts[group])}
             | {"correct": correct, "confidence": confidence, "valid": confidence is not None}
         )

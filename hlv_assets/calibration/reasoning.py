@@ -21,20 +21,25 @@ def user_turn(config: CalibrationConfig, question: str, instruction: str | None 
 class Reasoning:
     """Every request starts with the trace's own tokens, so the engine branches it from their cache."""
 
-    def __init__(self, chat: ChatFormat, config: CalibrationConfig, user: str, seed: int) -> None:
-        self.tokens: list[int] = []
+    def __init__(
+        self, chat: ChatFormat, config: CalibrationConfig, question: str, seed: int, instruction: str | None = None
+    ) -> None:
+        user = user_turn(config, question, instruction)
+        # A model with no reasoning block tends to answer at once, which would leave the budgets nothing to cut.
+        unprompted = instruction is None and chat.markers is None
+        self.tokens = chat.encode_text(config.prompts.trace_start) if unprompted else []
         self._chat, self._config, self._identity = chat, config, (seed, user)
         self._prompt = chat.reasoning_prompt(user)
         self._closing = chat.closing(config.prompts.answer_cue)
         self._sampling = replace(chat.sampling, temperature=config.temperature)
         self._stop = (end_of_reasoning(chat.markers),) if chat.markers else ()
         self._ended = False
-        self._last: Probe | None = None
 
     def grow(self, target: int) -> Program[None]:
         """Reason on until the trace has `target` tokens or ends."""
         while not self._ended and (missing := target - len(self.tokens)) > 0:
-            (new,) = yield [self._request("trace", len(self.tokens), self.tokens, missing, self._stop)]
+            # Segments share a seed. The engines draw by position, so they go on as one generation would.
+            (new,) = yield [self._request("trace", 0, self.tokens, missing, self._stop)]
             written = [*self.tokens, *new.tokens]
             # The whole trace is searched, since a marker of several tokens may begin in the segment before.
             self.tokens = written[: self._chat.reasoning_length(written)]
@@ -50,9 +55,6 @@ class Reasoning:
         trace, config = self.tokens[:checkpoint], self._config
         cut = len(trace)
         ended = self._ended and cut == len(self.tokens)
-        if self._last and self._last.reasoning_tokens == cut:
-            return replace(self._last, checkpoint=checkpoint, trace_ended=ended)
-
         ahead: Sequence[Generation] = []
         starts = [trace] * config.cabstop.self_consistency_k
         if lookahead and not ended:
@@ -67,7 +69,7 @@ class Reasoning:
         (stated,) = yield [self._request("confidence", cut, answered, config.confidence_tokens, ("%",))]
 
         decode = self._chat.decode
-        self._last = Probe(
+        return Probe(
             checkpoint=checkpoint,
             reasoning_tokens=cut,
             trace_ended=ended,
@@ -83,17 +85,16 @@ class Reasoning:
             confidence_tokens=len(stated.tokens),
             sample_tokens=sum(len(new.tokens) for new in (*ahead, *samples)),
         )
-        return self._last
 
     def text(self, cut: int | None = None) -> str:
         """The reasoning up to a cut. A character that the cut splits is left out."""
-        return commonprefix([self._chat.decode(self.tokens[:cut]), self._chat.decode(self.tokens)])
+        texts = [self._chat.decode(self.tokens[:cut]), self._chat.decode(self.tokens)]
+        return commonprefix(texts)  # noqa: RUF071 (these are texts, not paths)
 
     def _ask(self, role: str, cut: int, trace: Sequence[int]) -> GenerateRequest:
         ends = tuple(self._config.prompts.answer_end)
         return self._request(role, cut, [*trace, *self._closing], self._config.answer_tokens, ends)
 
     def _request(self, role: str, cut: int, after: Sequence[int], limit: int, stop: tuple[str, ...]) -> GenerateRequest:
-        # Each segment has its own seed: a server starts its generator afresh for every request.
         seed = seed_for(*self._identity, cut, role)
         return GenerateRequest([*self._prompt, *after], limit, self._sampling, seed, stop)

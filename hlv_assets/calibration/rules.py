@@ -59,9 +59,7 @@ def cabstop_reason(check: Check, rule: CabstopConfig, delta: float, last: int) -
 
 def stop_after(seen: Sequence[Check], *, confidence: bool = False, samples: bool = False) -> Stop:
     """A stop at the last of the checks that a rule looked at. It pays for their answers, and for the parts named."""
-    # Two checks with the same reasoning are one probe.
-    probes = {check.reasoning_tokens: check for check in seen}.values()
-    cost = sum(p.answer_tokens + confidence * p.confidence_tokens + samples * p.sample_tokens for p in probes)
+    cost = sum(p.answer_tokens + confidence * p.confidence_tokens + samples * p.sample_tokens for p in seen)
     return Stop(seen[-1], cost)
 
 

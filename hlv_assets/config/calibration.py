@@ -31,6 +31,10 @@ class CalibrationPrompts(Section):
         description="In `prompted` mode, the instruction that follows the question, by budget name. A budget that "
         "is not listed takes that of the standard budget with its name, or else of the smallest one that holds it.",
     )
+    trace_start: str = Field(
+        "Let me work through this step by step.\n\n",
+        description="In `forced` mode, the first words of the trace of a model that has no reasoning markers.",
+    )
     answer_cue: Text = Field(
         "In short, the final answer is **", description="Written for the model once its reasoning is closed."
     )
