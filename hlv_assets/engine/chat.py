@@ -150,9 +150,11 @@ class ChatFormat:
 
     def _encode(self, text: str) -> list[int]:
         """Text in the middle of a prompt, without the space that SentencePiece puts before a first word."""
-        anchor = "\n" if self._adds_space else ""
-        start, ids = self._encode_batch([anchor, anchor + text])
-        return ids[len(start) :] if ids[: len(start)] == start else self._encode_batch([text])[0]
+        for anchor in ("\n", "0") if self._adds_space else ():
+            start, ids = self._encode_batch([anchor, anchor + text])
+            if ids[: len(start)] == start:
+                return ids[len(start) :]
+        return self._encode_batch([text])[0]
 
     @cached_property
     def _bos(self) -> list[int]:

@@ -21,6 +21,15 @@ PLAIN_TEMPLATE = (
 )
 """For checkpoints that have none. Jinja drops the last newline."""
 
+# Template variables can only be plain data, so a macro stands in for the global that reads the clock.
+_DATE_CODES = {f"%{code}": PINNED_DATE.strftime(f"%{code}") for code in "aAbBdHIjmMpSyYzZ"}
+_DATE_CODES |= {"%-d": str(PINNED_DATE.day), "%-m": str(PINNED_DATE.month), "%F": PINNED_DATE.date().isoformat()}
+_PINNED_CLOCK = (
+    "{% macro strftime_now(format) %}{{ format"
+    + "".join(f" | replace('{code}', '{text}')" for code, text in _DATE_CODES.items())
+    + " }}{% endmacro %}"
+)
+
 _QUESTION, _ANSWER = "HLVQUESTIONHLV", "HLVANSWERHLV"
 
 
@@ -39,10 +48,10 @@ class ChatTemplate:
         messages = [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(turns)]
         if self._spec.system_prompt is not None:
             messages.insert(0, {"role": "system", "content": self._spec.system_prompt})
-        variables = {"strftime_now": PINNED_DATE.strftime, **self._spec.template_args}
+        source = _PINNED_CLOCK + self.source if "strftime_now" in self.source else self.source
         try:
             text = self._tokenizer.apply_chat_template(
-                messages, chat_template=self.source, tokenize=False, add_generation_prompt=True, **variables
+                messages, chat_template=source, tokenize=False, add_generation_prompt=True, **self._spec.template_args
             )
         except (TemplateError, TypeError, ValueError) as error:
             raise HlvError(

@@ -11,7 +11,14 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt, wait_exponential_jitter
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+    wait_random,
+)
 
 from hlv_assets.engine.protocol import T
 from hlv_assets.engine.spec import ServerSpec
@@ -21,7 +28,7 @@ log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 10.0
 LONGEST_WAIT_SECONDS = 3600.0
-_backoff = wait_exponential_jitter(0.5, max=60, jitter=0.25)
+_backoff = wait_exponential(multiplier=0.5, max=60) + wait_random(0, 0.25)
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum model length|prompt is too long", re.IGNORECASE)
 
 
