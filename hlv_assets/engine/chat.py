@@ -103,7 +103,7 @@ class ChatFormat:
 
     def closing(self, cue: str) -> list[int]:
         """Tokens that close an open reasoning block and go on with the cue."""
-        return self._encode(closing_text(self.markers) + self._defuse(cue))
+        return self._encode(closing_text(self.markers) + cue)
 
     def follow_up(self, user: str, reply_start: str) -> list[int]:
         """Tokens that end the assistant's answer, add a user's turn, and start the next answer with no reasoning."""
@@ -130,7 +130,7 @@ class ChatFormat:
         """All that follows the prefix."""
         if protocol == "standard":
             # A space at the cue's end belongs to the letter's token.
-            return closing_text(self.markers) + self._defuse(cue).rstrip(" ")
+            return closing_text(self.markers) + cue.rstrip(" ")
         if self.markers is None:
             return f"\n\n{cue}"
         # The released code knows two closers, and gives </think> to every reasoning model but gpt-oss.

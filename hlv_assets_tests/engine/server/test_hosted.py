@@ -1,0 +1,95 @@
+import pytest
+
+from hlv_assets.engine.model import HostedModel, open_model
+from hlv_assets.engine.protocol import ChatReply, ChatRequest
+from hlv_assets.engine.spec import ModelSpec, ServerSpec
+from hlv_assets.errors import HlvError
+from hlv_assets_tests.engine.server.stand_ins import ask, chat_completion, error, in_turn
+
+REQUEST = ChatRequest([("user", "Q?")], 100, seed=3, logprobs=True)
+OVERFLOW = error(400, "This model's maximum context length is 50 tokens.")
+
+
+@pytest.fixture
+def exchange(serve):
+    def run(*replies, request=REQUEST, **settings):
+        server = serve({"/v1/chat/completions": in_turn(*replies)})
+        model = open_model(ModelSpec("big", server=ServerSpec("openai", server.url, retries=0), **settings))
+        return ask(model.engine, request)[0], server.bodies
+
+    return run
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+def test_reasoning_under_either_name_with_no_content_is_the_same_trace(exchange, field):
+    reply, _ = exchange(chat_completion("length", content=None, **{field: "maybe B\n"}))
+    assert reply == ChatReply("maybe B", "", "length", 7)
+
+
+@pytest.mark.parametrize(
+    ("content", "finish", "template", "expected"),
+    [
+        ("<think>x</think>B", "stop", None, ("x", "B")),
+        ("x\n</think>\n\nB", "stop", None, ("x", "B")),
+        ("<seed:think>maybe B", "length", None, ("maybe B", "")),
+        ("maybe B", "length", "think", ("maybe B", "")),
+        ("B", "stop", "think", ("", "B")),
+        ("B, since", "length", None, ("", "B, since")),
+        ("x</think>B", "stop", "plain", ("", "x</think>B")),
+    ],
+)
+def test_reasoning_inside_the_content_is_split_off(exchange, content, finish, template, expected):
+    reply, _ = exchange(chat_completion(finish, content=content), template=template)
+    assert (reply.reasoning, reply.content) == expected
+
+
+def test_logprobs_cover_the_content_alone_and_are_all_known(exchange):
+    steps = [("42", -5.0), ("</think>", -9999.0), (" 4", -0.5), ("2", -0.25), ("<|im_end|>", -0.1)]
+    assert exchange(chat_completion(logprobs=steps, content="42"))[0].logprobs == [("4", -0.5), ("2", -0.25)]
+    assert exchange(chat_completion(logprobs=[("4", -9999.0)], content="4"))[0].logprobs is None
+    assert exchange(chat_completion(logprobs=[("5", -1.0)], content="4"))[0].logprobs is None
+
+
+def test_the_models_settings_are_sent_and_no_others(exchange):
+    _, bodies = exchange(
+        chat_completion(content="B"),
+        request=ChatRequest([("user", "Q?")], 100, temperature=0.0),
+        system_prompt="Be brief.",
+        sampling={"temperature": 0.6, "top_p": 0.9},
+        template_args={"reasoning_effort": "high", "enable_thinking": True},
+    )
+    assert bodies[0] == {
+        "model": "big",
+        "messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Q?"}],
+        "max_tokens": 100,
+        "temperature": 0.0,
+        "top_p": 0.9,
+        "seed": 0,
+        "reasoning_effort": "high",
+        "chat_template_kwargs": {"enable_thinking": True},
+    }
+
+
+def test_a_refused_field_is_dropped_only_if_the_experiment_stays_the_same(exchange, caplog):
+    reply, bodies = exchange(
+        error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
+        error(400, "Unsupported parameter: 'logprobs'."),
+        chat_completion(content="B"),
+    )
+    assert (reply.content, bodies[-1]["max_completion_tokens"]) == ("B", 100)
+    assert not {"max_tokens", "logprobs"} & bodies[-1].keys()
+    assert "does not take 'logprobs'" in caplog.text
+    with pytest.raises(HlvError, match="'temperature' does not support"):
+        exchange(error(400, "'temperature' does not support 0.7"), sampling={"temperature": 0.7})
+
+
+def test_only_a_prompt_that_does_not_fit_alone_is_too_long(exchange):
+    assert exchange(OVERFLOW, chat_completion(content="B"))[0].content == "B"
+    assert exchange(OVERFLOW, OVERFLOW)[0].finish_reason == "too_long"
+
+
+def test_a_model_that_the_api_does_not_list_is_refused_unless_it_is_named(serve):
+    url = serve({"/api/v3/models": lambda _: {"data": [{"id": "small"}]}}).url + "/api/v3"
+    with pytest.raises(HlvError, match="serves 'small', not 'big'"):
+        open_model(ModelSpec("big", server=ServerSpec("openai", url)))
+    assert isinstance(open_model(ModelSpec("big", server=ServerSpec("openai", url, model="big"))), HostedModel)

@@ -1,0 +1,112 @@
+import pytest
+
+from hlv_assets.engine.protocol import GenerateRequest, Generation, Reading, ReadRequest, Sampling
+from hlv_assets.engine.server import ServerEngine
+from hlv_assets.engine.spec import ModelSpec, ServerSpec
+from hlv_assets.errors import HlvError
+from hlv_assets_tests.engine.families import FAMILIES, small_chat
+from hlv_assets_tests.engine.server.stand_ins import FakeVllm, ask, error
+
+BOS = "<|begin_of_text|>"
+
+
+@pytest.fixture(scope="module")
+def chat():
+    return small_chat(FAMILIES["llama3_1"], "{{ bos_token }}{% for m in messages %}{{ m.content }}|{% endfor %}")
+
+
+@pytest.fixture
+def connect(serve, chat):
+    def start(model=None, **fake):
+        stand_in = serve(FakeVllm(chat, **fake).routes())
+        server = ServerSpec("vllm", f"{stand_in.url}/v1/", model=model, retries=0)
+        return ServerEngine.connect(ModelSpec("lab/small"), server, chat), stand_in
+
+    return start
+
+
+def read(engine, prompt=(1, 2), options=(7, 8, 9)):
+    return next(engine.read([[ReadRequest(prompt, options)]]))[0]
+
+
+def test_options_far_from_the_top_are_read_by_id(connect):
+    engine, _ = connect(logprobs=dict.fromkeys(range(100, 130), -4.0) | {7: -1.0, 8: -2.0, 9: -30.0})
+    assert read(engine) == Reading([-1.0, -2.0, -30.0], 0.0, "ok", raw=False)
+
+
+@pytest.mark.parametrize("takes_ids", [True, False], ids=["sentinel", "left out"])
+def test_an_option_that_the_server_does_not_give_is_unknown(connect, takes_ids):
+    engine, _ = connect(logprobs={7: -1.0, 8: -2.0}, takes_logprob_token_ids=takes_ids)
+    assert read(engine) == Reading([-1.0, -2.0, None], 0.0, "unknown_option", raw=False)
+
+
+def test_logits_are_not_taken_for_log_probabilities(connect):
+    with pytest.raises(HlvError, match="logprobs-mode"):
+        read(connect(logprobs={7: 12.0})[0])
+
+
+def test_a_group_is_read_in_cache_order_and_returned_in_its_own(connect):
+    engine, server = connect(logprobs={7: -1.0, 8: -2.0})
+    group = [ReadRequest([1, 2, 9], [7]), ReadRequest([5], [8]), ReadRequest([1, 2, 3], [8]), ReadRequest([5], [8])]
+    (readings,) = engine.read([group])
+    assert [reading.logits for reading in readings] == [[-1.0], [-2.0], [-2.0], [-2.0]]
+    assert [body["prompt"] for body in server.bodies] == [[1, 2, 3], [1, 2, 9], [5]]
+
+
+def test_the_request_holds_one_bos_and_every_sampling_setting(connect, chat):
+    engine, server = connect()
+    ask(engine, GenerateRequest(chat.reasoning_prompt("Q"), 20, Sampling(0.6, 5, 0.9, 0.1, 1.2)))
+    (body,) = server.bodies
+    assert chat.decode(body["prompt"]) == f"{BOS}Q|"
+    names = ["max_tokens", "temperature", "top_k", "top_p", "min_p", "repetition_penalty"]
+    assert [body[name] for name in names] == [20, 0.6, 5, 0.9, 0.1, 1.2]
+    assert body["add_special_tokens"] is body["skip_special_tokens"] is False
+
+
+def test_a_generation_ends_at_the_turn_a_stop_string_or_the_cap(connect, chat):
+    text = chat.encode_text("xyz")
+    engine, _ = connect(script=[*text, *chat.eos_ids, *text])
+    requests = [GenerateRequest([1], 9, logprobs=True), GenerateRequest([1, 2], 9, stop=("xy",))]
+    assert ask(engine, *requests, GenerateRequest([1], 1), GenerateRequest([1], 0)) == [
+        Generation(text, "stop", [-token / 1000 for token in text]),
+        Generation(text[:2], "marker"),
+        Generation(text[:1], "length"),
+        Generation([], "length"),
+    ]
+
+
+def test_samples_and_segments_get_their_own_seeds(connect):
+    engine, server = connect()
+    requests = [GenerateRequest([1] * length, 1, seed=seed) for seed in range(5) for length in (2, 3)]
+    ask(engine, *requests, *requests)
+    assert len({body["seed"] for body in server.bodies}) == 10
+
+
+def test_the_context_limits_new_tokens_and_flags_long_prompts(connect):
+    engine, server = connect(script=[70] * 20, context=8)
+    assert ask(engine, GenerateRequest([1] * 5, 100), GenerateRequest([1] * 8, 100)) == [
+        Generation([70] * 3, "length"),
+        Generation([], "too_long"),
+    ]
+    assert read(engine, [1] * 8) == Reading([None] * 3, None, "too_long", raw=False)
+    server.routes["/v1/completions"] = lambda _: error(400, "This model's maximum context length is 2 tokens.")
+    assert read(engine).status == ask(engine, GenerateRequest([1, 2], 1))[0].finish_reason == "too_long"
+
+
+def test_the_served_model_is_checked(connect, caplog):
+    with pytest.raises(HlvError, match=r"serves 'other', not 'lab/small'.*server\.model"):
+        connect(name="other", root="lab/large")
+    assert read(connect(name="nickname", logprobs={7: -1.0})[0], options=[7]).status == "ok"
+    assert not caplog.text
+    assert read(connect(model="other", name="other", root="/copy", logprobs={7: -1.0})[0], options=[7]).status == "ok"
+    assert "/copy" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "choice", [{"finish_reason": "abort", "token_ids": [5]}, {"finish_reason": "stop", "text": "no ids"}]
+)
+def test_an_unusable_completion_is_an_error(connect, choice):
+    engine, server = connect()
+    server.routes["/v1/completions"] = lambda _: {"choices": [choice]}
+    with pytest.raises(HlvError, match="did not answer as a current 'vllm' server"):
+        ask(engine, GenerateRequest([1], 5))
