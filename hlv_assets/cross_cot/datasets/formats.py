@@ -1,5 +1,6 @@
 """What each format knows about its records: their fields, their options and their default prompt."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -111,7 +112,7 @@ def _example(record: Record) -> dict[str, Any]:
     return example if isinstance(example, dict) else {}
 
 
-def _aliased(record: Record, fields: dict[str, tuple[str, ...]]) -> Record:
+def _aliased(record: Record, fields: Mapping[str, tuple[str, ...]]) -> Record:
     missing = {name: others for name, others in fields.items() if not record.keys(name)}
     return _with(record, {name: record.get(*others) for name, others in missing.items() if record.keys(*others)})
 
