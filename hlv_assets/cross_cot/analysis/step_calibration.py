@@ -6,16 +6,16 @@ import duckdb
 import numpy as np
 
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.cross_cot.analysis.arrays import Block, Columns, fetch, figure, item_means, to_table
+from hlv_assets.cross_cot.analysis.arrays import Block, Columns, fetch, figure, item_means, rounded, to_table
 from hlv_assets.cross_cot.analysis.datasets import Dataset, Mask, load_datasets, ratio
-from hlv_assets.resampling import Floats
+from hlv_assets.resampling import Floats, ece_bounds, interval
 from hlv_assets.store.sql import Tables, sql_text
 
 LEVELS = {"low": 0.0, "medium": 0.6, "high": 0.8}
 """Levels of human agreement, each with the share of the majority label at which it starts."""
 
 _MEANS = ("accuracy", "confidence", "entropy", "share_locked_in", "human_entropy")
-_CHANGES = ("ece", "overconfidence_gap", "entropy")
+_CHANGES = ("overconfidence_gap", "entropy")
 
 # Rounding keeps a share that was computed as 0.7999999999999999 at its level.
 _HUMANS = """
@@ -71,7 +71,7 @@ def _item_terms(readings: Columns, human_entropy: Floats) -> tuple[Floats, Mask]
         human_entropy[readings["item"]],
     ]
     gaps, bins = readings["confidence"] - readings["accuracy"], readings["bin"]
-    terms += [np.where(bins == used, gaps, 0) for used in np.unique(bins[~np.isnan(bins)])]
+    terms += [np.where(bins == used, gaps, 0) for used in np.unique(np.nan_to_num(bins))]
     shape = (len(human_entropy), readings["step"].max() + 1)
     means = item_means(terms, (readings["item"], readings["step"]), readings["replicate"], shape)
     return means, ~np.isnan(means[..., 1]).any(axis=1)
@@ -90,11 +90,26 @@ def _is_locked_in(readings: Columns) -> Floats:
 def _block(agreement: str, sums: Floats, n_items: int) -> Block:
     n, first_bin = sums[..., 0], 1 + len(_MEANS)
     draws = {name: ratio(sums[..., i], n) for i, name in enumerate(_MEANS, start=1)}
-    draws["ece"] = ratio(np.abs(sums[..., first_bin:]).sum(axis=-1), n)
     draws["overconfidence_gap"] = draws["confidence"] - draws["accuracy"]
     draws["entropy_gap"] = draws["entropy"] - draws["human_entropy"]
     # A trace that locks in at step s is open at s steps.
     draws["lock_in_step"] = (1 - draws["share_locked_in"]).sum(axis=1, keepdims=True)
     draws |= {f"delta_{name}": draws[name] - draws[name][:, :1] for name in _CHANGES}
     columns = {column: values for name, drawn in draws.items() for column, values in figure(name, drawn).items()}
+    columns |= _ece(ratio(sums[..., first_bin:], n[..., None]))
     return {"agreement": agreement, "step": np.arange(n.shape[1]), "n": n[0], "n_excluded": n_items - n[0], **columns}
+
+
+def _ece(gaps: Floats) -> Columns:
+    """The columns of the ECE and of its change, from draws of `[step, bin]` gaps."""
+    ece, (low, high) = np.abs(gaps[0]).sum(axis=-1), ece_bounds(gaps)
+    later = np.arange(len(ece)) > 0
+    columns = {
+        "ece": ece,
+        "ece_lo": interval(low)[0].clip(0, 1),
+        "ece_hi": interval(high)[1].clip(0, 1),
+        "delta_ece": ece - ece[0],
+        "delta_ece_lo": later * interval(low - high[:, :1])[0].clip(-1, 1),
+        "delta_ece_hi": later * interval(high - low[:, :1])[1].clip(-1, 1),
+    }
+    return {name: rounded(values) for name, values in columns.items()}

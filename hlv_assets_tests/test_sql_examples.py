@@ -1,0 +1,123 @@
+"""Each example query, on tables small enough to know its answer."""
+
+import numpy as np
+import pytest
+
+from hlv_assets.cross_cot.analysis.grid import grid_tables
+from hlv_assets.cross_cot.analysis.metrics import cell_metrics
+from hlv_assets.cross_cot.analysis.step_calibration import step_calibration
+from hlv_assets.store.schema import tables
+from hlv_assets.store.sql import connect, sql_folder, sql_text
+from hlv_assets_tests.cross_cot.analysis.study import BOOTSTRAP, database, item, readings, scored, store
+
+YES, NO, UNSURE = np.log([0.9, 0.1]), np.log([0.1, 0.9]), np.log([0.4, 0.6])
+RUN = {"model": "a", "budget_mode": "forced"}
+
+
+def rows(columns, *values, **shared):
+    return [dict(zip(columns.split(), row, strict=True)) | shared for row in values]
+
+
+@pytest.fixture(scope="module")
+def results():
+    """Both readers start at `no`. Source a turns them to `yes`; b does so on the split items, and at the last step."""
+    labels = {"clear1": [1.0, 0.0], "clear2": [1.0, 0.0], "split1": [0.5, 0.5], "split2": [0.55, 0.45]}
+    items = [item(uid, dist, options=["yes", "no"]) for uid, dist in labels.items()]
+    logits = [
+        row
+        for model, mass in (("a", 0.5), ("b", 0.01))
+        for uid in labels
+        for source, steps in (("a", [YES, YES]), ("b", [NO, YES if "split" in uid else NO]), ("a:mismatched", [NO, NO]))
+        for row in readings(uid, [UNSURE, *steps], model, source, option_mass=mass, status="ok")
+    ]
+    sources = rows("cot_source kind", ("a", "model"), ("b", "model"))
+    sources += rows("cot_source kind control base_source", ("a:mismatched", "control", "mismatched", "a"))
+    con = scored(items, logits, sources)
+    store(con, cell_metrics(con, BOOTSTRAP) | grid_tables(con, BOOTSTRAP))
+    bridges = []
+    for source in "ab":
+        cell = database(items=items, logits=[r for r in logits if (r["model"], r["cot_source"]) == ("a", source)])
+        bridges += step_calibration(cell, 10, BOOTSTRAP)["step_calibration"].to_pylist()
+    return database(
+        con,
+        step_calibration=bridges,
+        yardsticks=rows("yardstick jsd", ("uniform", 0.5), ("human", 0.1), dataset="d"),
+        questions=rows("question_id category is_control", ("q", "anchor", False), ("easy", "sums", True)),
+        responses=rows(
+            "question_id budget_tokens confidence correct valid tempted",
+            ("q", 0, 1.0, False, True, True),
+            ("q", 64, 0.9, False, True, True),
+            ("q", 64, 0.8, False, True, False),
+            ("q", 64, 1.0, True, True, False),
+            ("q", 64, None, False, False, True),
+            ("easy", 64, 1.0, False, True, False),
+            **RUN,
+        ),
+        calibration=rows(
+            "budget budget_tokens signal ece",
+            *[("heavy", 64, "stated", 0.3), ("none", 0, "stated", 0.1), ("none", 0, "token", 0.9)],
+            **RUN,
+        ),
+        drift=rows("signal verdict", ("stated", "rising"), ("token", "hump"), **RUN),
+        stopping_comparison=rows(
+            "baseline configured equal_tokens accuracy_gain_lo accuracy_gain_hi",
+            ("agreement", True, True, 0.1, 0.2),
+            ("agreement", False, True, -0.2, -0.1),
+            ("confidence", True, True, -0.1, 0.2),
+            ("full_trace", True, False, 0.1, 0.2),
+            ("oracle", True, True, -0.2, -0.1),
+            **RUN,
+        ),
+    )
+
+
+ANSWERS = {
+    "01_model_or_cot": (
+        "metric, factor, pct",
+        [
+            (metric, *share)
+            for metric in ("accuracy", "jsd", "spearman")
+            for share in (("cot_source", 100), ("model", 0), ("residual", 0))
+        ],
+    ),
+    "02_answer_flips": (
+        "cot_source, n, share_flipped, to_majority, from_majority",
+        [("a", 8, 1, 8, 0), ("b", 8, 0.5, 4, 0), ("a:mismatched", 8, 0, 0, 0)],
+    ),
+    "03_lock_in_step": ("cot_source, mean_step, step_90_pct", [("a", 1, 1), ("b", 1, 2)]),
+    "04_split_humans_united_models": (
+        "uid, models_choose, its_label_share, n_readings",
+        [("split1", "yes", 0.5, 4), ("split2", "yes", 0.55, 4)],
+    ),
+    "05_own_or_others_cot": ("model, own_cot, others_cot", [("a", 1, 0.5), ("b", 0.5, 1)]),
+    "06_against_yardsticks": (
+        "cot_source, cell_jsd, share_of_way",
+        [row for row in (("a", 0.295, 0.51), ("b", 0.617, -0.29), ("a:mismatched", 0.637, -0.34)) for _ in "ab"],
+    ),
+    "07_content_or_text": ("model, with_trace, with_control, control_is", [("a", 1, 0, "worse"), ("b", 1, 0, "worse")]),
+    "08_sure_where_people_are_not": ("n, humans, no_trace, whole_trace, clearly_surer", [(2, 1, 0.97, 0.47, True)] * 2),
+    "09_trust_the_readings": (
+        "model, n_readings, n_unscored, median_option_mass, share_under_5_pct",
+        [("b", 36, 0, 0.01, 1), ("a", 36, 0, 0.5, 0)],
+    ),
+    "10_calibration_by_budget": ("budget, ece, verdict", [("none", 0.1, "rising"), ("heavy", 0.3, "rising")]),
+    "11_confident_traps": ("category, wrong_and_confident, took_the_bait, n_valid, n_total", [("anchor", 1, 1, 3, 4)]),
+    "12_is_cabstop_worth_it": (
+        "baseline, cabstop_is",
+        [("agreement", "better"), ("confidence", "unclear"), ("full_trace", "costs differ"), ("oracle", "worse")],
+    ),
+}
+EXAMPLES = sorted(path.stem for path in (sql_folder() / "examples").glob("*.sql"))
+
+
+@pytest.mark.parametrize("name", sorted({*EXAMPLES, *ANSWERS}))
+def test_an_example_gives_the_known_answer(results, name):
+    columns, expected = ANSWERS[name]
+    assert results.sql(sql_text(f"examples/{name}")).select(columns).fetchall() == expected
+
+
+def test_examples_run_before_there_are_results():
+    con = connect()
+    for table in tables().values():
+        table.create(con)
+    assert [con.execute(sql_text(f"examples/{name}")).fetchall() for name in EXAMPLES] == [[]] * len(ANSWERS)

@@ -1,0 +1,15 @@
+-- A cell's `logits`, from `imported` records. Their files do not say how the logits were read.
+WITH steps AS (
+    SELECT * EXCLUDE (logits), generate_subscripts(logits, 1) - 1 AS step, unnest(logits) AS logits
+    FROM imported
+    SEMI JOIN items USING (dataset, uid)
+)
+SELECT
+    *,
+    NULL AS option_mass,
+    NULL AS logsumexp,
+    true AS raw_logits,
+    NULL AS option_token_ids,
+    NULL AS n_tokens,
+    CASE WHEN list_count(logits) = len(logits) THEN 'ok' ELSE 'unknown_option' END AS status
+FROM steps

@@ -1,0 +1,9 @@
+-- A cell's `logits`, from stored `readings` and from `wanted`, which lists each trace under two keys:
+-- that of its item's step 0, and that of its own steps.
+SELECT
+    wanted.* EXCLUDE (key),
+    readings.* EXCLUDE (key),
+    CASE WHEN status = 'ok' THEN least(list_sum([exp(x - logsumexp) FOR x IN logits]), 1) END AS option_mass
+FROM readings
+JOIN wanted USING (key)
+ORDER BY wanted.position, step
