@@ -1,0 +1,49 @@
+"""How numbers, counts and metrics are written."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+Row = Mapping[Any, Any]
+
+MISSING = "–"
+METRIC_NAMES = {
+    "accuracy": "Accuracy",
+    "jsd": "JS distance",
+    "js_divergence": "JS divergence",
+    "tvd": "TV distance",
+    "spearman": "Spearman",
+}
+PLOTTED_METRICS = {"accuracy": "Accuracy ↑", "jsd": "JS distance ↓", "spearman": "Spearman ↑"}
+"""The other two metrics measure nearly the same as `jsd`, so only tables show them."""
+
+
+def number(value: float, digits: int = 3, signed: bool = False) -> str:
+    if pd.isna(value):
+        return MISSING
+    sign = "+" if signed and round(value, digits) else "-"
+    return f"{value:{sign}z,.{digits}f}".replace("-", "−")
+
+
+def estimate(row: Row, figure: str, digits: int = 3, signed: bool = False, unit: str = "") -> str:
+    """A figure, followed by its interval if it has one."""
+    value, low, high = (number(row.get(figure + end, float("nan")), digits, signed) for end in ("", "_lo", "_hi"))
+    if value == MISSING:
+        return MISSING
+    return f"{value}{unit}" if MISSING in (low, high) else f"{value}{unit} [{low}, {high}]"
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part:,} of {whole:,}"
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    words = list(names)
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
