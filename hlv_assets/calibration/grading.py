@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from hlv_assets.calibration.answers.kinds import Finder, finder_for
 from hlv_assets.calibration.answers.markup import plain
-from hlv_assets.calibration.answers.reading import Reading, read
+from hlv_assets.calibration.answers.reading import read
+from hlv_assets.calibration.answers.sentence import Reading
 
 _APOLOGY = r"(?:(?:i'm |i am )?(?:sorry|afraid)|i apologi[sz]e|unfortunately|as an ai[^,.]*|but)[,.!]? "
 _DECLINES = re.compile(
