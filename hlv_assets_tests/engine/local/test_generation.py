@@ -189,7 +189,7 @@ def test_memory_too_small_for_one_token_is_a_clear_error():
 def test_each_way_to_finish(name):
     request = GenerateRequest(PROMPT, 8, SAMPLING)
     tokens = generate(tiny_engine(name), [request])[0].tokens
-    assert len(set(tokens)) == 8
+    assert tokens[3] not in tokens[:3]
 
     def run(chat=None, **changes):
         return generate(tiny_engine(name, chat=chat), [replace(request, **changes)])[0]

@@ -80,4 +80,4 @@ def test_distilgpt2_gives_a_short_and_a_long_prompt_in_one_batch_their_logits_al
 @pytest.mark.slow
 def test_the_engine_and_its_benchmark_need_none_of_the_workbench_libraries():
     blocked = "import sys; sys.modules.update(dict.fromkeys(['dagster', 'duckdb', 'pydantic', 'pandas', 'pyarrow']))"
-    subprocess.run([sys.executable, "-c", f"{blocked}; import hlv_assets.engine.local"], check=True)
+    subprocess.run([sys.executable, "-c", f"{blocked}; import benchmarks.engine.__main__"], check=True)

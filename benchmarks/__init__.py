@@ -1,0 +1,1 @@
+"""Benchmarks, each run from the checkout with `python -m benchmarks.NAME`."""

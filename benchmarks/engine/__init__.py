@@ -1,0 +1,1 @@
+"""The local backend against the usual ways to do its job."""

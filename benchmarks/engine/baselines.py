@@ -1,0 +1,47 @@
+"""The usual ways to read and generate with transformers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hlv_assets.engine.protocol import GenerateRequest
+
+RELEASED_NEW_TOKENS = 20
+
+
+@torch.inference_mode()
+def plain_pass(model: Any, prompt: Sequence[int]) -> Tensor:
+    """The cheapest plain pass: it keeps no cache and projects only the last position."""
+    ids = torch.tensor([prompt], device=model.device)
+    return model(ids, use_cache=False, logits_to_keep=1).logits[0, -1].float().cpu()
+
+
+def released_reading(model: Any, prompt: Sequence[int]) -> Tensor:
+    """One step of the released CoT-HLV loop: a short greedy generation, whose first logits are the reading."""
+    output = _generate(model, [prompt], RELEASED_NEW_TOKENS, output_logits=True)
+    return output.logits[0][0].float().cpu()
+
+
+def static_batch(model: Any, requests: Sequence[GenerateRequest]) -> list[list[int]]:
+    """`generate` on a padded batch, which runs until its longest row is done."""
+    longest = max(request.max_new_tokens for request in requests)
+    rows = _generate(model, [request.prompt for request in requests], longest).sequences[:, -longest:].tolist()
+    return [row[: request.max_new_tokens] for row, request in zip(rows, requests, strict=True)]
+
+
+@torch.inference_mode()
+def _generate(model: Any, prompts: Sequence[Sequence[int]], new_tokens: int, **options: Any) -> Any:
+    width = max(map(len, prompts))
+    ids = [[0] * (width - len(prompt)) + list(prompt) for prompt in prompts]
+    mask = [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts]
+    return model.generate(
+        torch.tensor(ids, device=model.device),
+        attention_mask=torch.tensor(mask, device=model.device),
+        max_new_tokens=new_tokens,
+        do_sample=False,
+        repetition_penalty=1.0,
+        return_dict_in_generate=True,
+        **options,
+    )

@@ -1,0 +1,95 @@
+"""Reading the 11 prefixes of a trace: one trace alone, and an item's three sources together."""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import Any
+
+from benchmarks.engine import baselines, text
+from benchmarks.engine.harness import Bench, Side, interleave, print_table
+from benchmarks.engine.llama import Llama, llama
+from hlv_assets.engine.protocol import Reading, ReadRequest
+
+ENGINE, PLAIN = "engine", "one plain pass per trace"
+RELEASED, LLAMA = "released loop", "llama-server, prompt cache"
+TARGET_WORDS = 700
+TARGETS = {PLAIN: "at most 1.15x", RELEASED: "at least 6x", LLAMA: "at least 2x"}
+# llama-server keeps its cache in float16 and gives log-probabilities, so it is compared on probabilities.
+LOGIT_TOLERANCE, HALF_LOGIT_TOLERANCE, PROBABILITY_TOLERANCE = 1e-3, 1.0, 0.01
+
+Prompts = Sequence[Sequence[int]]
+
+
+def report(bench: Bench) -> None:
+    longest = len(_item(bench, max(bench.options.words), 1, 0)[0][-1])
+    baselines.released_reading(bench.engine.model, range(100, 164))  # A warm-up.
+    with llama(bench, slots=1, context=2 * longest) as server:
+        rows = [row for words in bench.options.words for n in (1, 3) for row in _compare(bench, server, words, n)]
+    print_table(
+        "Reading 11 prefixes of each trace",
+        "Seconds are medians. Tokens are those of a trace's longest prompt. The difference is the largest from the "
+        "engine's option logits, or for llama-server from its option probabilities. The released loop shares "
+        "nothing between sources, so it is timed on one.",
+        ["Words", "Tokens", "Sources", "Side", "Runs", "Seconds", "The engine", "Target", "Difference"],
+        rows,
+    )
+
+
+def _item(bench: Bench, words: int, sources: int, number: int) -> list[Prompts]:
+    """For each source, the prompts of its 11 prefixes."""
+    seed = (words, sources, number)
+    return [
+        bench.chat.injected(text.question(seed), text.prefixes((seed, source), words), text.CUE, "standard")
+        for source in range(sources)
+    ]
+
+
+def _compare(bench: Bench, server: Llama | None, words: int, sources: int) -> Iterator[list[object]]:
+    model = bench.engine.model
+    option_ids = bench.chat.option_ids(text.LETTERS, text.CUE, "standard")
+    items = [_item(bench, words, sources, number) for number in range(bench.options.rounds)]
+    flat = [[tuple(prompt) for prompts in item for prompt in prompts] for item in items]
+
+    def read(number: int) -> dict[Any, Reading]:
+        (readings,) = bench.engine.read([[ReadRequest(prompt, option_ids) for prompt in flat[number]]])
+        return dict(zip(flat[number], readings, strict=True))
+
+    fast = bench.rounds(slow=words > TARGET_WORDS)
+    slow = bench.rounds(slow=words != TARGET_WORDS or sources > 1)
+    sides = {
+        ENGINE: Side(read, fast),
+        PLAIN: Side(lambda n: {tuple(each[-1]): baselines.plain_pass(model, each[-1]) for each in items[n]}, fast),
+    }
+    if sources == 1:
+        sides[RELEASED] = Side(lambda n: {each: baselines.released_reading(model, each) for each in flat[n]}, slow)
+    if server and (sources == 1 or words <= TARGET_WORDS or bench.options.full):
+        sides[LLAMA] = Side(lambda n: {each: server.logprobs(each) for each in dict.fromkeys(flat[n])}, slow)
+    interleave(sides)
+
+    tokens = round(median(len(prompts[-1]) for item in items for prompts in item))
+    engine = sides[ENGINE]
+    for name, side in sides.items():
+        row: list[object] = [words, tokens, sources, name, side.rounds, f"{side.median:.2f}"]
+        if name == ENGINE:
+            yield [*row, "", "", ""]
+            continue
+        ratio = side.median / engine.median
+        verdict = f"{1 / ratio:.2f}x the time" if name == PLAIN else f"{ratio:.1f}x faster"
+        target = TARGETS[name] if words == TARGET_WORDS else ""
+        yield [*row, verdict, target, f"{_difference(bench, name, engine, side, option_ids):.0e}"]
+
+
+def _difference(bench: Bench, name: str, engine: Side, side: Side, option_ids: Sequence[int]) -> float:
+    gaps = []
+    for ours, theirs in zip(engine.results, side.results, strict=False):
+        for prompt, scores in theirs.items():
+            for token, logit in zip(option_ids, ours[prompt].logits, strict=True):
+                if name != LLAMA:
+                    gaps.append(abs(logit - float(scores[token])))
+                elif token in scores:
+                    gaps.append(abs(math.exp(logit - ours[prompt].logsumexp) - math.exp(scores[token])))
+    logit_tolerance = LOGIT_TOLERANCE if bench.is_float32 else HALF_LOGIT_TOLERANCE
+    worst = max(gaps, default=math.inf)
+    if worst > (PROBABILITY_TOLERANCE if name == LLAMA else logit_tolerance):
+        raise SystemExit(f"The engine and '{name}' differ by {worst}.")
+    return worst
