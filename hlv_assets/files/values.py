@@ -15,7 +15,6 @@ MAX_DEPTH = 64
 TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, which is the limit"
 
 _SEPARATORS = re.compile(r"[\s_\u200b\ufeff]+|(?<=\w)-(?=[a-z])")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _NUMBER = re.compile(
     r"""(?P<sign>[+-]?)
     (?P<whole>\d*|[1-9]\d{0,2}(?P<group>[.,'’\s])\d{3}(?:(?P=group)\d{3})*)
@@ -123,8 +122,11 @@ def parse_list(value: Any) -> list[Any]:
 def check_nested(value: Any, depth: int = 0) -> None:
     """Refuse what would fail later, far from its file: deep nesting, and text that UTF-8 cannot hold."""
     if isinstance(value, str):
-        if not value.isascii() and (match := _SURROGATE.search(value)):
-            raise ValueError(f"holds half of a character, \\u{ord(match[0]):04x}. Remove it or add its other half")
+        try:
+            value.encode()
+        except UnicodeEncodeError as error:
+            code = ord(value[error.start])
+            raise ValueError(f"holds half of a character, \\u{code:04x}. Remove it or add its other half") from None
     elif isinstance(value, dict | list | tuple):
         if depth >= MAX_DEPTH:
             raise ValueError(TOO_DEEP)
