@@ -1,4 +1,4 @@
-"""Logits in float32 from a half-precision model, whose own logits are coarse enough to tie."""
+"""Changes to the end of a model for one pass: logits in float32, and no work where none are read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ BLOCK_ROWS = 8192
 
 @contextmanager
 def float32_head(model: Any) -> Iterator[None]:
-    """Replace the output of the model's last projection. The model still scales or caps it afterwards."""
+    """Project in float32, since half-precision logits tie. The model still scales or caps them afterwards."""
     head = model.get_output_embeddings()
     if type(head) is not torch.nn.Linear or head.weight.dtype == torch.float32:
         yield
@@ -28,3 +28,27 @@ def _project(head: Any, inputs: tuple[Tensor, ...], _coarse: Tensor) -> Tensor:
         hidden = inputs[0].to(head.weight.device, torch.float32)
         logits = torch.cat([hidden @ block.float().T for block in head.weight.split(BLOCK_ROWS)], dim=-1)
         return logits if head.bias is None else logits + head.bias.float()
+
+
+def last_mlp(model: Any, layers: int) -> torch.nn.Module | None:
+    """The last layer's feed-forward block, where the model is laid out in the usual way."""
+    stack = getattr(model.base_model, "layers", ())
+    return getattr(stack[-1], "mlp", None) if len(stack) == layers else None
+
+
+@contextmanager
+def only_at(mlp: torch.nn.Module, reads: Tensor, length: int) -> Iterator[None]:
+    """Run a feed-forward block at the positions `reads` of a row, and give zeros at the others."""
+
+    def select(_module: Any, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        return inputs[0][:, reads], *inputs[1:]
+
+    def spread(module: Any, inputs: Any, output: Any) -> Any:
+        if isinstance(output, tuple):
+            return spread(module, inputs, output[0]), *output[1:]
+        row = output.new_zeros(1, length, output.shape[-1])
+        row[:, reads] = output
+        return row
+
+    with mlp.register_forward_pre_hook(select), mlp.register_forward_hook(spread):
+        yield

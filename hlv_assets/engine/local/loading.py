@@ -41,6 +41,11 @@ def load_model(spec: ModelSpec) -> Any:
     return model
 
 
+def input_device(model: Any) -> torch.device:
+    """Where token ids go. Offloaded weights have no device, and accelerate then moves the ids itself."""
+    return torch.device("cpu") if model.device.type == "meta" else model.device
+
+
 @contextmanager
 def quiet() -> Iterator[None]:
     """Keep transformers' progress bars and advice out of our own progress display."""

@@ -1,15 +1,20 @@
 """The fast forward pass: many spans in one row, through the model's own layers."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from hlv_assets.engine.local.attention import IMPLEMENTATION, PackedPass, Unsupported
 from hlv_assets.engine.local.cache import Span
-from hlv_assets.engine.local.head import float32_head
+from hlv_assets.engine.local.head import float32_head, last_mlp, only_at
+from hlv_assets.engine.local.loading import input_device
+
+# cuDNN's kernel is left out: it builds a plan for each new shape, and here the shapes change at every pass.
+KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class PackedModel:
@@ -19,8 +24,9 @@ class PackedModel:
         self.tokens_computed = 0
         self._model = model
         self._windows = windows
+        self._last_mlp = last_mlp(model, len(windows))
         self._config = model.config.get_text_config()
-        self._device = model.device if model.device.type != "meta" else torch.device("cpu")
+        self._device = input_device(model)
 
     @torch.inference_mode()
     def logits(self, spans: Sequence[Span], *, precise: bool) -> Tensor:
@@ -32,21 +38,23 @@ class PackedModel:
             reads.extend(len(tokens) + offset for offset in span.reads)
             tokens.extend(span.tokens)
             positions.extend(span.positions)
+        kept = torch.tensor(reads or [0])
         state = PackedPass(spans, self._windows)
         # The model is switched for this pass only, so that its owner can still call it in the usual way.
-        usual = self._config._attn_implementation
-        self._config._attn_implementation = IMPLEMENTATION
-        try:
-            with float32_head(self._model) if precise else nullcontext():
-                output = self._model(
-                    input_ids=torch.tensor([tokens], device=self._device),
-                    position_ids=torch.tensor([positions], device=self._device),
-                    logits_to_keep=torch.tensor(reads or [0]),
-                    use_cache=False,
-                    packed_pass=state,
-                )
-        finally:
-            self._config._attn_implementation = usual
+        with sdpa_kernel(KERNELS), ExitStack() as changes:
+            changes.callback(setattr, self._config, "_attn_implementation", self._config._attn_implementation)
+            self._config._attn_implementation = IMPLEMENTATION
+            if precise:
+                changes.enter_context(float32_head(self._model))
+            if self._last_mlp is not None and len(kept) < len(tokens):
+                changes.enter_context(only_at(self._last_mlp, kept, len(tokens)))
+            output = self._model(
+                input_ids=torch.tensor([tokens], device=self._device),
+                position_ids=torch.tensor([positions], device=self._device),
+                logits_to_keep=kept,
+                use_cache=False,
+                packed_pass=state,
+            )
         if state.layers_done != len(self._windows):
             raise Unsupported("some of its layers do not use the attention interface of transformers")
         self.tokens_computed += len(tokens)

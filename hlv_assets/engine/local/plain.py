@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hlv_assets.engine.local.head import float32_head
 from hlv_assets.engine.local.limits import does_not_fit, is_out_of_memory
+from hlv_assets.engine.local.loading import input_device
 from hlv_assets.engine.local.requests import Row, Rules, choose, reading, too_long
 from hlv_assets.engine.protocol import GenerateRequest, Generation, Program, Reading, ReadRequest
 
@@ -35,7 +36,7 @@ class PlainModel:
     def __init__(self, model: Any) -> None:
         self.tokens_computed = 0
         self._model = model
-        self._device = model.device if model.device.type != "meta" else torch.device("cpu")
+        self._device = input_device(model)
         parameters = inspect.signature(model.forward).parameters
         self._arguments = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
         self._cache_argument = next((name for name in CACHE_ARGUMENTS if name in parameters), None)

@@ -9,6 +9,8 @@ from hlv_assets.engine.local.sampling import Draw, draw_tokens
 from hlv_assets.engine.protocol import FinishReason, GenerateRequest, Generation, Reading, ReadRequest
 from hlv_assets.errors import HlvError
 
+Choice = tuple[int, float | None]
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -65,13 +67,14 @@ class Row:
     def draw(self) -> Draw:
         return Draw(self.request.sampling, self.request.seed, len(self.tokens), self._seen)
 
-    def accept(self, token: int, logprob: float) -> None:
+    def accept(self, token: int, logprob: float | None) -> None:
         if token in self._rules.eos_ids:
             self.finish_reason = "stop"
             return
         self.tokens.append(token)
         self._seen.add(token)
-        self._logprobs.append(logprob)
+        if logprob is not None:
+            self._logprobs.append(logprob)
         if self._wrote_stop_string():
             self.finish_reason = "marker"
         elif len(self.tokens) >= self._end:
@@ -89,12 +92,14 @@ class Row:
         return any(stop in text for stop in self.request.stop)
 
 
-def choose(rows: Sequence[Row], logits: Tensor) -> list[tuple[int, float]]:
-    """Each row's next token and its log-probability, from its row of logits."""
-    logprobs = logits.log_softmax(-1)
-    _finite(logprobs.amax(-1))
+def choose(rows: Sequence[Row], logits: Tensor) -> list[Choice]:
+    """Each row's next token and its log-probability if any row wants one, from its row of logits."""
+    _finite(logits.amax(-1))
     tokens = draw_tokens(logits, [row.draw() for row in rows])
-    return list(zip(tokens.tolist(), logprobs.gather(1, tokens[:, None])[:, 0].tolist(), strict=True))
+    if not any(row.request.logprobs for row in rows):
+        return [(token, None) for token in tokens.tolist()]
+    logprobs = logits.log_softmax(-1).gather(1, tokens[:, None])[:, 0]
+    return list(zip(tokens.tolist(), logprobs.tolist(), strict=True))
 
 
 def _finite(values: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from hlv_assets.engine.local.cache import Span
 from hlv_assets.engine.local.job import Job
 from hlv_assets.engine.local.limits import Limits, Throttle, does_not_fit, is_out_of_memory
 from hlv_assets.engine.local.packed import PackedModel
-from hlv_assets.engine.local.requests import Row, Rules, choose
+from hlv_assets.engine.local.requests import Choice, Row, Rules, choose
 from hlv_assets.engine.protocol import Program
 
 T = TypeVar("T")
@@ -91,7 +91,7 @@ class Scheduler(Generic[T]):
         for job, span in plan:
             job.commit(span)
 
-    def _compute(self, spans: Sequence[Span], readers: Sequence[list[Row]]) -> list[tuple[Row, tuple[int, float]]]:
+    def _compute(self, spans: Sequence[Span], readers: Sequence[list[Row]]) -> list[tuple[Row, Choice]]:
         """Run a pass. It writes only to waiting slots, so a failed one can simply be tried again."""
         rows = [row for sharing in readers for row in sharing]
         logits = self._model.logits(spans, precise=any(row.request.logprobs for row in rows))

@@ -63,6 +63,16 @@ def test_probes_that_branch_from_a_trace_equal_uncached_generation(name, device)
 
 
 @every_device
+@pytest.mark.parametrize("name", ["olmo3", "gpt_oss"])
+def test_long_branches_of_one_program_see_nothing_of_each_other(name, device):
+    engine = tiny_engine(name, device)
+    trunk = random_tokens(600, 0)
+    requests = [GenerateRequest(prompt, 2) for prompt in (trunk, trunk[:300] + trunk[:200], trunk[5:150])]
+    (answers,) = engine.run([ask(*requests)])
+    assert [answer.tokens for answer in answers] == [plain_greedy(engine.model, each.prompt, 2) for each in requests]
+
+
+@every_device
 @every_architecture
 def test_bfloat16_is_as_close_to_float32_as_a_plain_pass_is(name, device):
     # With every expert in use, no rounding can change a token's route.

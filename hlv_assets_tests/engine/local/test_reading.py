@@ -146,3 +146,12 @@ def test_memory_is_linear_in_the_length_of_a_trace_and_not_in_the_number_of_sour
     short = largest(500)
     assert largest(2000) <= 4.2 * short
     assert largest(500, 500, 500) <= 1.1 * short
+
+
+def test_the_last_feed_forward_block_runs_only_where_logits_are_read():
+    engine, requests, rows = LocalEngine(build_model("llama"), Tokens()), item_group(lengths=(40,)), []
+    engine.model.model.layers[-1].mlp.up_proj.register_forward_pre_hook(
+        lambda _, inputs: rows.append(inputs[0].shape[1])
+    )
+    list(engine.read([requests]))
+    assert rows == [len(requests)]
