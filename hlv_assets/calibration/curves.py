@@ -48,10 +48,10 @@ def points(signals: pd.DataFrame, bootstrap: BootstrapConfig) -> Iterator[tuple[
             yield dict(zip(_POINT, key, strict=True)), rows, resamples
 
 
-def point_ece(rows: pd.DataFrame, resamples: Resamples) -> Bounded:
-    """The seed-mean ECE of one point."""
+def point_ece(rows: pd.DataFrame, resamples: Resamples, shrink: float = 2.0) -> Bounded:
+    """The seed-mean ECE of one point. With less shrinking, its interval too often misses a true ECE of 0."""
     valid = [_valid(of_seed) for _, of_seed in rows.groupby("seed")]
-    return seed_mean_ece([bin_gaps(resamples.of(of_seed), of_seed) for of_seed in valid])
+    return seed_mean_ece([bin_gaps(resamples.of(of_seed), of_seed) for of_seed in valid], shrink)
 
 
 def summarise(rows: pd.DataFrame, resamples: Resamples, config: CalibrationConfig) -> tuple[Row, list[Row]]:

@@ -16,6 +16,8 @@ from hlv_assets.store.sql import Tables
 MIN_QUESTIONS = 10
 """A budget with valid responses to fewer questions is left out: its resamples would understate the noise."""
 
+# A difference already takes the cautious end of both ECEs, so it needs less shrinking than one interval does.
+_SHRINK = 1.0
 _ROUNDING = 1e-9
 
 
@@ -29,7 +31,7 @@ def drift_tables(con: duckdb.DuckDBPyConnection, config: CalibrationConfig, boot
         question_ids = set(rows.loc[rows["confidence"].notna(), "question_id"])
         answered[curve] |= question_ids
         if len(question_ids) >= MIN_QUESTIONS:
-            curves[curve][key["budget"]] = point_ece(rows, resamples)
+            curves[curve][key["budget"]] = point_ece(rows, resamples, _SHRINK)
     verdicts = [
         {"model": model, "budget_mode": mode, "signal": signal, "n_questions": len(question_ids)}
         | _judge(curves[model, mode, signal], len(question_ids))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from decimal import Decimal
 from pathlib import Path
@@ -21,6 +22,7 @@ from hlv_assets.store.sql import connect
 _REQUIRED = ("expected_answer", "answer", "confidence")
 _GROUPS = ("model", "budget", "seed")
 _ADDED = ("correct", "valid")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
 _MARKED_NUMBER = re.compile(r"([-+−]?[\d.,]*[.,]\d+)(\s?%)?")
 
 
@@ -78,7 +80,7 @@ def _value(record: Record, name: str) -> str:
     value = record.get(name)
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    text = record.text(name)
+    text = _COLOUR_CODE.sub("", record.text(name))
     number = _MARKED_NUMBER.fullmatch(text)
     if isinstance(value, float):
         return _plain(value)
@@ -101,9 +103,7 @@ def _responses(records: list[Record]) -> list[Row]:
     counts: Counter[tuple[str, ...]] = Counter()
     seeds = sorted({_value(record, "seed") for record in records})
     for name in _GROUPS:
-        lacking = [record for record in records if not record.has(name)]
-        if 0 < len(lacking) < len(records):
-            raise lacking[0].missing(name)
+        _check_labels(records, name)
     for record in records:
         model, budget, seed = group = tuple(_value(record, name) for name in _GROUPS)
         counts[group] += 1
@@ -116,6 +116,18 @@ def _responses(records: list[Record]) -> list[Row]:
             | {"correct": correct, "confidence": confidence, "valid": confidence is not None}
         )
     return rows
+
+
+def _check_labels(records: list[Record], name: str) -> None:
+    """Refuse what would split a group unseen: a label that some rows lack, or one spelled in two ways."""
+    if not any(record.has(name) for record in records):
+        return
+    spellings: dict[str, str] = {}
+    for record in records:
+        label = record.text(name)
+        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if label != first:
+            raise record.error(f"field '{name}': {label!a} is spelled {first!a} further up. Use one spelling.")
 
 
 def _blank(name: str) -> Row:

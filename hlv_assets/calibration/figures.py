@@ -14,9 +14,6 @@ from numpy.typing import ArrayLike
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.resampling import Floats, interval, weights
 
-NOISE_BAND = 2.0
-"""A bin's gap is shrunk by this many standard errors before it is trusted to differ from zero."""
-
 
 class Resamples:
     """The draws of a set of questions. All cells share them, which pairs budgets, seeds and rules."""
@@ -93,19 +90,19 @@ class Bounded:
         return {name: self.value, f"{name}_lo": float(lo), f"{name}_hi": float(hi)}
 
 
-def seed_mean_ece(gaps_by_seed: Sequence[Floats]) -> Bounded:
+def seed_mean_ece(gaps_by_seed: Sequence[Floats], shrink: float) -> Bounded:
     """The mean ECE of the seeds, with bounds that allow for its upward bias.
 
     Noise in a bin whose true gap is near zero can only raise the ECE, and resampling adds that bias a second time,
-    so a percentile interval sits too high. The lower end therefore takes off what noise would add to the shrunk
-    gaps, and the upper end holds each gap's sign fixed, which makes it linear. Where every gap is far from zero,
-    both are the ordinary bootstrap.
+    so a percentile interval sits too high. The lower end therefore takes off what noise would add to gaps that
+    are `shrink` standard errors nearer to zero. The upper end holds each gap's sign fixed, which makes it linear.
+    Where every gap is far from zero, both are the ordinary bootstrap.
     """
     values, lows, highs = [], [], []
     for gaps in gaps_by_seed:
         observed, noise = gaps[0], gaps[1:] - gaps[0]
         error = np.sqrt(mean_of_known(noise**2))
-        shrunk = np.sign(observed) * np.maximum(np.abs(observed) - NOISE_BAND * error, 0)
+        shrunk = np.sign(observed) * np.maximum(np.abs(observed) - shrink * error, 0)
         value = np.abs(observed).sum()
         values.append(value)
         lows.append(value - (np.abs(shrunk - noise) - np.abs(shrunk)).sum(axis=1))

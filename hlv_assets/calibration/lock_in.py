@@ -3,7 +3,7 @@
 import duckdb
 
 from hlv_assets.calibration.figures import Resamples, estimate, ratio
-from hlv_assets.calibration.frames import query, table
+from hlv_assets.calibration.frames import Row, query, table
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.config.calibration import CalibrationConfig
 from hlv_assets.store.sql import Tables
@@ -13,7 +13,7 @@ _KEY = ["model", "budget_mode", "signature", "from_budget", "to_budget"]
 
 def lock_in_tables(con: duckdb.DuckDBPyConnection, config: CalibrationConfig, bootstrap: BootstrapConfig) -> Tables:
     """`lock_in`: one row per budget mode, signature and span of budgets."""
-    rows = []
+    rows: list[Row] = []
     for _, of_model in query(con, "lock_in").groupby("model"):
         resamples = Resamples(of_model["question_id"], bootstrap)
         for key, parts in of_model.groupby(_KEY, sort=False, dropna=False):

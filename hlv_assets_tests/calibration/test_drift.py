@@ -56,7 +56,7 @@ def test_a_planted_shape_is_found(gaps, verdict, turn):
 )
 def test_flat_curves_rarely_get_a_shape(gap, spreads):
     rows = stated(drift_tables, "drift", synthetic([gap] * 4, 150, spreads=spreads))
-    assert (rows["verdict"] != "inconclusive").mean() <= 0.07
+    assert (rows["verdict"] != "inconclusive").mean() <= 0.05
     assert ((rows["ece_change_lo"] <= 0) & (rows["ece_change_hi"] >= 0)).mean() >= 0.9
 
 

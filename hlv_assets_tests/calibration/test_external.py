@@ -31,6 +31,10 @@ def test_json_numbers_are_read_as_values(saved):
     assert grades(path) == [(True, True)]
 
 
+def test_terminal_colour_codes_are_not_part_of_an_answer(saved):
+    assert grades(saved(f"{HEADER}\nno,\x1b[31mNo.\x1b[0m,1\n")) == [(True, True)]
+
+
 def test_decimal_commas_are_read_in_a_semicolon_file(saved):
     path = saved("expected_answer;answer;confidence\n1/8;0,125;0,95\n2,5;2,50;1\n")
     assert grades(path) == [(True, True)] * 2
@@ -58,6 +62,7 @@ def test_a_file_without_groups_is_one_point(saved):
         ("expected_answer,answer\n5,5\n", "no field 'confidence'"),
         (f"{HEADER}\n5,5,1\n,5,1\n", ":3: field 'expected_answer' is empty"),
         (f"{HEADER},seed\n5,5,1,1\n5,5,1,\n", ":3: field 'seed' is empty"),
+        (f"{HEADER},model\n5,5,1,small\n5,5,1,SMALL\n", ":3: field 'model': 'SMALL' is spelled 'small'"),
         ("expected_answer;answer;confidence\n1200;1,200;1\n", ":2: field 'answer': '1,200' is ambiguous"),
     ],
 )
