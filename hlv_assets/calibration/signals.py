@@ -63,7 +63,8 @@ def answer_fault(answer: str, finish: str = "stop") -> str | None:
         return "too_long"
     if is_refusal(answer):
         return "refusal"
-    if finish == "length":
+    # A reply that runs on has still answered if its value stood by halfway, as in "5 cents, because the".
+    if finish == "length" and (not answer or agreement_key(answer[: len(answer) // 2]) != agreement_key(answer)):
         return "answer_cut_off"
     return None if any(map(str.isalnum, answer)) else "no_answer"
 

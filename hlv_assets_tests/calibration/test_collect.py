@@ -137,6 +137,7 @@ def test_prompted_budgets_get_their_instruction_and_cap():
         ("**", "80%", "no_answer"),
         ("I cannot answer that", "80%", "refusal"),
         ("5" * 40, "80%", "answer_cut_off"),
+        ("5 + 5 + 5 * 0 + 1 = 5 + 5 + 0 + 1", "80%", "answer_cut_off"),
         ("5**", "high", "no_confidence"),
         ("5**", "150%", "no_confidence"),
         ("5**", " about 85%", "no_confidence"),
@@ -148,6 +149,12 @@ def test_an_invalid_response_has_a_reason_and_no_default(answer, stated, reason)
     assert row["confidence_text"] == stated[:8]
     answered = reason == "no_confidence"
     assert (row["correct"], row["token_confidence"] is not None) == (answered, answered)
+
+
+@pytest.mark.parametrize("answer", ["5." + "0" * 40, "5 cents, because the bat costs more"])
+def test_an_answer_that_runs_on_after_its_value_is_valid(answer):
+    row = responses(scripted(answer=always(answer)))[0]
+    assert (row["valid"], row["correct"]) == (True, True)
 
 
 def test_a_prompt_past_the_context_is_flagged():
