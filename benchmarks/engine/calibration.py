@@ -8,7 +8,7 @@ from benchmarks.engine.harness import Bench, Side, agreement, interleave, now, p
 from hlv_assets.engine.protocol import GenerateRequest, Program, Sampling
 
 SAMPLING = Sampling(temperature=0.7)
-QUESTIONS = 16
+QUESTIONS = 8
 ANSWER_TOKENS = 8
 PROBE_SAMPLES = 6
 

@@ -51,16 +51,20 @@ class Bench:
 
 @dataclass
 class Side:
-    """One way to do the work. `work` takes the round's number, so that no round finds another's prompts cached."""
+    """One way to do the work. `work` takes the round's number, so that no round finds another's prompts cached.
+
+    A side that does only a part of the work has its time multiplied by `scale`.
+    """
 
     work: Callable[[int], Any]
     rounds: int
+    scale: float = 1.0
     seconds: list[float] = field(default_factory=list)
     results: list[Any] = field(default_factory=list)
 
     @property
     def median(self) -> float:
-        return median(self.seconds)
+        return self.scale * median(self.seconds)
 
 
 def now() -> float:

@@ -14,6 +14,8 @@ ENGINE, PLAIN = "engine", "one plain pass per trace"
 RELEASED, LLAMA = "released loop", "llama-server, prompt cache"
 TARGET_WORDS = 700
 TARGETS = {PLAIN: "at most 1.15x", RELEASED: "at least 6x", LLAMA: "at least 2x"}
+# These steps have the mean length of all 11, and nearly their mean squared length.
+SAMPLED_STEPS = (1, 5, 9)
 # llama-server keeps its cache in float16 and gives log-probabilities, so it is compared on probabilities.
 LOGIT_TOLERANCE, HALF_LOGIT_TOLERANCE, PROBABILITY_TOLERANCE = 1e-3, 1.0, 0.01
 
@@ -29,7 +31,8 @@ def report(bench: Bench) -> None:
         "Reading 11 prefixes of each trace",
         "Seconds are medians. Tokens are those of a trace's longest prompt. The difference is the largest from the "
         "engine's option logits, or for llama-server from its option probabilities. The released loop shares "
-        "nothing between sources, so it is timed on one.",
+        "nothing between sources, so it is timed on one. Where its time is marked ~, it is scaled up from steps "
+        f"{', '.join(map(str, SAMPLED_STEPS))}.",
         ["Words", "Tokens", "Sources", "Side", "Runs", "Seconds", "The engine", "Target", "Difference"],
         rows,
     )
@@ -61,7 +64,12 @@ def _compare(bench: Bench, server: Llama | None, words: int, sources: int) -> It
         PLAIN: Side(lambda n: {tuple(each[-1]): baselines.plain_pass(model, each[-1]) for each in items[n]}, fast),
     }
     if sources == 1:
-        sides[RELEASED] = Side(lambda n: {each: baselines.released_reading(model, each) for each in flat[n]}, slow)
+        steps = range(len(flat[0])) if words == TARGET_WORDS or bench.options.full else SAMPLED_STEPS
+        sides[RELEASED] = Side(
+            lambda n: {flat[n][step]: baselines.released_reading(model, flat[n][step]) for step in steps},
+            slow,
+            scale=len(flat[0]) / len(steps),
+        )
     if server and (sources == 1 or words <= TARGET_WORDS or bench.options.full):
         sides[LLAMA] = Side(lambda n: {each: server.logprobs(each) for each in dict.fromkeys(flat[n])}, slow)
     interleave(sides)
@@ -69,7 +77,14 @@ def _compare(bench: Bench, server: Llama | None, words: int, sources: int) -> It
     tokens = round(median(len(prompts[-1]) for item in items for prompts in item))
     engine = sides[ENGINE]
     for name, side in sides.items():
-        row: list[object] = [words, tokens, sources, name, side.rounds, f"{side.median:.2f}"]
+        row: list[object] = [
+            words,
+            tokens,
+            sources,
+            name,
+            side.rounds,
+            f"{'' if side.scale == 1 else '~'}{side.median:.2f}",
+        ]
         if name == ENGINE:
             yield [*row, "", "", ""]
             continue

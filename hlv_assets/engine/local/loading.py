@@ -18,7 +18,7 @@ def load_model(spec: ModelSpec) -> Any:
     dtype = default_dtype() if spec.dtype == "auto" else spec.dtype
     try:
         with quiet():
-            model, report = AutoModelForCausalLM.from_pretrained(
+            loaded: Any = AutoModelForCausalLM.from_pretrained(
                 spec.checkpoint,
                 revision=spec.revision,
                 dtype=getattr(torch, dtype),
@@ -32,6 +32,7 @@ def load_model(spec: ModelSpec) -> Any:
             f"Cannot load the model '{spec.checkpoint}': {' '.join(str(error).split())} "
             "Check its checkpoint, revision, dtype and device_map."
         ) from error
+    model, report = loaded
     # transformers fills these in at random and only warns.
     if missing := sorted(report["missing_keys"]):
         raise HlvError(

@@ -54,6 +54,7 @@ class Tiler:
             window = None
         needs_no_mask = self._kind.causal_kernel and window is None and span.ancestry is None
         step = length if needs_no_mask else TILE_TOKENS
+        mask: Tensor | None
         for offset in range(0, length, step):
             size = min(step, length - offset)
             first, end = 0, span.start + offset + size

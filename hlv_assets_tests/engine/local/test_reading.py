@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hlv_assets.engine.local import LocalEngine
-from hlv_assets.engine.protocol import Reading, ReadRequest
+from hlv_assets.engine.protocol import GenerateRequest, Reading, ReadRequest
 from hlv_assets.errors import HlvError
 
 from .tiny import (
@@ -17,6 +17,7 @@ from .tiny import (
     assert_plain_readings,
     build_model,
     distinct_tokens,
+    generate,
     item_group,
     limit_memory,
     random_tokens,
@@ -80,9 +81,11 @@ def test_impossible_tokens_are_refused(prompt, options, message):
 
 def test_logits_that_overflow_are_an_error_and_never_a_result():
     engine = LocalEngine(build_model("llama"), Tokens())
-    engine.model.lm_head.weight.data[0] = torch.nan
+    engine.model.model.norm.weight.data[0] = torch.inf
     with pytest.raises(HlvError, match="not finite"):
         list(engine.read([item_group()]))
+    with pytest.raises(HlvError, match="not finite"):
+        generate(engine, [GenerateRequest([1, 2], 1)])
 
 
 def test_out_of_memory_halves_the_batch_and_the_logits_stay_right(caplog):

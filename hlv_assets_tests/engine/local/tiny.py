@@ -42,6 +42,7 @@ PACKED = {
     "gpt2": {},
     "mistral": {"sliding_window": WINDOW},
     "gemma2": {"attn_logit_softcapping": 1.0, "final_logit_softcapping": 2.0, "query_pre_attn_scalar": 8, **SLIDING},
+    "phi": {},
     "granite": {"logits_scaling": 4.0},
 }
 LONGROPE = {
@@ -84,7 +85,11 @@ class Tokens:
 def build_model(name, device="cpu", dtype=torch.float32, **settings):
     torch.manual_seed(0)
     config = AutoConfig.for_model(name, **COMMON | ARCHITECTURES.get(name, {}) | settings)
-    return AutoModelForCausalLM.from_config(config, attn_implementation="eager", dtype=dtype).to(device).eval()
+    model = AutoModelForCausalLM.from_config(config, attn_implementation="eager", dtype=dtype)
+    for key, parameter in model.named_parameters():
+        if key.endswith(("bias", "sinks")):  # They start at or near 0, where leaving one out would not show.
+            torch.nn.init.normal_(parameter, std=1.0 if key.endswith("sinks") else 0.2)
+    return model.to(device).eval()
 
 
 tiny_model = cache(build_model)
