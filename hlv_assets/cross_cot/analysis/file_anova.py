@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,8 @@ def anova_of_file(path: Path, score: str, model_col: str = "model", cot_col: str
     apart = [name for name in _APART if name not in (score, model_col, cot_col) and _varies(records, name)]
     if not any(record.has(score) for record in records):
         raise records[0].missing(score)
+    for column in (model_col, cot_col, *(name for name in apart if name != "step")):
+        _refuse_lookalikes(records, column)
     grids, frames = _grids(records, apart, model_col, cot_col), []
     for key, grid in sorted(grids.items(), key=lambda entry: [(isinstance(part, str), part) for part in entry[0]]):
         labels = dict(zip(apart, key, strict=True))
@@ -43,7 +46,22 @@ def _label(record: Record, name: str) -> str | int:
     """A step may be a number, which sorts as one, or a word such as `last`."""
     if name == "step" and not record.text(name).isalpha():
         return record.integer(name)
-    return record.text(name)
+    return _name(record, name)
+
+
+def _name(record: Record, column: str) -> str:
+    """An accent is the same name whether it is stored as one character or as two."""
+    return normalize("NFC", record.text(column))
+
+
+def _refuse_lookalikes(records: Sequence[Record], column: str) -> None:
+    """A name that is typed in two ways would split its rows over two levels."""
+    spellings: dict[str, tuple[str, Record]] = {}
+    for record in records:
+        name = _name(record, column)
+        other, first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), (name, record))
+        if name != other:
+            raise record.error(f"field '{column}' is '{name}' here, but '{other}' at {first.where}. Spell it one way.")
 
 
 def _varies(records: Sequence[Record], name: str) -> bool:
@@ -56,11 +74,12 @@ def _grids(
     grids: dict[tuple[str | int, ...], dict[Cell, Record]] = defaultdict(dict)
     for record in records:
         grid = grids[tuple(_label(record, name) for name in apart)]
-        cell = Cell(record.text(model_col), record.text(cot_col))
+        cell = Cell(_name(record, model_col), _name(record, cot_col))
         if cell in grid:
             raise record.error(
                 f"model '{cell.model}' with source '{cell.cot_source}' is also at {grid[cell].where}. "
-                "ANOVA takes one mean per cell: average the rows first, or remove one."
+                "ANOVA takes one mean per cell: average the rows, or tell them apart in a column "
+                "dataset, step or probability_mode."
             )
         grid[cell] = record
     return grids

@@ -55,6 +55,10 @@ def test_a_blank_score_is_a_missing_cell_and_the_grid_is_flagged(anova, caplog):
     assert "unbalanced" in caplog.text
 
 
+def test_an_accent_is_the_same_name_in_either_unicode_form(anova):
+    assert_allclose(anova(HEADER, "\u00e9,x,0.1", "e\u0301,y,0.2", *GRID[2:])["sum_sq"], SUMS)
+
+
 def test_controls_stay_out(anova, caplog):
     assert_allclose(anova(HEADER, *GRID, "a,x:redacted,0.9", "b,x:redacted,0.1")["sum_sq"], SUMS)
     assert "x:redacted" in caplog.text
@@ -69,6 +73,7 @@ def test_equal_scores_have_no_contributions(anova, caplog):
     ("lines", "message"),
     [
         ([HEADER, *GRID, "a,y,0.3"], r"cells.csv:6: model 'a' with source 'y' is also at .*cells.csv:3"),
+        ([HEADER, *GRID[:3], "B,y,0.7"], r"cells.csv:5: field 'model' is 'B' here, but 'b' at .*cells.csv:4"),
         ([HEADER, *GRID[:2]], "model has a single level, 'a'"),
         ([HEADER, GRID[0], GRID[3]], "disconnected"),
         ([f"dataset,{HEADER}", *(f"d,{row}" for row in GRID), "e,a,x,0.1"], "dataset e: model has a single level"),
