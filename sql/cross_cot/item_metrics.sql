@@ -9,7 +9,9 @@ CREATE OR REPLACE TEMP MACRO score_readings(protocol) AS TABLE
     ),
     -- Every mode keeps the order of the logits, so the top option and the ranks are found once.
     ordered AS (
-        SELECT *, list_min(xs) AS lowest, list_max(xs) AS highest, top_option(xs) AS top_option, centred_ranks(xs) AS ranks
+        SELECT
+            *, list_min(xs) AS lowest, list_max(xs) AS highest,
+            top_option(xs) AS top_option, centred_ranks(xs) AS ranks
         FROM readings
     ),
     weighed AS (

@@ -19,8 +19,9 @@ CREATE OR REPLACE TEMP MACRO proportional_masses(logits, lowest, raw) AS if(raw 
 CREATE OR REPLACE TEMP MACRO top_option(xs) AS list_position(xs, list_max(xs));
 
 -- Smaller values minus larger ones: twice the average rank, less its mean.
-CREATE OR REPLACE TEMP MACRO centred_ranks(xs) AS
-    list_transform(xs, lambda x: (len(list_filter(xs, lambda y: y < x)) - len(list_filter(xs, lambda y: y > x)))::DOUBLE);
+CREATE OR REPLACE TEMP MACRO centred_ranks(xs) AS list_transform(
+    xs, lambda x: (len(list_filter(xs, lambda y: y < x)) - len(list_filter(xs, lambda y: y > x)))::DOUBLE
+);
 
 CREATE OR REPLACE TEMP MACRO rank_correlation(a, b) AS
     coalesce(list_dot_product(a, b) / nullif(sqrt(list_dot_product(a, a) * list_dot_product(b, b)), 0), 0);

@@ -7,6 +7,7 @@ import numpy as np
 
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.cross_cot.analysis.arrays import Block, Columns, fetch, figure, item_means, rounded, to_table
+from hlv_assets.cross_cot.analysis.cells import is_complete
 from hlv_assets.cross_cot.analysis.datasets import Dataset, Mask, load_datasets, ratio
 from hlv_assets.resampling import Floats, ece_bounds, interval
 from hlv_assets.store.sql import Tables, sql_text
@@ -74,7 +75,7 @@ def _item_terms(readings: Columns, human_entropy: Floats) -> tuple[Floats, Mask]
     terms += [np.where(bins == used, gaps, 0) for used in np.unique(np.nan_to_num(bins))]
     shape = (len(human_entropy), readings["step"].max() + 1)
     means = item_means(terms, (readings["item"], readings["step"]), readings["replicate"], shape)
-    return means, ~np.isnan(means[..., 1]).any(axis=1)
+    return means, is_complete(means[..., 1:])[:, 0]
 
 
 def _is_locked_in(readings: Columns) -> Floats:
