@@ -1,6 +1,6 @@
 """A dataset's step calibration: does reasoning make a reader sure where the labels are split?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from hlv_assets.report import marks
@@ -8,6 +8,7 @@ from hlv_assets.report.cell_charts import cell_dots, step_curves
 from hlv_assets.report.cross_cot import CELL_HEADINGS, dataset_table
 from hlv_assets.report.parts import Chart, Table, part_name
 from hlv_assets.report.results import Dataset, Results, at_last_step, where
+from hlv_assets.report.wording import sample_size
 
 MODE = "softmax"
 """`step_calibration` holds this mode alone, whatever mode the scores are shown in."""
@@ -17,15 +18,20 @@ _LEVEL_NOTE = "Agreement is the majority label's share: low under 0.6, high from
 _FIGURES = {
     "ece": "ECE",
     "overconfidence_gap": "Overconfidence gap",
-    "entropy_gap": "Entropy − labels' (bits)",
+    "entropy_gap": "Entropy gap (bits)",
     "delta_entropy": "Entropy change from step 0",
     "lock_in_step": "Lock-in step",
+}
+_BY_LEVEL = {
+    "entropy_gap": ("Entropy gap", "Below 0, the reader is surer than the labels are."),
+    "overconfidence_gap": ("Overconfidence gap", "Above 0, confidence exceeds accuracy on the majority label."),
+    "lock_in_step": ("Lock-in step", "It is the mean step from which a reader's top option never changes."),
 }
 
 
 def bridge_parts(results: Results, dataset: Dataset) -> Iterator[Chart | Table | None]:
     yield _curves_chart(results, dataset)
-    yield agreement_chart(results, dataset, ["entropy_gap", "overconfidence_gap", "lock_in_step"])
+    yield from (agreement_chart(results, dataset, figure) for figure in _BY_LEVEL)
     rows = at_last_step(where(results.step_calibration, dataset=dataset.name))
     rows = rows.sort_values("agreement", key=lambda level: level.map(["all", *_LEVELS].index), kind="stable")
     headings = {"agreement": "Agreement", **CELL_HEADINGS, **_FIGURES}
@@ -40,30 +46,28 @@ def _curves_chart(results: Results, dataset: Dataset) -> Chart | None:
     figures = {"ece": "ECE ↓", "overconfidence_gap": "Overconfidence gap", "entropy_gap": _FIGURES["entropy_gap"]}
     lines = {"no gap": (marks.DOTTED, {"overconfidence_gap": 0, "entropy_gap": 0})}
     caption = (
-        "ECE and the overconfidence gap (confidence minus accuracy) against the majority label, and the reader's "
-        f"entropy minus that of the {dataset.labels} distribution, with 95% bands. Below 0 on the right, the reader is "
-        "surer than the labels are. ECE is biased upwards in small samples."
+        "ECE and the overconfidence gap (confidence minus accuracy) against the majority label, and the entropy gap "
+        f"(the reader's entropy minus that of the {dataset.labels} distribution), with 95% bands. "
+        "ECE is biased upwards in small samples."
     )
     draw = partial(step_curves, rows=rows, figures=figures, names=results.names, lines=lines)
     return Chart(part_name("confidence", dataset.name), "Confidence by step", caption, dataset.note(MODE), draw)
 
 
-def agreement_chart(results: Results, dataset: Dataset, figures: Sequence[str]) -> Chart | None:
+def agreement_chart(results: Results, dataset: Dataset, figure: str) -> Chart | None:
     rows = at_last_step(where(results.step_calibration, dataset=dataset.name))
-    levels = {level: cells for level in _LEVELS if len(cells := where(rows, agreement=level))}
-    if not levels:
-        return None
     panels = [
-        [
-            (f"{_FIGURES[figure]}\n{level} agreement (n ≤ {cells['n'].max():,})", cells, figure)
-            for level, cells in levels.items()
-        ]
-        for figure in figures
+        (f"{level.capitalize()} agreement\n{sample_size(cells['n'], 'item')}", cells, figure)
+        for level in _LEVELS
+        if len(cells := where(rows, agreement=level))
     ]
-    caption = (
-        "Figures after the whole trace, with 95% intervals, for items on which the labels agree more or less. "
-        "The lock-in step is the mean step from which a reader's top option never changes."
+    if not panels:
+        return None
+    name, meaning = _BY_LEVEL[figure]
+    return Chart(
+        part_name(figure, dataset.name),
+        f"{name} by label agreement",
+        f"{meaning} Values are those after the whole trace, with 95% intervals.",
+        f"{dataset.note(MODE)} {_LEVEL_NOTE}",
+        partial(cell_dots, panels=[panels], names=results.names, shared_axis=_FIGURES[figure]),
     )
-    draw = partial(cell_dots, panels=panels, names=results.names, share="row")
-    note = f"{dataset.note(MODE)} {_LEVEL_NOTE}"
-    return Chart(part_name("agreement", dataset.name), "Confidence by label agreement", caption, note, draw)

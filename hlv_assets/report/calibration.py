@@ -105,8 +105,8 @@ def _draw_reliability(canvas: Canvas, rows: pd.DataFrame) -> None:
     titles = {budget: f"{label(budget)} ({tokens:,})" for budget, tokens in budgets.items()}
     least = max(1.2, marks.margin_for(titles.values()), 0.09 / (rows["bin_end"] - rows["bin_start"]).min())
     labels = ("Stated confidence", "Accuracy")
-    shape = len(models), len(budgets)
-    panels = canvas.grid(shape, 1.25, widths=(least, 1.7), left=0.3, gaps=(0.18, 0.28), top=0.42, labels=labels)
+    shape, height = (len(models), len(budgets)), 1.5 if len(models) < 4 else 0.95
+    panels = canvas.grid(shape, height, widths=(least, 1.7), left=0.3, gaps=(0.18, 0.24), top=0.42, labels=labels)
     for (y, x), ax in np.ndenumerate(panels):
         bins = where(rows, model=models[y], budget=list(budgets)[x])
         accuracy, low, high = marks.values_of(bins, "accuracy")
@@ -117,6 +117,7 @@ def _draw_reliability(canvas: Canvas, rows: pd.DataFrame) -> None:
         ax.set(xlim=(-0.04, 1.04), ylim=(-0.42, 1.05))
         ax.set(xticks=[0, 0.5, 1] if y == len(models) - 1 else [], yticks=[0, 0.5, 1] if x == 0 else [])
         ax.spines["left"].set_bounds(0, 1)
+        ax.spines["bottom"].set_color("black" if y == len(models) - 1 else "0.7")
         if x == 0:
             ax.set_title(label(models[y]), loc="left", size="medium", color="0.25")
         if y == 0:
@@ -158,7 +159,7 @@ def _draw_mistakes(canvas: Canvas, rows: pd.DataFrame) -> None:
         text=rows["wrong_and_confident"].astype(str) + "/" + rows["n_valid"].astype(str),
     )
     ticks = [f"{tokens:,}" for tokens in budgets.values()]
-    pitch = max(0.4, marks.margin_for(rows["text"]) - 0.1, marks.margin_for(models) / len(budgets))
+    pitch = max(0.31, marks.margin_for(rows["text"]) - 0.1, marks.margin_for(models) / len(budgets))
     below = marks.column_margin(ticks, pitch)
     panels = canvas.wrapped(
         len(models),

@@ -51,9 +51,12 @@ def step_curves(
 
 
 def cell_dots(
-    canvas: Canvas, panels: Sequence[Sequence[tuple[str, pd.DataFrame, str]]], names: Sequence[str], share: str
+    canvas: Canvas,
+    panels: Sequence[Sequence[tuple[str, pd.DataFrame, str]]],
+    names: Sequence[str],
+    shared_axis: str = "",
 ) -> None:
-    """Rows of panels, each given as (title, cells, figure). `share` says whether a `row` or `column` has one scale."""
+    """Rows of panels, each given as (title, cells, figure). A column has one scale, or with `shared_axis` all do."""
     cells = pd.concat([rows[["model", "cot_source"]] for row in panels for _, rows, _ in row])
     readers, looks = sorted(set(cells["model"])), marks.looks_of(cells["cot_source"], names)
     axes = canvas.grid(
@@ -63,12 +66,12 @@ def cell_dots(
         left=marks.margin_for(readers),
         gaps=(0.25, 0.62),
         top=0.38,
-        labels=("", "Reader"),
+        labels=(shared_axis, "Reader"),
         legend=marks.legend(looks, _SOURCE_ENTRY),
     )
     for ax, (title, rows, figure) in zip(axes.flat, (panel for row in panels for panel in row), strict=True):
         marks.dots(ax, rows, figure, readers, looks)
         ax.axvline(0, **marks.DOTTED)
         ax.set_title(title)
-    for group in axes if share == "row" else axes.T:
+    for group in [axes.ravel()] if shared_axis else axes.T:
         marks.same_scale(group, "x")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hlv_assets.report import marks
-from hlv_assets.report.canvas import Canvas
+from hlv_assets.report.canvas import WIDTH, Canvas
 from hlv_assets.report.cell_charts import Lines, cell_dots, step_curves, step_ticks
 from hlv_assets.report.parts import Chart, Table, part_name
 from hlv_assets.report.results import Dataset, Results, at_last_step, where
@@ -55,12 +55,13 @@ def grid_chart(results: Results, dataset: Dataset) -> Chart | None:
 
 def _draw_grid(canvas: Canvas, rows: pd.DataFrame, lines: Lines) -> None:
     readers, sources = sorted(set(rows["model"])), sorted(set(rows["cot_source"]))
-    pitch, digits = max(1.65 / len(sources), 0.265), 3 if len(sources) < 5 else 2
+    left, digits = marks.margin_for(readers), 3 if len(sources) < 5 else 2
+    pitch = max((WIDTH - left - 0.7) / len(PLOTTED_METRICS), 1.5, 0.275 * len(sources)) / len(sources)
     panels = canvas.grid(
         (1, len(PLOTTED_METRICS)),
-        max(0.27 * len(readers), 0.65),
+        max(0.27 * len(readers), 0.5),
         widths=(pitch * len(sources), 0),
-        left=marks.margin_for(readers),
+        left=left,
         bottom=marks.column_margin(sources, pitch),
         gaps=(0.14, 0),
         top=0.3 + 0.12 * len(lines),
@@ -145,7 +146,7 @@ def _controls_chart(results: Results, dataset: Dataset) -> Chart | None:
         "The paired change in score when the whole trace is altered, with 95% intervals. Mismatched: a trace of "
         "similar length from another item. Redacted: the trace without its explicit answer statements."
     )
-    draw = partial(cell_dots, panels=panels, names=results.names, share="column")
+    draw = partial(cell_dots, panels=panels, names=results.names)
     return _chart(results, dataset, "controls", "Controls", caption, draw)
 
 

@@ -1,14 +1,27 @@
 """The Cross-CoT study's findings, in sentences."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
-from hlv_assets.report.evidence import MIN_SAMPLE, directions, too_few
+from hlv_assets.report.evidence import MIN_SAMPLE, directions
 from hlv_assets.report.parts import Statement
 from hlv_assets.report.results import Dataset, Results, at_last_step, where
-from hlv_assets.report.wording import Row, counted, estimate, listed
+from hlv_assets.report.wording import Row, estimate, listed, sample_size
 
+
+class Verbs(NamedTuple):
+    """What a figure does if it is clearly above zero, clearly below, neither, and if nothing is claimed."""
+
+    up: str
+    down: str
+    neither: str
+    plain: str
+
+
+_CHANGE = Verbs("rises", "falls", "shows no clear change", "changes by")
+_GAP = Verbs("is positive (less sure)", "is negative (surer)", "is not clearly off zero", "is")
 _METRICS = {"accuracy": "accuracy", "jsd": "JS distance"}
 
 
@@ -36,32 +49,29 @@ def cross_cot_findings(results: Results) -> Iterator[Statement]:
     yield Statement(
         "Does reasoning make the readers sure where the labels are split?",
         list(_sureness(results)),
-        "Items whose majority label has a share under 0.6. Entropy is in bits, on softmax probabilities.",
+        "Items whose majority label has a share under 0.6, from no reasoning to the whole trace. "
+        "Entropy is in bits, on softmax probabilities.",
     )
 
 
-def _tally(subject: str, cells: pd.DataFrame, figure: str, sample: str, comparisons: int, verbs: str = "") -> str:
+def _tally(
+    subject: str, cells: pd.DataFrame, figure: str, sample: str, comparisons: int, verbs: Verbs = _CHANGE
+) -> str:
     """In how many cells a figure is clearly above and below zero, and its value in the median cell."""
-    up, down, neither = (verbs or "rises|falls|shows no clear change").split("|")
-    cells = cells.sort_values(figure, kind="stable")
-    median: Row = cells.iloc[(len(cells) - 1) // 2].to_dict()
+    median = cells.sort_values(figure, kind="stable").to_dict("records")[(len(cells) - 1) // 2]
     value, alone = estimate(median, figure, signed=True), len(cells) == 1
-    typical = value if alone else f"median cell {value}"
     if cells[sample].max() < MIN_SAMPLE:
-        return f"{subject}: {typical}."
+        return f"{subject} {verbs.plain} {value}{'' if alone else ' in the median cell'}."
     signs = directions(cells, figure, sample, comparisons)
-    counts = {verb: n for verb, sign in ((up, 1), (down, -1)) if (n := int((signs == sign).sum()))}
+    counts = {verb: n for verb, sign in ((verbs.up, 1), (verbs.down, -1)) if (n := int((signs == sign).sum()))}
     if alone:
-        return f"{subject} {next(iter(counts), neither)}: {typical}."
-    found = listed(f"{verb} in {n}" for verb, n in counts.items()) or f"{neither} in any"
-    return f"{subject} {found} of {len(cells)} cells ({typical})."
+        return f"{subject} {next(iter(counts), verbs.neither)}: {value}."
+    found = listed(f"{verb} in {n}" for verb, n in counts.items()) or f"{verbs.neither} in any"
+    return f"{subject} {found} of {len(cells)} cells; the median is {value}."
 
 
 def _line(dataset: Dataset, sizes: pd.Series, sentences: list[str], topic: str = "") -> str:
-    least, most = int(sizes.min()), int(sizes.max())
-    if most < MIN_SAMPLE:
-        return " ".join([f"{dataset.title}{topic}. {too_few(most, 'item')}", *sentences])
-    size = counted(most, "item") if least == most else f"{least:,} to {most:,} items"
+    size = sample_size(sizes, "item") + (": the sample is too small to tell" if sizes.max() < MIN_SAMPLE else "")
     return " ".join([f"{dataset.title}{topic}, {size}.", *sentences])
 
 
@@ -120,9 +130,8 @@ def _sureness(results: Results) -> Iterator[str]:
     for dataset in results.datasets:
         if len(cells := where(last, dataset=dataset.name)):
             subject = f"Its final gap to the {dataset.labels} entropy"
-            sides = "is positive (less sure)|is negative (surer)|is not clearly off zero"
             sentences = [
-                _tally("Entropy from step 0", cells, "delta_entropy", "n", 2 * len(last)),
-                _tally(subject, cells, "entropy_gap", "n", 2 * len(last), sides),
+                _tally("Entropy", cells, "delta_entropy", "n", 2 * len(last)),
+                _tally(subject, cells, "entropy_gap", "n", 2 * len(last), _GAP),
             ]
             yield _line(dataset, cells["n"], sentences)

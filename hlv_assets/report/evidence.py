@@ -22,7 +22,3 @@ def directions(rows: pd.DataFrame, figure: str, sample: str, comparisons: int) -
     reach = np.maximum(value - low, high - value) * z(1 - 0.025 / max(comparisons, 1)) / z(0.975)
     clear = (value.abs() > reach + _ROUNDING) & (rows[sample].astype(float) >= MIN_SAMPLE)
     return np.sign(value).where(clear, 0).astype(int)
-
-
-def too_few(n: int, noun: str) -> str:
-    return f"With {n:,} {noun}{'' if n == 1 else 's'}, the sample is too small to tell."

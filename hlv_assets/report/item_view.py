@@ -103,7 +103,7 @@ def _sources(results: Results, uids: list[str]) -> dict[tuple[str, str], dict[st
 
 
 def _rounded(shares: list[float]) -> list[float]:
-    return [round(share, 3) for share in shares]
+    return [round(share, 4) for share in shares]
 
 
 def _excerpt(text: str, limit: int) -> list[str | int]:

@@ -27,7 +27,7 @@ def _candidates(results: Results, asset: str) -> Iterable[Chart | None]:
         case "anova":
             return (anova_chart(results, dataset) for dataset in results.datasets)
         case "step_calibration":
-            return (agreement_chart(results, dataset, ["entropy_gap"]) for dataset in results.datasets)
+            return (agreement_chart(results, dataset, "entropy_gap") for dataset in results.datasets)
         case "calibration":
             return (budget_chart(results, mode, ["stated"]) for mode in results.calibration["budget_mode"].unique())
         case "stopping":

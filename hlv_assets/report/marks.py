@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,9 +46,16 @@ def values_of(rows: pd.DataFrame, figure: str) -> list[np.ndarray]:
 
 def curve(ax: "Axes", x: ArrayLike, rows: pd.DataFrame, figure: str, style: Look) -> None:
     """A line in its band. A single point gets a whisker, since its band would have no width."""
+    from matplotlib.patches import Polygon
+
     value, low, high = values_of(rows, figure)
     if np.isfinite(value).sum() > 1:
-        ax.fill_between(x, low, high, color=style["color"], alpha=0.13, linewidth=0)
+        known = np.isfinite(low)
+        outline = [np.r_[np.asarray(a)[known], np.asarray(b)[known][::-1]] for a, b in ((x, x), (low, high))]
+        # `fill_between` draws the same, but takes several times as long.
+        if known.any():
+            ax.add_artist(Polygon(np.column_stack(outline), color=style["color"], alpha=0.11, linewidth=0))
+            ax.update_datalim(np.column_stack(outline))
     else:
         ax.vlines(x, low, high, color=style["color"], linewidth=0.8)
     ax.plot(x, value, markevery=math.ceil(len(value) / 12), **style)
@@ -103,18 +111,22 @@ def margin_for(names: Iterable[str]) -> float:
     return width_of(label(name) for name in names) + 0.15
 
 
+def _crowded(names: Sequence[str], pitch: float) -> bool:
+    widths = [width_of([label(name)]) for name in names]
+    return any((a + b) / 2 + 0.04 > pitch for a, b in pairwise(widths)) or max(widths) > pitch + 0.1
+
+
 def column_labels(ax: "Axes", names: Sequence[str], pitch: float) -> None:
     """Name columns that are at least `pitch` inches apart, upright if they would touch."""
-    rotation = 90 if margin_for(names) - 0.1 > pitch else 0
-    ax.set_xticks(range(len(names)), [label(name) for name in names], rotation=rotation)
+    ax.set_xticks(range(len(names)), [label(name) for name in names], rotation=90 if _crowded(names, pitch) else 0)
 
 
 def column_margin(names: Sequence[str], pitch: float) -> float:
     """The room that `column_labels` needs below a panel."""
-    return margin_for(names) if margin_for(names) - 0.1 > pitch else 0.2
+    return margin_for(names) - 0.05 if _crowded(names, pitch) else 0.2
 
 
-def same_scale(panels: Iterable["Axes"], axis: str, ticks: int = 4) -> None:
+def same_scale(panels: Iterable["Axes"], axis: str) -> None:
     """Give panels one range and a few round ticks. Fixed ticks also draw faster than shared axes."""
     from matplotlib.ticker import MaxNLocator
 
@@ -122,6 +134,6 @@ def same_scale(panels: Iterable["Axes"], axis: str, ticks: int = 4) -> None:
     ends = [end for ax in shown for end in getattr(ax.dataLim, f"interval{axis}") if np.isfinite(end)] or [0, 1]
     pad = max(0.06 * (max(ends) - min(ends)), 0.005)
     low, high = min(ends) - pad, max(ends) + pad
-    places = MaxNLocator(ticks, steps=[1, 2, 5, 10]).tick_values(low, high)
+    places = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
     for ax in shown:
         ax.set(**{f"{axis}ticks": places[(low <= places) & (places <= high)], f"{axis}lim": (low, high)})

@@ -38,6 +38,11 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
+def sample_size(sizes: pd.Series, noun: str) -> str:
+    least, most = int(sizes.min()), int(sizes.max())
+    return counted(most, noun) if least == most else f"{least:,} to {counted(most, noun)}"
+
+
 def share(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,}"
 

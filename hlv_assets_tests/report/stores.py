@@ -1,0 +1,128 @@
+"""Stores for the report's tests: synthetic logits and responses, put through the real analyses."""
+
+import json
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from hlv_assets.calibration.curves import calibration_tables
+from hlv_assets.calibration.drift import drift_tables
+from hlv_assets.calibration.lock_in import lock_in_tables
+from hlv_assets.calibration.stopping import stopping_tables
+from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.config.calibration import CalibrationConfig
+from hlv_assets.cross_cot.analysis.grid import grid_tables
+from hlv_assets.cross_cot.analysis.metrics import cell_metrics, item_metrics
+from hlv_assets.cross_cot.analysis.step_calibration import step_calibration
+from hlv_assets.cross_cot.analysis.yardsticks import yardsticks
+from hlv_assets.store.schema import tables
+from hlv_assets.store.sql import connect, literal
+
+BOOTSTRAP = BootstrapConfig(resamples=200)
+CALIBRATION = CalibrationConfig(seeds=[1, 2], cabstop={"check_interval": 512})
+SENTENCE = "The premise leaves this open. "
+
+
+def empty_store():
+    con = connect()
+    for table in tables().values():
+        table.create(con)
+    return con
+
+
+def insert(con, name, rows):
+    con.from_df(pd.DataFrame(rows)).create_view("new_rows")
+    con.execute(f"INSERT INTO {name} BY NAME FROM new_rows")
+
+
+def fill(con, found):
+    for name, rows in found.items():
+        con.register("new_rows", rows)
+        con.execute(f"INSERT INTO {name} BY NAME FROM new_rows")
+        con.unregister("new_rows")
+
+
+def add_readings(con, models, dataset="toy", n=40, options=3, steps=10, effect=1.0, controls=(), origin="human"):
+    """Each step moves the logits towards the labels, by `effect` times more the later a source is listed."""
+    rng = np.random.default_rng(0)
+    counts = rng.multinomial(100, rng.dirichlet(np.ones(options), n))
+    uids, names = [f"u{i}" for i in range(n)], ["entailment", "neutral", "contradiction"][:options]
+    item = {"dataset": dataset, "options": [names] * n, "label_origin": origin, "uid": uids}
+    item |= {"label_dist": list(counts / 100), "label_counts": list(counts)}
+    insert(con, "items", item | {"prompt": [f"Premise {uid}: a dog runs.\nDoes it play?" for uid in uids]})
+    priors = {model: rng.normal(size=(n, options)) for model in models}
+    for base, control in product(models, [None, *controls]):
+        source = f"{base}:{control}" if control else base
+        if not con.execute("FROM sources WHERE cot_source = ?", [source]).fetchall():
+            row = [source, "control" if control else "model", control, base if control else None]
+            con.execute("INSERT INTO sources VALUES (?, ?, ?, ?)", row)
+        key = {"dataset": dataset, "cot_source": source, "replicate": 0}
+        insert(con, "traces", key | {"uid": uids, "reasoning": SENTENCE * steps, "finish_reason": "stop"})
+        key |= {"uid": np.tile(uids, steps + 1), "step": np.repeat(range(steps + 1), n)}
+        insert(con, "prefixes", key | {"end_offset": key["step"] * len(SENTENCE)})
+        pull = 0 if control == "mismatched" else effect * 12 * ((models.index(base) + 1) / len(models)) ** 2
+        for model in models:
+            push = pull * counts / 100 + rng.normal(size=(n, options)) / 2
+            logits = np.concatenate([10 + priors[model] + push * step / steps for step in range(steps + 1)])
+            reading = {"model": model, "logits": list(logits), "option_mass": 0.5, "raw_logits": True, "status": "ok"}
+            insert(con, "logits", key | reading)
+
+
+def score(con):
+    """The analyses take one cell at a time, so a view of that cell hides the table `logits` meanwhile."""
+    for model, source in con.execute("SELECT DISTINCT model, cot_source FROM logits").fetchall():
+        cell = f"model = {literal(model)} AND cot_source = {literal(source)}"
+        con.execute(f"CREATE TEMP VIEW logits AS FROM memory.logits WHERE {cell}")
+        fill(con, item_metrics(con, "standard"))
+        con.execute(f"CREATE TEMP VIEW item_metrics AS FROM memory.item_metrics WHERE {cell}")
+        fill(con, cell_metrics(con, BOOTSTRAP) | step_calibration(con, 10, BOOTSTRAP))
+        con.execute("DROP VIEW temp.logits; DROP VIEW temp.item_metrics")
+    fill(con, yardsticks(con, "standard", BOOTSTRAP) | grid_tables(con, BOOTSTRAP))
+    return con
+
+
+def add_responses(con, models, n=42, categories=("algebra", "base_rate", "conditional_prob")):
+    """Answers that are right about half the time, and whose confidence climbs with the budget."""
+    rng = np.random.default_rng(0)
+    ids = [f"q{i}" for i in range(n + 2)]
+    kinds = [categories[i % len(categories)] for i in range(n)] + ["easy"] * 2
+    insert(con, "questions", {"question_id": ids, "category": kinds, "is_control": [kind == "easy" for kind in kinds]})
+    probes = []
+    for model, seed, question, at in product(models, CALIBRATION.seeds, ids, CALIBRATION.checkpoints):
+        correct, agree = bool(rng.random() < 0.45 + at / 20000), int(rng.integers(6))
+        probe = {"model": model, "budget_mode": "forced", "seed": seed, "question_id": question, "checkpoint": at}
+        probe |= {"answer": str(correct), "answer_key": str(correct), "correct": correct, "valid": True}
+        probe |= {"confidence": round(min(1, rng.uniform(0.3, 0.7) + at / 4000), 2), "token_confidence": rng.random()}
+        probe |= {"consistency_confidence": agree / 5, "n_agree": agree, "reasoning_tokens": at, "trace_ended": False}
+        probes.append(probe | {"answer_tokens": 3, "confidence_tokens": 2, "sample_tokens": 15})
+    insert(con, "checkpoints", probes)
+    for budget, tokens in CALIBRATION.budgets.items():
+        con.execute(
+            """INSERT INTO responses BY NAME
+            SELECT
+                * EXCLUDE (checkpoint, trace_ended, sampled_answers, n_agree, answer_tokens, confidence_tokens,
+                    sample_tokens),
+                $budget AS budget, checkpoint AS budget_tokens, true AS reached_budget
+            FROM checkpoints WHERE checkpoint = $tokens""",
+            {"budget": budget, "tokens": tokens},
+        )
+    set_settings(con, "calibration", CALIBRATION.model_dump(mode="json"))
+
+
+def calibrate(con):
+    for analysis in (calibration_tables, drift_tables, lock_in_tables, stopping_tables):
+        fill(con, analysis(con, CALIBRATION, BOOTSTRAP))
+    return con
+
+
+def set_settings(con, section, value):
+    con.execute("DELETE FROM settings WHERE section = ?", [section])
+    con.execute("INSERT INTO settings VALUES (?, ?)", [section, json.dumps(value)])
+
+
+def copy_of(con):
+    """A store that a test may change."""
+    copy = empty_store()
+    fill(copy, {name: con.sql(f"FROM {name}").to_arrow_table() for name in tables()})
+    return copy

@@ -1,0 +1,77 @@
+import pytest
+
+from hlv_assets.report.cautions import cautions
+from hlv_assets.report.results import Results
+
+
+def warnings_of(con):
+    return {statement.heading: statement.lines for statement in cautions(Results(con, "linear"))}
+
+
+def test_a_clean_run_has_no_warnings(both_studies):
+    assert warnings_of(both_studies) == {}
+
+
+@pytest.mark.parametrize(
+    ("change", "heading", "line"),
+    [
+        (
+            "UPDATE traces SET finish_reason = 'length' WHERE uid = 'u1' AND cot_source LIKE 'a%'",
+            "Truncated traces",
+            "a: 1 of 80 traces hit the token cap.",
+        ),
+        (
+            "UPDATE traces SET finish_reason = 'too_long' WHERE uid = 'u1' AND cot_source = 'b'",
+            "Traces that could not be written",
+            "b: 1 of 80 prompts did not fit its context.",
+        ),
+        (
+            "UPDATE logits SET option_mass = 0.001 WHERE model = 'b' AND step = 0",
+            "Low option mass",
+            "b: 320 of 1,280 readings.",
+        ),
+        (
+            "UPDATE logits SET status = 'too_long' WHERE model = 'a' AND uid = 'u0'",
+            "Unscorable readings",
+            "a: 16 of 1,280 readings did not fit its context.",
+        ),
+        (
+            "UPDATE logits SET status = 'unknown_option' WHERE model = 'a' AND uid = 'u0'",
+            "Unscorable readings",
+            "a: the server left an option out of 16 of 1,280 readings.",
+        ),
+        (
+            "UPDATE metrics SET n_excluded = step WHERE model = 'a' AND cot_source = 'b'",
+            "Unscorable readings",
+            "snli: in 1 of 8 cells, up to 3 of the items have no linear score at some step.",
+        ),
+        (
+            "DELETE FROM metrics WHERE model = 'a' AND cot_source = 'b'",
+            "Missing cells",
+            "snli: 1 of 4 cells have no score (a × b).",
+        ),
+        (
+            """INSERT INTO settings VALUES ('cross_cot', '{"readers": ["a", "b", "c"]}')""",
+            "Missing cells",
+            "snli: 2 of 6 cells have no score (c × a and c × b).",
+        ),
+        (
+            "UPDATE anova SET unbalanced = true, n = 78, n_excluded = 2",
+            "Incomplete ANOVA",
+            "snli: the grid is unbalanced and 2 of 80 items are left out.",
+        ),
+        (
+            "UPDATE responses SET valid = false, invalid_reason = 'refusal' WHERE question_id = 'q0'",
+            "Invalid responses",
+            "a, forced budgets: 8 of 352 (refusal: 8).",
+        ),
+        (
+            "UPDATE calibration SET share_reaching_budget = 0.1 WHERE budget IN ('none', 'heavy')",
+            "Budgets that few traces reach",
+            "a, forced budgets: 10% reach heavy.",
+        ),
+    ],
+)
+def test_each_problem_gets_its_own_counted_warning(store, change, heading, line):
+    store.execute(change)
+    assert warnings_of(store) == {heading: [line]}

@@ -1,0 +1,103 @@
+import csv
+import re
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+from hlv_assets.report import export_report, key_plot
+from hlv_assets.report.contents import study_sections
+from hlv_assets.report.latex import ROWS_PER_PAGE, escape, to_latex
+from hlv_assets.report.parts import Table, part_name
+from hlv_assets.report.results import MODEL_LABELLED, Results
+from hlv_assets_tests.report.stores import empty_store
+
+PLOTTED = ("metrics", "anova", "step_calibration", "calibration", "stopping")
+
+
+@pytest.fixture(scope="module")
+def exported(awkward, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export") / "new"
+    return folder, export_report(awkward, folder)
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_every_part_is_written_in_both_formats_under_a_safe_name(exported):
+    folder, paths = exported
+    stems = {kind: {path.stem for path in paths if path.suffix == f".{kind}"} for kind in ("svg", "pdf", "csv", "tex")}
+    assert stems["svg"] == stems["pdf"] >= {"budgets-forced", "stopping-forced"}
+    assert stems["csv"] == stems["tex"] >= {"budgets-forced", "models"}
+    assert sorted(paths) == sorted(path for path in folder.parent.rglob("*") if path.is_file())
+    assert all(re.fullmatch(r"[a-z][a-z0-9_-]*\.[a-z]{3}", path.name) for path in paths)
+    assert all(path.read_bytes().startswith(b"%PDF") for path in paths if path.suffix == ".pdf")
+    assert all(ElementTree.parse(path).getroot().tag.endswith("svg") for path in paths if path.suffix == ".svg")
+
+
+def test_names_that_look_alike_get_different_files():
+    assert len({part_name("grid", name).lower() for name in ("a b", "a_b", "A_b", "a/b", "x" * 50, "x" * 51)}) == 6
+
+
+def test_every_file_on_model_labelled_items_says_so(exported):
+    paths = [path for path in exported[1] if "forced" not in path.name and "-" in path.name and path.suffix != ".pdf"]
+    assert len(paths) > 10
+    for path in paths:
+        text = path.read_text(encoding="utf-8")
+        assert "model-labelled" in text, path.name
+        assert "human" not in text.lower(), path.name
+    assert MODEL_LABELLED in next(path for path in paths if path.suffix == ".svg").read_text(encoding="utf-8")
+
+
+def test_csv_holds_the_unrounded_values_and_no_formula(awkward, exported):
+    *cells, uniform, ceiling = read_csv(next(exported[0].glob("grid-*.csv")))
+    query = "SELECT jsd, jsd_lo, jsd_hi FROM metrics WHERE step = 2 AND probability_mode = 'linear'"
+    expected = awkward.sql(f"{query} ORDER BY model, cot_source").fetchall()
+    assert [(float(row["jsd"]), float(row["jsd_lo"]), float(row["jsd_hi"])) for row in cells] == expected
+    assert (uniform["model"], uniform["cot_source"], ceiling["model"]) == ("uniform guess", "", "split-half ceiling")
+    assert cells[-1]["model"].startswith("'=")
+
+
+def test_wrong_and_confident_counts_follow_the_configured_threshold(store):
+    store.execute("""UPDATE settings SET value = '{"overconfidence_threshold": 0.6}'""")
+    parts = study_sections(Results(store, "linear"))[-1].parts
+    (table,) = (part for part in parts if isinstance(part, Table) and part.name == "mistakes-forced")
+    rows = store.sql(
+        "SELECT correct, confidence FROM responses JOIN questions USING (question_id) WHERE NOT is_control"
+    )
+    assert table.rows["wrong_and_confident"].sum() == sum(not right and p >= 0.6 for right, p in rows.fetchall())
+
+
+def test_latex_escapes_every_special_character():
+    assert escape("\\x{$}_&%#\n\n[~^<") == (
+        r"\textbackslash{}x\{\$\}\_\&\%\# {[}\textasciitilde{}\textasciicircum{}\textless{}"
+    )
+
+
+def test_a_long_table_is_split_over_pages_and_loses_no_row():
+    rows = pd.DataFrame({"x": [-0.5] * (ROWS_PER_PAGE + 1), "x_lo": -1.0, "x_hi": -0.0001})
+    text = to_latex(Table("t", "Title", rows, {"x": "X"}))
+    assert (text.count(r"\begin{table}"), text.count(r"\label")) == (2, 1)
+    assert text.count(r"$-$0.500 {[}$-$1.000, 0.000{]} \\") == len(rows)
+
+
+@pytest.mark.parametrize("asset", PLOTTED)
+def test_a_key_plot_needs_only_its_own_table(both_studies, asset):
+    con = empty_store()
+    assert key_plot(con, asset) is None
+    for name in ("items", asset):
+        con.register("new_rows", both_studies.sql(f"FROM {name}").to_arrow_table())
+        con.execute(f"INSERT INTO {name} FROM new_rows")
+    png = key_plot(con, asset)
+    assert png.startswith(b"\x89PNG")
+    assert len(png) < 150_000
+
+
+def test_a_single_cell_has_a_key_plot_but_a_control_or_another_asset_has_none(store):
+    assert key_plot(store, "logits") is None
+    store.execute("DELETE FROM metrics WHERE model <> 'a' OR cot_source <> 'b'")
+    assert key_plot(store, "metrics").startswith(b"\x89PNG")
+    store.execute("UPDATE metrics SET cot_source = 'b:mismatched'")
+    assert key_plot(store, "metrics") is None
