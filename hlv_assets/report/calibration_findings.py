@@ -8,14 +8,14 @@ import pandas as pd
 from hlv_assets.report.evidence import MIN_SAMPLE, directions
 from hlv_assets.report.parts import Statement
 from hlv_assets.report.results import Results, where
-from hlv_assets.report.wording import counted, estimate, listed
+from hlv_assets.report.wording import estimate, listed, sample_size
 
 _VERDICTS = {
     "u_shaped": "ECE is U-shaped",
     "hump": "ECE has a hump",
     "mixed": "ECE has both a dip and a hump",
-    "rising": "ECE rises",
-    "falling": "ECE falls",
+    "rising": "ECE rises over all or part of the budgets",
+    "falling": "ECE falls over all or part of the budgets",
     "inconclusive": "The shape of ECE is inconclusive",
 }
 _GAPS = {1: "Confidence exceeds accuracy", -1: "Confidence is below accuracy", 0: "There is no clear gap"}
@@ -54,15 +54,17 @@ def calibration_findings(results: Results) -> Iterator[Statement]:
 def _sentences(rows: pd.DataFrame, claims: Iterable[str], figure: str, sample: str) -> list[str]:
     groups = defaultdict(list)
     for row, claim in zip(rows.to_dict("records"), claims, strict=True):
-        details = [] if pd.isna(row[figure]) else [estimate(row, figure, signed=True)]
-        details.append(counted(row[sample], "question"))
         outcome = claim if row[sample] >= MIN_SAMPLE else "The sample is too small to tell"
-        groups[row["budget_mode"], outcome].append(f"{row['model']} ({', '.join(details)})")
-    name_mode = rows["budget_mode"].nunique() > 1
-    return [
-        f"{outcome}{f' under {mode} budgets' if name_mode else ''} for {listed(models, most=len(models))}."
-        for (mode, outcome), models in groups.items()
-    ]
+        groups[row["budget_mode"], outcome].append(row)
+    sentences = []
+    for (mode, outcome), group in groups.items():
+        models = [
+            row["model"] if pd.isna(row[figure]) else f"{row['model']} ({estimate(row, figure, signed=True)})"
+            for row in group
+        ]
+        size = sample_size(pd.Series([row[sample] for row in group]), "question")
+        sentences.append(f"{outcome} for {listed(models, most=len(models))}, on {size} with {mode} budgets.")
+    return sentences
 
 
 def _overconfidence(results: Results) -> list[str]:

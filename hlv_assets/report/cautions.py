@@ -7,7 +7,7 @@ from hlv_assets.report.parts import Statement
 from hlv_assets.report.results import Results, at_last_step, where
 from hlv_assets.report.wording import listed, share
 
-LOW_OPTION_MASS = 0.05
+LOW_OPTION_MASS = 0.1
 FEW_REACH_BUDGET = 0.5
 
 _TRACES = """

@@ -16,7 +16,7 @@ from hlv_assets.report.results import Dataset, Results, at_last_step, where
 from hlv_assets.report.wording import METRIC_NAMES, PLOTTED_METRICS, number
 
 CELL_HEADINGS = {"model": "Reader", "cot_source": "Source", "n": "Items"}
-_FACTORS = {
+_FACTORS: dict[str, tuple[str, marks.Look]] = {
     "model": ("Reader (model)", {"facecolor": marks.COLOURS[0]}),
     "cot_source": ("CoT source", {"facecolor": marks.COLOURS[1], "hatch": "////", "edgecolor": "white"}),
     "residual": ("Residual", {"facecolor": "0.85"}),

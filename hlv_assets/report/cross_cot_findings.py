@@ -67,7 +67,7 @@ def _tally(
     if alone:
         return f"{subject} {next(iter(counts), verbs.neither)}: {value}."
     found = listed(f"{verb} in {n}" for verb, n in counts.items()) or f"{verbs.neither} in any"
-    return f"{subject} {found} of {len(cells)} cells; the median is {value}."
+    return f"{subject} {found} of {len(cells)} cells; the median cell has {value}."
 
 
 def _line(dataset: Dataset, sizes: pd.Series, sentences: list[str], topic: str = "") -> str:

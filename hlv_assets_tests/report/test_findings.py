@@ -29,7 +29,9 @@ def test_a_finding_quotes_the_median_cell_and_its_interval(both_studies):
         WHERE step = 3 AND probability_mode = 'linear' AND cot_source IN ('a', 'b')
         ORDER BY delta_accuracy, model, cot_source LIMIT 1 OFFSET 1
     """).fetchall()[0]
-    assert f"the median is {value:+.3f} [{low:+.3f}, {high:+.3f}]" in finding(both_studies, "closer to the labels")
+    assert f"the median cell has {value:+.3f} [{low:+.3f}, {high:+.3f}]" in finding(
+        both_studies, "closer to the labels"
+    )
 
 
 def test_noise_is_not_called_an_effect():
@@ -57,7 +59,7 @@ def test_invalid_responses_do_not_count_towards_the_sample(store):
 
 def test_a_gain_at_unequal_cost_is_not_claimed(store):
     store.execute("UPDATE stopping_comparison SET accuracy_gain = 0.5, accuracy_gain_lo = 0.4, accuracy_gain_hi = 0.6")
-    assert finding(store, "CABStop").startswith("CABStop is more accurate for a (+0.500 [+0.400, +0.600], 42 q")
+    assert finding(store, "CABStop").startswith("CABStop is more accurate for a (+0.500 [+0.400, +0.600]), on 42 q")
     store.execute("UPDATE stopping_comparison SET equal_tokens = false")
     assert "nothing is claimed" in finding(store, "CABStop")
 

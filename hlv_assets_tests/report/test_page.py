@@ -10,7 +10,7 @@ from hlv_assets.report.contents import study_sections
 from hlv_assets.report.results import CHAOSNLI_CREDIT, ONE_HOT, Results
 from hlv_assets.store.schema import tables
 from hlv_assets.store.sql import connect, literal
-from hlv_assets_tests.report.stores import empty_store, set_settings
+from hlv_assets_tests.report.stores import add_readings, add_responses, calibrate, empty_store, score, set_settings
 
 
 class Page(HTMLParser):
@@ -92,6 +92,22 @@ def test_a_mode_without_scores_warns_and_draws_no_scores(store):
     page = Page(render_report(store, "proportional"))
     assert "needs raw logits that are all positive" in page.text
     assert page.tags["svg"] == 0
+
+
+def test_one_item_imported_logits_and_no_valid_response_still_give_a_page():
+    con = empty_store()
+    add_readings(con, ["a", "b"], n=1, steps=2)
+    con.execute("DELETE FROM logits WHERE cot_source = 'b' AND step = 2; DELETE FROM traces; DELETE FROM prefixes")
+    con.execute("UPDATE logits SET logits = NULL, status = 'too_long' WHERE model = 'b' AND step = 1")
+    con.execute("UPDATE items SET prompt = NULL, options = NULL, label_counts = NULL")
+    add_responses(con, ["a", "b"], n=1)
+    con.execute("UPDATE responses SET budget_mode = 'prompted', reached_budget = NULL WHERE model = 'b'")
+    for table in ("responses", "checkpoints"):
+        con.execute(f"UPDATE {table} SET valid = false, confidence = NULL, invalid_reason = 'refusal'")
+    text = Page(render_report(calibrate(score(con)))).text
+    assert "too small to tell for b, on 0 questions with prompted budgets" in text
+    assert "fewer steps are stretched" in text
+    assert not re.search(r"\b(nan|NaN|None|inf|NA)\b", text)
 
 
 def test_markup_in_names_and_traces_stays_text(awkward_page):
