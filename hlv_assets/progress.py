@@ -9,6 +9,21 @@ from typing import Self
 log = logging.getLogger(__name__)
 
 
+class _Labelled(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        label = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        return label + record.getMessage()
+
+
+def log_to_terminal(level: int) -> None:
+    """Send the package's messages to standard error, which leaves standard output to the results."""
+    logger, handler = logging.getLogger("hlv_assets"), logging.StreamHandler()
+    handler.setFormatter(_Labelled())
+    handler.setLevel(level)
+    logger.handlers = [handler]
+    logger.setLevel(level)
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 1.5 * size:

@@ -1,13 +1,14 @@
 """Opens the published database for reading."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
 
 from hlv_assets.errors import HlvError
 from hlv_assets.store.layout import Layout, check_format
-from hlv_assets.store.sql import literal
+from hlv_assets.store.sql import connect, literal
 
 log = logging.getLogger(__name__)
 
@@ -16,25 +17,36 @@ def is_lock_conflict(error: duckdb.Error) -> bool:
     return "Could not set lock" in str(error)
 
 
-def open_database(layout: Layout) -> duckdb.DuckDBPyConnection:
-    """A connection to the published results, which keeps its snapshot while runs publish newer ones."""
-    path = layout.database
+def open_published(layout: Layout) -> duckdb.DuckDBPyConnection:
+    """A project's results, with a warning if newer ones are waiting."""
+    if layout.unpublished.exists():
+        log.warning(f"Some results are unpublished: they are computed, but not yet in {layout.database.name}.")
+    return open_database(layout.database)
+
+
+def open_database(path: Path) -> duckdb.DuckDBPyConnection:
+    """A read-only connection, which keeps its snapshot while runs publish newer results."""
     if not path.is_file():
         raise HlvError(f"{path}: there are no results yet. Run `hlv run`, or choose a project with --project.")
-    con = duckdb.connect()
+    con = connect()
     try:
         attach(con, path, read_only=True)
     except duckdb.Error as error:
         if is_lock_conflict(error):
             raise HlvError(
-                f"{path}: another program has it open for writing, so nobody else can read it"
-                f"{', and newer results are unpublished' if layout.unpublished.exists() else ''}. "
+                f"{path}: another program has it open for writing, so nobody else can read it. "
                 "Close it there, or open it there with read_only=True."
             ) from None
         raise unreadable(path, error) from None
-    if layout.unpublished.exists():
-        log.warning(f"Some results are unpublished: they are computed, but not yet in {path.name}. Run `hlv run`.")
     return con
+
+
+def model_labelled_notice(con: duckdb.DuckDBPyConnection) -> str | None:
+    """A sentence for any output from a database whose items were not all labelled by people."""
+    with suppress(duckdb.CatalogException):
+        if rows := con.sql("SELECT DISTINCT dataset FROM items WHERE label_origin = 'model' ORDER BY ALL").fetchall():
+            return f"The label distributions of {', '.join(row[0] for row in rows)} are model-labelled, not human."
+    return None
 
 
 def attach(con: duckdb.DuckDBPyConnection, path: Path, *, read_only: bool) -> None:

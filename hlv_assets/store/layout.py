@@ -67,6 +67,11 @@ class Layout:
         return self.root / "dagster_home"
 
     @property
+    def ui_host(self) -> Path:
+        """Names the machine on which `hlv ui` was last started."""
+        return self.dagster_home / "ui_host"
+
+    @property
     def store(self) -> Path:
         return self.root / "store"
 

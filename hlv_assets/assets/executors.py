@@ -1,0 +1,51 @@
+"""Where steps run: in processes on this machine, or on Celery workers."""
+
+import os
+from importlib.util import find_spec
+from typing import Any
+
+import dagster as dg
+
+from hlv_assets.config.operations import ExecutorConfig
+from hlv_assets.errors import HlvError
+
+CPU_QUEUE = "dagster"
+"""dagster-celery's default queue."""
+
+CELERY_SETTINGS: dict[str, Any] = {
+    # By default Redis hands a task to a second worker after an hour, and a worker reserves tasks that it cannot start.
+    "broker_transport_options": {"visibility_timeout": 90 * 86400, "max_retries": 3},
+    "worker_prefetch_multiplier": 1,
+    "worker_disable_prefetch": True,
+}
+
+
+def executor(config: ExecutorConfig) -> dg.ExecutorDefinition:
+    if config.kind == "multiprocess":
+        preloaded = {"forkserver": {"preload_modules": ["hlv_assets.assets.tables"]}}
+        return dg.multiprocess_executor.configured({"start_method": preloaded}, name="multiprocess")
+    check_celery(config)
+    from dagster_celery import celery_executor
+
+    url = {"env": config.redis_url_env}
+    return celery_executor.configured({"broker": url, "backend": url, "config_source": CELERY_SETTINGS}, name="celery")
+
+
+def check_celery(config: ExecutorConfig) -> None:
+    if not all(map(find_spec, ("dagster_celery", "dagster_postgres", "redis"))):
+        raise HlvError("executor.kind: `celery` needs an extra. In the checkout, run: pip install '.[celery]'")
+    for field in ("redis_url_env", "postgres_url_env"):
+        if not os.environ.get(name := getattr(config, field)):
+            raise HlvError(f"executor.{field}: the environment has no {name}. Set it to the service's URL.")
+
+
+def run_worker(config: ExecutorConfig, queue: str, name: str, concurrency: int) -> None:
+    """Serve a queue until stopped."""
+    from dagster_celery.make_app import make_app
+    from dagster_celery.tasks import create_task
+
+    url = os.environ[config.redis_url_env]
+    app = make_app({"broker": url, "backend": url})
+    app.conf.update(CELERY_SETTINGS)
+    create_task(app)
+    app.worker_main(["worker", f"--queues={queue}", f"--hostname={name}", f"--concurrency={concurrency}", "-l", "INFO"])

@@ -1,0 +1,68 @@
+"""The project's own Dagster instance."""
+
+from typing import Any
+
+import dagster as dg
+import yaml
+
+from hlv_assets.assets.executors import check_celery
+from hlv_assets.assets.tables import GPU
+from hlv_assets.errors import HlvError
+from hlv_assets.files.text import read_text
+from hlv_assets.files.write import atomic
+from hlv_assets.pipeline.leases import slots
+from hlv_assets.pipeline.project import Project
+from hlv_assets.store.locks import locked
+
+
+def open_instance(project: Project) -> dg.DagsterInstance:
+    """Set Dagster's home up if need be. Under a lock, since two processes that make its tables at once both fail."""
+    home, celery = project.layout.dagster_home, project.config.executor.kind == "celery"
+    if celery:
+        check_celery(project.config.executor)
+    project.layout.create()
+    with locked(project.layout.locks / "dagster.lock"):
+        _write_settings(project)
+        try:
+            instance = dg.DagsterInstance.from_config(str(home))
+            # Each store makes its tables when it is first touched.
+            _ = instance.run_storage, instance.schedule_storage
+            size_pool(instance, project)
+        except Exception as error:
+            advice = (
+                f"Check that Postgres is up at {project.config.executor.postgres_url_env}."
+                if celery
+                else "It holds only the history of runs: move it away, and a new one is made."
+            )
+            raise HlvError(f"{home}: Dagster's storage does not open ({type(error).__name__}). {advice}") from None
+    return instance
+
+
+def size_pool(instance: dg.DagsterInstance, project: Project) -> None:
+    """A slot for each model that can work at once. With Celery the workers set the limit."""
+    storage, celery = instance.event_log_storage, project.config.executor.kind == "celery"
+    size = 1000 if celery else slots(project)
+    if size not in (pool.limit for pool in storage.get_pool_limits() if pool.name == GPU):
+        storage.set_concurrency_slots(GPU, size)
+
+
+def _write_settings(project: Project) -> None:
+    """Keys that a user has added to `dagster.yaml` are kept."""
+    path, executor = project.layout.dagster_home / "dagster.yaml", project.config.executor
+    try:
+        old: dict[str, Any] = (yaml.safe_load(read_text(path)) or {}) if path.exists() else {}
+    except yaml.YAMLError as error:
+        raise HlvError(f"{path}: not valid YAML ({error}). Mend it, or delete it.") from None
+    defaults = {
+        "telemetry": {"enabled": False},
+        "nux": {"enabled": False},
+        "concurrency": {"pools": {"granularity": "op"}},
+        # Steps write to the event log. Capturing their output as well costs two processes a step.
+        "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+    }
+    new = defaults | {key: value for key, value in old.items() if key != "storage"}
+    if executor.kind == "celery":
+        new["storage"] = {"postgres": {"postgres_url": {"env": executor.postgres_url_env}}}
+    if new != old:
+        with atomic(path) as temporary:
+            temporary.write_text(yaml.safe_dump(new), encoding="utf-8")

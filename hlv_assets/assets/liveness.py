@@ -1,0 +1,113 @@
+"""Finds runs whose process was killed. Dagster would show them as running, and keep their pool slots, for ever."""
+
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import dagster as dg
+import psutil
+
+from hlv_assets.assets.partitions import partitions_of
+from hlv_assets.pipeline.failures import record_failure
+from hlv_assets.pipeline.graph import ASSETS
+from hlv_assets.pipeline.project import Project
+from hlv_assets.store.layout import Layout
+from hlv_assets.store.locks import locked, try_lock
+
+PROCESS_TAG = "hlv/process"
+IN_FLIGHT = [status for status in dg.DagsterRunStatus if status.name not in ("SUCCESS", "FAILURE", "CANCELED")]
+
+
+def process_tag(pid: int) -> dict[str, str]:
+    return {PROCESS_TAG: f"{socket.gethostname()}:{pid}"}
+
+
+@contextmanager
+def step_alive(layout: Layout, run_id: str, asset: str) -> Iterator[None]:
+    """Leave a mark that any machine can check: if it is there but its lock is free, the step was killed."""
+    mark = layout.locks / "steps" / f"{run_id}.{asset}.running"
+    with locked(mark.with_suffix(".lock")):
+        mark.touch()
+        try:
+            yield
+        finally:
+            _remove(mark)
+
+
+def reap(instance: dg.DagsterInstance, project: Project) -> list[dg.DagsterRun]:
+    """Fail the dead runs and free the slots of all ended ones. Returns the runs that are still in flight."""
+    killed_steps = _killed_steps(project.layout)
+    alive = []
+    for record in instance.get_run_records(dg.RunsFilter(statuses=IN_FLIGHT)):
+        run = record.dagster_run
+        known = _process_id(instance, record, project.layout)
+        process = _living_process(*known) if known else None
+        if known and not process:
+            _fail(instance, run.run_id, "The run's process was killed. Its finished work is saved.")
+        elif asset := killed_steps.get(run.run_id):
+            reason = f"The process of the step `{asset}` was killed. Its finished work is saved."
+            _fail(instance, run.run_id, reason)
+            for owner in {partition.owner for partition in partitions_of(instance, run, ASSETS[asset].stage)}:
+                record_failure(project, asset, owner, reason)
+            if process:  # It would wait for a lost Celery task for ever.
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        else:
+            alive.append(run)
+    storage = instance.event_log_storage
+    for run_id in storage.get_concurrency_run_ids():
+        holder = instance.get_run_by_id(run_id)
+        if holder is None or holder.is_finished:
+            storage.free_concurrency_slots_for_run(run_id)
+    return alive
+
+
+def _fail(instance: dg.DagsterInstance, run_id: str, reason: str) -> None:
+    # It may have ended by itself since it was listed.
+    if (run := instance.get_run_by_id(run_id)) and not run.is_finished:
+        instance.report_run_failed(run, reason)
+
+
+def _killed_steps(layout: Layout) -> dict[str, str]:
+    killed = {}
+    for mark in list(layout.locks.glob("steps/*.running")):
+        if lock := try_lock(mark.with_suffix(".lock")):
+            if mark.exists():
+                run_id, asset = mark.stem.split(".")
+                killed[run_id] = asset
+            _remove(mark)
+            lock.release()
+    return killed
+
+
+def _remove(mark: Path) -> None:
+    mark.unlink(missing_ok=True)
+    mark.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def _process_id(instance: dg.DagsterInstance, record: dg.RunRecord, layout: Layout) -> tuple[int, float] | None:
+    """The id of a run's process and a time at which it was alive, if it runs on this machine."""
+    run = record.dagster_run
+    host, _, pid = run.tags.get(PROCESS_TAG, "").rpartition(":")
+    if pid:
+        return (int(pid), record.create_timestamp.timestamp()) if host == socket.gethostname() else None
+    # A run from the UI or the schedule runs where the UI does, and starts by logging its process id.
+    if not layout.ui_host.exists() or layout.ui_host.read_text() == socket.gethostname():
+        for event in instance.get_records_for_run(
+            run.run_id, of_type=dg.DagsterEventType.ENGINE_EVENT, limit=5
+        ).records:
+            entry = event.event_log_entry
+            if match := re.match(r"Started process for run \(pid: (\d+)\)", entry.message):
+                return int(match[1]), entry.timestamp
+    return None
+
+
+def _living_process(pid: int, alive_at: float) -> psutil.Process | None:
+    """None if the process is gone, or if a later one has its id."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE and process.create_time() < alive_at + 60:
+            return process
+    return None

@@ -1,0 +1,34 @@
+"""The `hlv` command."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from hlv_assets.cli.parser import build_parser
+from hlv_assets.errors import HlvError
+from hlv_assets.progress import log_to_terminal
+
+log = logging.getLogger(__name__)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    log_to_terminal(getattr(logging, args.log_level.upper()))
+    # Only the chosen command's module is imported, so that the light ones start at once.
+    module, function = args.handler.split(":")
+    try:
+        return getattr(import_module(f"hlv_assets.cli.{module}"), function)(args) or 0
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (HlvError, OSError) as error:
+        log.error(str(error))
+        return 1
+    except KeyboardInterrupt:
+        resumable = args.command in ("run", "demo", "calibrate")
+        advice = f" Finished work is saved: run the same `hlv {args.command}` again to resume." if resumable else ""
+        print(f"\nInterrupted.{advice}", file=sys.stderr)
+        return 128 + signal.SIGINT

@@ -1,0 +1,161 @@
+"""Every command's flags. This module imports nothing heavy."""
+
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from pathlib import Path
+from typing import get_args
+
+from hlv_assets import __version__
+from hlv_assets.engine.spec import Dtype, ProtocolName, Template
+
+AddCommand = Callable[[str, str, str], ArgumentParser]
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="hlv", description="Measure what a model's chain of thought does to its uncertainty.")
+    parser.add_argument("--version", action="version", version=f"hlv-assets {__version__}")
+    parser.set_defaults(project=None, log_level="info")
+    _common_flags(parser)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, handler: str, summary: str) -> ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.set_defaults(handler=handler)
+        _common_flags(command)
+        return command
+
+    for group in (_project_commands, _result_commands, _file_commands):
+        group(add)
+    return parser
+
+
+def _common_flags(parser: ArgumentParser) -> None:
+    """They may stand before or after the command."""
+    project = "the folder with hlv.yaml (default: HLV_PROJECT, or the working directory)"
+    parser.add_argument("--project", type=Path, metavar="DIR", default=SUPPRESS, help=project)
+    levels = ("debug", "info", "warning", "error")
+    parser.add_argument("--log-level", type=str.lower, choices=levels, default=SUPPRESS, help="default: info")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"'{text}' is not a whole number of 1 or more")
+    return int(text)
+
+
+def _project_commands(add: AddCommand) -> None:
+    demo = add("demo", "setup:demo", "Make a small project, run both studies, and show the results.")
+    demo.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="default: hlv-demo")
+
+    init = add("init", "setup:init", "Write a commented hlv.yaml.")
+    init.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="default: the project's folder")
+    init.add_argument("--preset", choices=("laptop", "gpu", "paper"), default="laptop")
+
+    run = add("run", "running:run", "Materialize what is missing or stale.")
+    run.add_argument("--dry-run", action="store_true", help="only show what would be done, and its cost")
+    for command in (run, add("status", "status:show_status", "Show what is done and left, why, and what it costs.")):
+        command.add_argument("--study", type=lambda s: s.replace("-", "_"), choices=("cross_cot", "calibration"))
+        command.add_argument("--models", nargs="+", metavar="ALIAS", help="load no other model")
+
+    calibrate = add("calibrate", "calibrate:calibrate", "Run the calibration study and show its results.")
+    calibrate.add_argument("--models", nargs="+", metavar="MODEL", help="aliases, preset names or checkpoints")
+    calibrate.add_argument("--budgets", nargs="+", metavar="BUDGET", help="names, token counts, or NAME=TOKENS")
+    calibrate.add_argument("--delta", type=float, help="CABStop's threshold")
+    calibrate.add_argument("--seeds", nargs="+", type=int, metavar="SEED")
+    calibrate.add_argument("--no-cabstop", action="store_true", help="probe the budgets only")
+    calibrate.add_argument("--questions", type=Path, metavar="FILE", help="a file of your own questions")
+    calibrate.add_argument("--per-category", type=_positive, metavar="N", help="generated questions per category")
+
+    ui = add("ui", "services:ui", "Start the Dagster UI and the daemon that runs the schedule.")
+    ui.add_argument(
+        "--host", default="127.0.0.1", help="the UI has no login, so by default it serves this machine only"
+    )
+    ui.add_argument("--port", type=_positive, default=3000)
+
+    worker = add("worker", "services:worker", "Start a Celery worker.")
+    worker.add_argument("--queue", choices=("gpu", "cpu"), required=True)
+    worker.add_argument("--concurrency", type=_positive, default=1, help="steps at once (default: 1)")
+    worker.add_argument("--name", help="as the run logs show it (default: the queue, the process id and the host)")
+
+    prune = add("prune", "prune:prune", "After asking, delete the results of earlier settings. Imports are kept.")
+    prune.add_argument("--yes", "-y", action="store_true", help="do not ask")
+
+
+def _result_commands(add: AddCommand) -> None:
+    sql = add("sql", "sql:sql", "Run read-only SQL on the results.")
+    sql.add_argument("query", nargs="?", metavar="QUERY", help="SQL, a .sql file, an example's name, or - for stdin")
+    sql.add_argument("--file", "-f", type=Path, help="a file with the query")
+    sql.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    sql.add_argument("--database", type=Path, metavar="FILE", help="another database than the project's results")
+
+    report = add("report", "results:report", "Write the HTML report.")
+    report.add_argument("--output", type=Path, metavar="FILE", help="default: report.html in the project")
+    report.add_argument("--export", type=Path, metavar="DIR", help="also write figures (SVG, PDF), tables (CSV, LaTeX)")
+
+    bring = add("import", "results:import_records", "Import traces or logits in the released CoT-HLV format.")
+    bring.add_argument("file", nargs="?", type=Path, metavar="FILE")
+    bring.add_argument("--input", type=Path, metavar="FILE", help="the same as FILE")
+    bring.add_argument("--replace", action="store_true", help="supersede an earlier import of the same items")
+    export = add("export", "results:export", "Export a table, or traces and logits in the released CoT-HLV format.")
+    export.add_argument("--output", type=Path, required=True, metavar="FILE", help="a .jsonl, .csv or .parquet file")
+    export.add_argument("--table", help="a table of results.duckdb, instead of --source")
+    for command in (bring, export):
+        command.add_argument("--source", "--cot-source", help="who wrote the traces")
+        command.add_argument("--model", help="the model that the logits are from")
+        command.add_argument("--dataset", help="on import, for records that name none")
+
+    inspect = add(
+        "inspect", "inspect:inspect", "Show a checkpoint's markers, option tokens and prompt, without weights."
+    )
+    inspect.add_argument("checkpoint", metavar="CHECKPOINT", help="a hub name, a folder, or an alias in the project")
+    inspect.add_argument("--format", choices=("text", "json"), default="text")
+    inspect.add_argument("--cache-dir")
+    _reader_flags(inspect)
+    inspect.add_argument("--protocol", choices=get_args(ProtocolName))
+
+
+def _file_commands(add: AddCommand) -> None:
+    generate = add("generate", "files:generate", "Write a trace for each item of a file.")
+    generate.add_argument("--dataset", required=True, help="snli, mnli, anli, or a name of your own")
+    generate.add_argument("--max-new-tokens", type=_positive, default=32768)
+
+    chunk = add("chunk", "files:chunk", "Cut each trace into cumulative prefixes.")
+    chunk.add_argument("--num-chunks", type=_positive, default=10)
+    chunk.add_argument("--method", choices=("token", "sentence", "char"), default="token")
+
+    trace = add("trace", "files:trace", "Read a model's option logits after each prefix.")
+    _reader_flags(trace)
+    trace.add_argument("--options", nargs="+", metavar="OPTION", help="default: a letter for each entry of HJD")
+    trace.add_argument("--option-token-ids", nargs="+", type=int, metavar="ID")
+    trace.add_argument("--max-new-tokens", type=_positive, help="make `answers` greedy text, not the top option")
+
+    evaluate = add("evaluate", "scores:evaluate", "Score logits against the label distributions.")
+    evaluate.add_argument("--probability-mode", choices=("linear", "softmax", "proportional"), default="linear")
+
+    anova = add("anova", "scores:anova", "Split the variance of cell scores between model and CoT.")
+    anova.add_argument("--score", required=True, help="the column to analyse")
+    anova.add_argument("--model-col", default="model")
+    anova.add_argument("--cot-col", default="cot_source")
+
+    grade = add("grade", "scores:grade", "Grade responses that were collected elsewhere.")
+
+    for command in (generate, chunk, trace, evaluate, anova, grade):
+        jsonl = command in (generate, chunk, trace)
+        command.add_argument("--input", type=Path, required=True, metavar="FILE")
+        output = "JSONL" if jsonl else "CSV (default: standard output)"
+        command.add_argument("--output", type=Path, required=jsonl, metavar="FILE", help=output)
+    for command in (generate, trace):
+        command.add_argument("--model", required=True, help="a hub name or a folder")
+        command.add_argument("--cache-dir")
+        command.add_argument("--dtype", choices=get_args(Dtype), default="auto")
+        command.add_argument("--device-map", default="auto")
+        command.add_argument("--trust-remote-code", action="store_true")
+    for command in (chunk, trace, evaluate):
+        command.add_argument("--protocol", choices=get_args(ProtocolName), default="standard")
+    for command in (evaluate, grade):
+        command.add_argument("--aggregate", action="store_true", help="give means instead of a row per record")
+
+
+def _reader_flags(command: ArgumentParser) -> None:
+    command.add_argument("--template", choices=get_args(Template), help="default: the detected markers")
+    command.add_argument("--cue", help="the text that asks for the answer")

@@ -1,0 +1,32 @@
+"""`hlv evaluate`, `hlv anova` and `hlv grade`: from a file to CSV."""
+
+import logging
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+
+from hlv_assets.calibration.external import aggregate_file, grade_file
+from hlv_assets.cross_cot.analysis import file_scores
+from hlv_assets.cross_cot.analysis.file_anova import anova_of_file
+from hlv_assets.cross_cot.released import read_released
+from hlv_assets.files.write import write_csv
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(args: Namespace) -> None:
+    records = read_released(args.input, need=("label_dist", "logits"))
+    _write(args.output, file_scores.evaluate(records, args.probability_mode, args.protocol, args.aggregate))
+
+
+def anova(args: Namespace) -> None:
+    _write(args.output, anova_of_file(args.input, args.score, args.model_col, args.cot_col))
+
+
+def grade(args: Namespace) -> None:
+    write_csv(args.output, *(aggregate_file if args.aggregate else grade_file)(args.input))
+
+
+def _write(path: Path | None, frame: pd.DataFrame) -> None:
+    write_csv(path, list(frame.columns), frame.astype(object).where(frame.notna(), None).itertuples(index=False))

@@ -1,0 +1,86 @@
+"""`hlv sql`."""
+
+import json
+import logging
+import math
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from hlv_assets.cli.display import show_table
+from hlv_assets.errors import HlvError
+from hlv_assets.files.text import read_text
+from hlv_assets.files.write import write_csv
+from hlv_assets.store.database import model_labelled_notice, open_database, open_published
+from hlv_assets.store.layout import Layout
+from hlv_assets.store.sql import sql_folder
+
+log = logging.getLogger(__name__)
+
+TABLE_ROWS = 1000
+
+
+def sql(args: Namespace) -> None:
+    query = _query(args)
+    with open_database(args.database) if args.database else open_published(Layout.find(args.project)) as con:
+        if notice := model_labelled_notice(con):
+            log.info(notice)
+        try:
+            for statement in con.extract_statements(query):
+                # A read-only database would still let COPY write a file over it.
+                if statement.type.name in ("COPY", "EXPORT", "ATTACH", "COPY_DATABASE"):
+                    raise HlvError(f"hlv sql is read-only and runs no {statement.type.name}. See `hlv export`.")
+            con.execute(query)
+            _print(con, args.format)
+        except duckdb.Error as error:
+            raise HlvError(str(error)) from None
+
+
+def _query(args: Namespace) -> str:
+    if bool(args.file) == bool(args.query):
+        raise HlvError("Give either a query or --file.")
+    if args.query == "-":
+        return sys.stdin.read()
+    if args.file or (args.query.endswith(".sql") and (len(args.query.split()) == 1 or Path(args.query).is_file())):
+        return read_text(args.file or Path(args.query))
+    examples = {path.stem: path for path in (sql_folder() / "examples").glob("*.sql")}
+    return read_text(examples[args.query]) if args.query in examples else args.query
+
+
+def _print(con: duckdb.DuckDBPyConnection, style: str) -> None:
+    columns = [column[0] for column in con.description or ()]
+    if not columns:
+        return
+    if style == "table":
+        rows = con.fetchmany(TABLE_ROWS + 1)
+        show_table(columns, rows[:TABLE_ROWS])
+        if len(rows) > TABLE_ROWS:
+            log.warning(f"Only the first {TABLE_ROWS:,} rows are shown. Use --format csv or json for all.")
+    elif style == "csv":
+        write_csv(None, columns, _rows(con))
+    elif len(set(columns)) < len(columns):
+        raise HlvError("Two columns have the same name, which JSON cannot hold. Rename one with AS.")
+    else:
+        sys.stdout.write("[")
+        for number, row in enumerate(_rows(con)):
+            record = dict(zip(columns, map(_jsonable, row), strict=True))
+            sys.stdout.write((",\n" if number else "") + json.dumps(record, default=str))
+        print("]")
+
+
+def _rows(con: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
+    while batch := con.fetchmany(4096):
+        yield from batch
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_jsonable(part) for part in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    return value

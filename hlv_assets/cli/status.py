@@ -1,0 +1,35 @@
+"""`hlv status` and `hlv run --dry-run`."""
+
+from argparse import Namespace
+
+from hlv_assets.cli.display import heading, say, show_table
+from hlv_assets.pipeline.plan import Plan
+from hlv_assets.pipeline.preflight import check_scope
+from hlv_assets.pipeline.project import Project
+from hlv_assets.pipeline.status import Line, failures, status
+from hlv_assets.pipeline.tasks import Scope
+from hlv_assets.progress import duration
+
+
+def show_status(args: Namespace) -> None:
+    project, scope = Project.open(args.project), Scope(args.study, args.models)
+    check_scope(project, scope)
+    plan = Plan(project)
+    lines = list(status(plan, scope))
+    show_table(("asset", "model", "done", "left", "tokens left", "time left", "why"), map(_row, lines))
+    say("\nA model's work is counted in traces, and the rest in partitions. Times follow from the work so far.")
+    if not any(line.why for line in lines):
+        say("Everything is up to date.")
+    if project.layout.unpublished.exists():
+        say(f"Some results are unpublished: `hlv run` puts them into {project.layout.database.name}.")
+    if failed := list(failures(plan)):
+        heading("Failures")
+    for asset, owner, failure in failed:
+        say(f"{asset}{owner and ' of '}{owner} failed {failure.attempts} time(s) in a row: {failure.reason}")
+
+
+def _row(line: Line) -> tuple[object, ...]:
+    bound = "up to " if line.at_most else "about "
+    tokens = "" if line.tokens is None else f"{bound}{line.tokens:,}"
+    time = "" if line.tokens is None else "not measured yet" if line.seconds is None else bound + duration(line.seconds)
+    return line.asset, line.owner, line.done, line.left, tokens, time, line.why

@@ -1,0 +1,33 @@
+# The full experiments of CoT-HLV (arXiv 2601.03154) and CDUR (arXiv 2606.11211).
+# See the size of the job with `hlv run --dry-run` first. `gpus` counts 80 GB cards.
+# The Llama checkpoints are gated: accept their terms on the hub, and set HF_TOKEN.
+models:
+  # PRESETS
+
+# All of ChaosNLI, downloaded at first use (CC BY-NC 4.0: non-commercial use only).
+datasets:
+  snli: {}
+  mnli: {}
+  anli: {}
+
+# The wording is ours. For the released code's numbers, set `protocol: cot-hlv`,
+# and paste the authors' wording into `cue` and into each dataset's `prompt`.
+cross_cot:
+  sources: [qwen, r1-llama, r1-qwen, olmo, glm, seed, gpt]
+  readers: [qwen, r1-llama, r1-qwen, olmo, glm, seed, gpt]
+  max_new_tokens: 32768
+  num_chunks: 10
+  method: token
+  protocol: standard
+
+calibration:
+  models: [llama-3.1-8b, llama-3.3-70b]
+  questions: {per_category: 10}       # Our own, with computed answers. A `path` takes the paper's.
+  budget_modes: [forced, prompted]    # `prompted` is the paper's way, and CABStop needs `forced`.
+  budgets: {none: 0, light: 128, medium: 512, heavy: 2048}
+  seeds: [1, 2, 3]
+  temperature: 0.7
+  cabstop: {delta: 0.10, max_budget: 2048, check_interval: 128, self_consistency_k: 5}
+
+# While `hlv ui` runs, backfill new models every night.
+# schedule: {cron: "0 2 * * *"}

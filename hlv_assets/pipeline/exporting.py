@@ -1,0 +1,67 @@
+"""`hlv export`: a table, or a source's traces and a cell's logits in the released CoT-HLV format."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hlv_assets.errors import HlvError, suggestion
+from hlv_assets.files.write import atomic, write_csv, write_jsonl
+from hlv_assets.pipeline.imports import Imports
+from hlv_assets.store.database import open_published
+from hlv_assets.store.layout import Layout
+from hlv_assets.store.sql import sql_text
+
+SUFFIXES = (".jsonl", ".csv", ".parquet")
+
+
+def export_table(layout: Layout, name: str, path: Path) -> None:
+    with open_published(layout) as con:
+        if name not in (names := [row[0] for row in con.sql("SHOW TABLES").fetchall()]):
+            raise HlvError(f"--table: there is no table '{name}'. {suggestion(name, names)}")
+        quoted = name.replace('"', '""')
+        _write(con.execute(f'FROM "{quoted}"').to_arrow_reader(), path)
+
+
+def export_traces(layout: Layout, path: Path, *, source: str, model: str | None, dataset: str | None) -> None:
+    with open_published(layout) as con:
+        chosen = (("--source", source, "cot_source", "sources"), ("--model", model, "model", "logits"))
+        for flag, name, column, table in (*chosen, ("--dataset", dataset, "dataset", "items")):
+            if name and name not in (
+                names := [r[0] for r in con.sql(f"SELECT DISTINCT {column} FROM {table}").fetchall()]
+            ):
+                raise HlvError(f"{flag}: the results have no '{name}'. {suggestion(name, sorted(names))}")
+        names = {"source": source, "model": model, "dataset": dataset}
+        rows = con.execute(sql_text("cross_cot/export"), names).to_arrow_table()
+    if not len(rows):
+        raise HlvError(f"{layout.database}: has no {'logits' if model else 'traces'} for that choice.")
+    rows = rows.select([name for name in rows.column_names if rows[name].null_count < len(rows)])
+    if path.suffix.lower() == ".jsonl":
+        write_jsonl(path, _with_imported_fields(Imports(layout), rows.to_pylist(), model, source))
+    else:
+        _write(rows.to_reader(), path)
+
+
+def _with_imported_fields(imports: Imports, rows: list[dict], model: str | None, source: str) -> Iterable[dict]:
+    """Records that were imported get back the fields that the tables have no column for."""
+    numbers = imports.rows.get((model, source), {})
+    for row in rows:
+        number = numbers.get((row["dataset"], row["uid"], row["replicate"]))
+        yield row if number is None else row | json.loads(imports.table["other_fields"][number].as_py())
+
+
+def _write(batches: pa.RecordBatchReader, path: Path) -> None:
+    rows = (row for batch in batches for row in batch.to_pylist())
+    match path.suffix.lower():
+        case ".jsonl":
+            write_jsonl(path, rows)
+        case ".csv":
+            write_csv(path, batches.schema.names, rows)
+        case ".parquet":
+            with atomic(path) as temporary, pq.ParquetWriter(temporary, batches.schema) as writer:
+                for batch in batches:
+                    writer.write_batch(batch)
+        case _:
+            raise HlvError(f"{path}: the name must end in one of {', '.join(SUFFIXES)}.")

@@ -1,0 +1,49 @@
+"""Deletes the results of earlier settings. Imports are never touched."""
+
+import shutil
+from collections import defaultdict
+from dataclasses import dataclass
+
+from hlv_assets.errors import HlvError
+from hlv_assets.pipeline.graph import ASSETS
+from hlv_assets.pipeline.plan import Plan
+from hlv_assets.store.locks import try_lock
+from hlv_assets.store.shelf import Shelf
+
+
+@dataclass(frozen=True)
+class Obsolete:
+    """A shelf with units that the current settings do not use, and the keys that they do."""
+
+    shelf: Shelf
+    keep: set[str]
+    count: int
+
+
+def obsolete(plan: Plan) -> list[Obsolete]:
+    needed = defaultdict(set)
+    for asset in ASSETS:
+        for work in (work for partition in plan.partitions(asset) for work in plan.work(asset, partition)):
+            if work.model.revision is None and not work.model.config.hosted:
+                raise HlvError(
+                    f"'{work.model.alias}' has no locked revision, so its results cannot be told from old ones. "
+                    "Run `hlv run` first, or take the model out of hlv.yaml."
+                )
+            needed[work.shelf.fingerprint].update(work.keys)
+    found = ((shelf, needed[shelf.fingerprint]) for shelf in Shelf.all(plan.project.layout.shards))
+    return [Obsolete(shelf, keep, count) for shelf, keep in found if (count := len(shelf.homes.keys() - keep))]
+
+
+def delete(entry: Obsolete) -> None:
+    """Delete the units that were counted. Any that have arrived since are kept."""
+    old = entry.shelf
+    if not (lock := try_lock(old.lock)):
+        raise HlvError(f"{old.folder}: a run is adding to these results. Prune when it has ended.")
+    try:
+        shelf = Shelf(old.folder.parents[1], old.kind, old.settings)
+        if keep := (entry.keep | (shelf.homes.keys() - old.homes.keys())) & shelf.homes.keys():
+            shelf.keep_only(keep)
+        else:
+            shutil.rmtree(shelf.folder)
+    finally:
+        lock.release()

@@ -1,0 +1,7 @@
+-- CABStop's decisions for the first five questions, at the first seed.
+SELECT model, question_id, checkpoint AS "stops at", reason, answer, confidence, agreement, correct
+FROM stopping_decisions
+JOIN (SELECT question_id, rowid AS position FROM questions ORDER BY rowid LIMIT 5) AS earliest USING (question_id)
+WHERE model IN $models
+QUALIFY seed = min(seed) OVER (PARTITION BY model)
+ORDER BY model, position

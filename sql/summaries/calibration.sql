@@ -1,0 +1,11 @@
+-- The calibration curve of the stated confidence, on the traps.
+SELECT
+    model, budget_mode AS mode, budget, budget_tokens AS tokens,
+    printf('%.3f', ece) || coalesce(printf(' ± %.3f', ece_std), '') AS ece,
+    printf('%+.3f', overconfidence_gap) AS gap,
+    printf('%.3f', accuracy) AS accuracy,
+    format('{} of {}', n_valid, n_total) AS "valid",
+    printf('%.0f%%', 100 * share_reaching_budget) AS "used up"
+FROM calibration
+WHERE signal = 'stated' AND model IN $models
+ORDER BY model, budget_mode, budget_tokens
