@@ -36,9 +36,9 @@ def to_latex(table: Table) -> str:
         caption = f"{table.title}{' (continued)' if start else ''}. {note}".strip()
         lines = [
             r"\begin{table}[p]" if len(cells) > ROWS_PER_PAGE else r"\begin{table}",
-            r"\centering\footnotesize",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{0.92}",
             rf"\caption{{{escape(caption)}}}" + ("" if start else rf"\label{{tab:{table.name}}}"),
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in table.numeric)}}}",
             r"\toprule",
             _row(list(table.headings.values())),
