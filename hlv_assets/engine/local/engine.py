@@ -87,7 +87,7 @@ class LocalEngine:
         """Yield each group's readings, in order."""
         if isinstance(self._runner, PlainModel):
             return read_plainly(self._runner, self._rules, groups)
-        return Reader(self._runner, self._rules, self.limits).read(groups)
+        return Reader(self._runner, self._rules, self.limits).run(groups)
 
     def run(self, programs: Iterable[Program[T]]) -> Iterator[T]:
         """Run programs side by side, and yield their results as they finish."""

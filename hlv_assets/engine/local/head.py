@@ -60,7 +60,7 @@ def prepacked_head(model: Any, weight: Tensor) -> Iterator[None]:
 
 def last_mlp(model: Any, layers: int) -> torch.nn.Module | None:
     """The last layer's feed-forward block, where the model is laid out in the usual way."""
-    stack = getattr(model.base_model, "layers", ())
+    stack = getattr(model.base_model, "layers", [])
     return getattr(stack[-1], "mlp", None) if len(stack) == layers else None
 
 
@@ -68,7 +68,7 @@ def last_mlp(model: Any, layers: int) -> torch.nn.Module | None:
 def only_at(mlp: torch.nn.Module, reads: Tensor, length: int) -> Iterator[None]:
     """Run a feed-forward block at the positions `reads` of a row, and give zeros at the others."""
 
-    def select(_module: Any, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    def select(_module: Any, inputs: Any) -> Any:
         return inputs[0][:, reads], *inputs[1:]
 
     def spread(module: Any, inputs: Any, output: Any) -> Any:

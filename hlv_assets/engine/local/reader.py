@@ -5,11 +5,12 @@ a finished branch takes no memory, and the cache is no longer than the longest p
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from hlv_assets.engine.local.batcher import Batcher
 from hlv_assets.engine.local.cache import KVCache, Span
-from hlv_assets.engine.local.limits import Limits, Throttle, does_not_fit, is_out_of_memory
+from hlv_assets.engine.local.limits import Limits, does_not_fit, is_out_of_memory
 from hlv_assets.engine.local.packed import PackedModel
 from hlv_assets.engine.local.requests import Rules, reading, too_long
 from hlv_assets.engine.protocol import Reading, ReadRequest
@@ -33,30 +34,17 @@ class Prompt:
     indices: list[int]
 
 
-class Reader:
+class Reader(Batcher[Sequence[ReadRequest], list[Reading]]):
     """One call of `read`."""
 
     def __init__(self, model: PackedModel, rules: Rules, limits: Limits) -> None:
-        self._model = model
-        self._rules = rules
-        self._throttle = Throttle(limits)
+        super().__init__(model, rules, limits)
         self._cache = KVCache()
         self._groups: deque[Group] = deque()
         self._queue: deque[Prompt] = deque()
         self._last: tuple[int, ...] = ()
 
-    def read(self, groups: Iterable[Sequence[ReadRequest]]) -> Iterator[list[Reading]]:
-        for requests in groups:
-            self._enqueue(requests)
-            yield from self._finished()
-            while self._has_full_pass():
-                self._step()
-                yield from self._finished()
-        while self._queue:
-            self._step()
-            yield from self._finished()
-
-    def _enqueue(self, requests: Sequence[ReadRequest]) -> None:
+    def _add(self, requests: Sequence[ReadRequest]) -> None:
         group = Group(requests, {})
         self._groups.append(group)
         distinct: dict[tuple[int, ...], list[int]] = {}
@@ -71,7 +59,10 @@ class Reader:
             self._cache.capacity = max(self._cache.capacity, len(tokens))
             self._last = tokens
 
-    def _has_full_pass(self) -> bool:
+    def _has_work(self) -> bool:
+        return bool(self._queue)
+
+    def _is_full(self) -> bool:
         tokens = sum(len(prompt.tokens) - prompt.cached for prompt in self._queue)
         return tokens >= self._throttle.limits.batch_tokens or len(self._queue) >= self._throttle.limits.batch_size
 

@@ -1,11 +1,12 @@
 """Continuous batching: every pass takes the waiting tokens of the oldest programs, and finished ones make room."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Sequence
+from typing import TypeVar
 
+from hlv_assets.engine.local.batcher import Batcher
 from hlv_assets.engine.local.cache import Span
 from hlv_assets.engine.local.job import Job
-from hlv_assets.engine.local.limits import Limits, Throttle, does_not_fit, is_out_of_memory
+from hlv_assets.engine.local.limits import Limits, does_not_fit, is_out_of_memory
 from hlv_assets.engine.local.packed import PackedModel
 from hlv_assets.engine.local.requests import Choice, Row, Rules, choose
 from hlv_assets.engine.protocol import Program
@@ -16,25 +17,18 @@ T = TypeVar("T")
 START_SHARE = 0.75
 
 
-class Scheduler(Generic[T]):
+class Scheduler(Batcher[Program[T], T]):
     """One call of `run`. The jobs are kept oldest first, and the oldest always runs."""
 
     def __init__(self, model: PackedModel, rules: Rules, limits: Limits) -> None:
-        self._model = model
-        self._rules = rules
-        self._throttle = Throttle(limits)
+        super().__init__(model, rules, limits)
         self._jobs: list[Job[T]] = []
 
-    def run(self, programs: Iterable[Program[T]]) -> Iterator[T]:
-        for program in programs:
-            self._jobs.append(Job(program, self._rules))
-            yield from self._finished()
-            while self._is_full():
-                self._step()
-                yield from self._finished()
-        while self._jobs:
-            self._step()
-            yield from self._finished()
+    def _add(self, program: Program[T]) -> None:
+        self._jobs.append(Job(program, self._rules))
+
+    def _has_work(self) -> bool:
+        return bool(self._jobs)
 
     def _finished(self) -> list[T]:
         results = [job.result for job in self._jobs if job.done]
