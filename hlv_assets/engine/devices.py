@@ -8,6 +8,11 @@ from pathlib import Path
 from hlv_assets.engine.spec import Dtype
 
 
+def share_the_cpu() -> None:
+    """Call before torch is imported. Its threads spin while they wait, which stalls them beside any other process."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+
+
 def visible_gpus() -> list[str]:
     """The GPUs that this process may use, named as `CUDA_VISIBLE_DEVICES` names them."""
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")

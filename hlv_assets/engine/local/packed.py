@@ -12,6 +12,7 @@ from hlv_assets.engine.local.attention import IMPLEMENTATION, PackedPass, Unsupp
 from hlv_assets.engine.local.cache import Span
 from hlv_assets.engine.local.head import float32_head, last_mlp, only_at, prepack_head, prepacked_head
 from hlv_assets.engine.local.loading import input_device
+from hlv_assets.engine.local.products import FEW_TOKENS, cpu_linears, weight_first
 
 # cuDNN's kernel is left out: it builds a plan for each new shape, and here the shapes change at every pass.
 KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -25,6 +26,7 @@ class PackedModel:
         self._model = model
         self._windows = windows
         self._head_weight = prepack_head(model)
+        self._linears = cpu_linears(model)
         self._last_mlp = last_mlp(model, len(windows))
         self._config = model.config.get_text_config()
         self._device = input_device(model)
@@ -49,6 +51,8 @@ class PackedModel:
                 changes.enter_context(prepacked_head(self._model, self._head_weight))
             elif precise:
                 changes.enter_context(float32_head(self._model))
+            if len(tokens) in FEW_TOKENS:
+                changes.enter_context(weight_first(self._linears))
             if self._last_mlp is not None and len(kept) < len(tokens):
                 changes.enter_context(only_at(self._last_mlp, kept, len(tokens)))
             output = self._model(
