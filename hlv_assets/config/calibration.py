@@ -48,7 +48,7 @@ class CalibrationPrompts(Section):
         description="The follow-up that asks for the stated confidence.",
     )
     confidence_cue: str = Field(
-        "The chance that my answer is right is **",
+        "I put the chance that my answer is right at ",
         description="The start of the reply to `confidence_request`, written for the model so that a number follows.",
     )
     confidence_scale: Literal["percent", "probability"] = Field(

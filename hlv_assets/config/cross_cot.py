@@ -31,9 +31,7 @@ class CrossCotConfig(Section):
     num_chunks: int = Field(10, ge=1, le=1000, description="A trace is cut into this many steps, after step 0.")
     method: Method = Field("token", description="What steps count: words (`token`), sentences or characters.")
     protocol: ProtocolName = Field("standard", description="`cot-hlv` gives the released code's numbers.")
-    cue: str = Field(
-        "Given all this, the letter of the best option is:", min_length=1, description="Asks a reader for its answer."
-    )
+    cue: str = Field("My answer is option", min_length=1, description="Asks a reader for its answer.")
     probability_mode: ProbabilityMode = Field(
         "linear", description="The mode that summaries and the report show. The tables hold all three."
     )

@@ -50,7 +50,7 @@ def explain(error: ValidationError) -> tuple[list[str], str]:
     problem: ErrorDetails = error.errors()[0]
     context = problem.get("ctx", {})
     location = [str(key) for key in problem["loc"] if "[" not in str(key)]
-    if problem["type"] == "unknown_key":
+    if "key" in context:
         location.append(str(context["key"]))
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")
     if problem["type"] in ("model_type", "dict_type"):

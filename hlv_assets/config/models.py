@@ -15,7 +15,7 @@ def check_alias(name: str) -> str:
     """Validate a model's or a source's name. It becomes a partition key, where `|` silently drops cells."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name) or "..." in name:
         raise ValueError(
-            f"{name!r} cannot be a name: use up to 64 letters, digits, '.', '_' and '-', starting with a letter or digit"
+            f"{name!r} cannot be a name: start with a letter or digit, and use up to 64 of those, '.', '_' and '-'"
         )
     return name
 

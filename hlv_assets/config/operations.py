@@ -16,8 +16,10 @@ class ScheduleConfig(Section):
 
     @field_validator("cron")
     @classmethod
-    def _has_five_fields(cls, cron: str) -> str:
-        if len(cron.split()) != 5 and not cron.startswith("@"):
+    def _is_a_cron_expression(cls, cron: str) -> str:
+        from croniter import croniter
+
+        if not croniter.is_valid(cron) or len(cron.split()) > 5:
             raise ValueError("give five fields: minute, hour, day, month and weekday, such as '0 2 * * *'")
         return cron
 

@@ -22,6 +22,13 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 hint = suggestion(str(key), cls.model_fields)
                 raise PydanticCustomError("unknown_key", "unknown setting. {hint}", {"key": key, "hint": hint})
+            if isinstance(data[key], bool) and cls.model_fields[key].annotation in (
+                int,
+                int | None,
+                float,
+                float | None,
+            ):
+                raise PydanticCustomError("not_a_number", "takes a number, not true or false", {"key": key})
         return data
 
 
