@@ -19,7 +19,7 @@ from hlv_assets.calibration.figures import (
 from hlv_assets.calibration.frames import Row, query, table
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.config.calibration import CalibrationConfig
-from hlv_assets.resampling import Floats
+from hlv_assets.resampling import NOISE_BAND, Floats
 from hlv_assets.store.sql import Tables
 
 _POINT = ["model", "budget_mode", "budget", "budget_tokens", "signal"]
@@ -48,8 +48,8 @@ def points(signals: pd.DataFrame, bootstrap: BootstrapConfig) -> Iterator[tuple[
             yield dict(zip(_POINT, key, strict=True)), rows, resamples
 
 
-def point_ece(rows: pd.DataFrame, resamples: Resamples, shrink: float = 2.0) -> Bounded:
-    """The seed-mean ECE of one point. With less shrinking, its interval too often misses a true ECE of 0."""
+def point_ece(rows: pd.DataFrame, resamples: Resamples, shrink: float = NOISE_BAND) -> Bounded:
+    """The seed-mean ECE of one point."""
     valid = [_valid(of_seed) for _, of_seed in rows.groupby("seed")]
     return seed_mean_ece([bin_gaps(resamples.of(of_seed), of_seed) for of_seed in valid], shrink)
 

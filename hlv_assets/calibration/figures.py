@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.resampling import Floats, interval, weights
+from hlv_assets.resampling import Floats, ece_bounds, interval, weights
 
 
 class Resamples:
@@ -91,20 +91,7 @@ class Bounded:
 
 
 def seed_mean_ece(gaps_by_seed: Sequence[Floats], shrink: float) -> Bounded:
-    """The mean ECE of the seeds, with bounds that allow for its upward bias.
-
-    Noise in a bin whose true gap is near zero can only raise the ECE, and resampling adds that bias a second time,
-    so a percentile interval sits too high. The lower end therefore takes off what noise would add to gaps that
-    are `shrink` standard errors nearer to zero. The upper end holds each gap's sign fixed, which makes it linear.
-    Where every gap is far from zero, both are the ordinary bootstrap.
-    """
-    values, lows, highs = [], [], []
-    for gaps in gaps_by_seed:
-        observed, noise = gaps[0], gaps[1:] - gaps[0]
-        error = np.sqrt(mean_of_known(noise**2))
-        shrunk = np.sign(observed) * np.maximum(np.abs(observed) - shrink * error, 0)
-        value = np.abs(observed).sum()
-        values.append(value)
-        lows.append(value - (np.abs(shrunk - noise) - np.abs(shrunk)).sum(axis=1))
-        highs.append(value + (noise * np.where(observed < 0, -1, 1)).sum(axis=1))
+    """The mean ECE of the seeds, with bounds that allow for its upward bias."""
+    values = [np.abs(gaps[0]).sum() for gaps in gaps_by_seed]
+    lows, highs = zip(*(ece_bounds(gaps, shrink) for gaps in gaps_by_seed), strict=True)
     return Bounded(float(mean_of_known(values)), mean_of_known(lows), mean_of_known(highs))
