@@ -39,3 +39,11 @@ def signatures():
 )
 def test_signatures_of_a_worked_example(signatures, signature, first, last, n, value):
     assert signatures[signature, first, last] == (n, pytest.approx(value))
+
+
+def test_a_seed_with_no_answer_does_not_repeat_a_wrong_one():
+    rows = [
+        {"question_id": "a", "seed": i, "answer_key": key, "correct": False} for i, key in enumerate(["X", "X", None])
+    ]
+    (row,) = lock_in_tables(planted(rows), settings(), BOOTSTRAP)["lock_in"].to_pylist()
+    assert (row["signature"], row["n"], row["value"]) == ("wrong_across_seeds", 2, 0.5)

@@ -72,7 +72,7 @@ cases (model, budget_mode, question_id, signature, from_budget, to_budget, value
     FROM moves
     UNION ALL
     SELECT model, budget_mode, question_id, 'wrong_across_seeds', budget, budget,
-        CASE WHEN a.wrong THEN avg((a.answer_key = b.answer_key)::DOUBLE) END
+        CASE WHEN a.wrong THEN avg(coalesce(a.answer_key = b.answer_key, false)::DOUBLE) END
     FROM answers a JOIN answers b USING (model, budget_mode, question_id, budget)
     WHERE a.seed <> b.seed
     GROUP BY model, budget_mode, question_id, budget, a.seed, a.wrong
