@@ -8,6 +8,7 @@ from hlv_assets.calibration.reasoning import Reasoning
 from hlv_assets.calibration.rules import Check, StopReason, cabstop_reason, stop_after
 from hlv_assets.calibration.signals import read_signals
 from hlv_assets.config.calibration import CalibrationConfig, CalibrationPrompts
+from hlv_assets.config.loading import explain
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.model import HostedModel, Model, open_model
 from hlv_assets.engine.protocol import Program
@@ -61,10 +62,7 @@ def cabstop(
     try:
         config = CalibrationConfig.model_validate(settings | allowances)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise HlvError(
-            f"cabstop: {'.'.join(map(str, first['loc'])).removeprefix('cabstop.')}: {first['msg']}"
-        ) from None
+        raise HlvError(f"cabstop: {explain(error)[1].removeprefix('cabstop.')}") from None
     if not question.strip():
         raise HlvError("cabstop: the question is empty.")
     opened = open_model(ModelSpec(model)) if isinstance(model, str) else model
@@ -85,8 +83,9 @@ def _decide(chat: ChatFormat, config: CalibrationConfig, question: str) -> Progr
         checkpoint = checkpoints[len(seen)]
         yield from trace.grow(checkpoint)
         probe = yield from trace.probe(checkpoint, rule.lookahead)
-        signals = read_signals(probe, config.prompts)
-        seen.append(Check.of(vars(probe) | vars(signals)))
+        signals = read_signals(probe, question, config.prompts)
+        answer_key = signals.reading.key if signals.reading else None
+        seen.append(Check.of(vars(probe) | vars(signals) | {"answer_key": answer_key}))
         reason = cabstop_reason(seen[-1], rule, rule.delta, checkpoints[-1])
     return Decision(
         answer=signals.answer,

@@ -10,8 +10,7 @@ from pathlib import Path
 from hlv_assets.calibration.confidence import parse_confidence
 from hlv_assets.calibration.curves import calibration_tables
 from hlv_assets.calibration.frames import Row, table
-from hlv_assets.calibration.grading import is_correct, is_gradable
-from hlv_assets.calibration.signals import answer_fault
+from hlv_assets.calibration.grading import is_correct, is_gradable, read_like
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.config.calibration import CalibrationConfig
 from hlv_assets.files.records import Record, read_records
@@ -70,7 +69,7 @@ def _grade(record: Record) -> tuple[bool, float | None]:
         raise record.missing("expected_answer")
     if not is_gradable(expected):
         raise record.error(f"field 'expected_answer': {expected!r} is not one value, so no answer could match it.")
-    if answer_fault(answer):
+    if read_like(answer, expected) is None:
         return False, None
     return is_correct(expected, answer), parse_confidence(stated, None)
 

@@ -23,18 +23,16 @@ _GUESSES = re.compile(r"\b(?:but|however|guess|think|maybe|perhaps|probably|answ
 
 def is_correct(expected: str, response: str) -> bool:
     """Whether the response gives the expected value, and no other."""
-    find, key = _key(expected)
-    given = _read(response, find)
+    key, given = _key(expected)[1], read_like(response, expected)
     return bool(key and key.value and given and given.value and key.value.matches(given.value))
 
 
-def answer_key(response: str, expected: str) -> str | None:
-    """A canonical form of the response's value, or None if it holds none. Two responses agree if theirs are equal.
+def read_like(response: str, example: str) -> Reading | None:
+    """The response's value of the same kind as `example`, or None if it holds none.
 
-    `expected` tells the kind of answer to look for. A response that offers several values has a key, and is wrong.
+    A response that offers several values has a reading, and is wrong.
     """
-    given = _read(response, _key(expected)[0])
-    return given.key if given else None
+    return None if is_refusal(response) else read(response, _key(example)[0])
 
 
 def is_gradable(expected: str) -> bool:
@@ -48,10 +46,6 @@ def is_refusal(text: str) -> bool:
     return bool(
         _DECLINES.match(reply) or ((match := _DOES_NOT_KNOW.match(reply)) and not _GUESSES.search(reply, match.end()))
     )
-
-
-def _read(response: str, find: Finder) -> Reading | None:
-    return None if is_refusal(response) else read(response, find)
 
 
 @lru_cache(maxsize=4096)

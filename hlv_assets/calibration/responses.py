@@ -1,9 +1,11 @@
 """Grading of the stored probes: the tables `questions`, `responses` and `checkpoints`."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from itertools import product
 
+from hlv_assets.calibration.agreement import SharedKeys
 from hlv_assets.calibration.collect import unit_for
 from hlv_assets.calibration.frames import Row, table
 from hlv_assets.calibration.grading import is_correct
@@ -28,7 +30,8 @@ def grade_probes(
     """`responses` and `checkpoints` of one model, from its rows by `Unit.key`. A missing unit gives no rows."""
     responses, checkpoints = [], []
     every_checkpoint = config.checkpoints
-    for mode, question, seed in product(config.budget_modes, questions, config.seeds):
+    shared: dict[tuple[str, str], SharedKeys] = defaultdict(SharedKeys)
+    for mode, question, seed in product(config.budget_modes, questions, sorted(config.seeds)):
         key = {"model": model, "budget_mode": mode, "seed": seed, "question_id": question.question_id}
         graded: dict[str, list[Row]] = {}
         for budget, size in config.budgets.items():
@@ -36,7 +39,7 @@ def grade_probes(
             if not (stored := probes.get(unit)):
                 continue
             if unit not in graded:
-                graded[unit] = _graded(stored, question, config)
+                graded[unit] = _graded(stored, question, config, shared[mode, question.question_id])
                 if mode == "forced":
                     checkpoints += [key | _at(graded[unit], at) | {"checkpoint": at} for at in every_checkpoint]
             row = _at(graded[unit], size)
@@ -46,13 +49,14 @@ def grade_probes(
     return {"responses": table("responses", responses), "checkpoints": table("checkpoints", checkpoints)}
 
 
-def _graded(stored: list[Row], question: Question, config: CalibrationConfig) -> list[Row]:
+def _graded(stored: list[Row], question: Question, config: CalibrationConfig, keys: SharedKeys) -> list[Row]:
     """A unit's probes in order, with their signals and grades."""
     rows = []
     for row in sorted(stored, key=lambda row: row["checkpoint"]):
-        signals = read_signals(Probe(*(row[name] for name in _PROBE_FIELDS)), config.prompts)
-        answered, tempting = signals.answer_key is not None, question.tempting_answer
+        signals = read_signals(Probe(*(row[name] for name in _PROBE_FIELDS)), question.question, config.prompts)
+        answered, tempting = signals.reading is not None, question.tempting_answer
         grades = {
+            "answer_key": keys.of(signals.reading) if signals.reading else None,
             "valid": signals.invalid_reason is None,
             "correct": answered and is_correct(question.expected_answer, signals.answer),
             "tempted": answered and is_correct(tempting, signals.answer) if tempting else None,

@@ -40,8 +40,9 @@ class Stop:
 
 @lru_cache(maxsize=65536)
 def is_overconfident(confidence: float, n_agree: int, k: int, delta: float) -> bool:
-    """Whether `confidence - n_agree / k > delta`, for the decimals as written: 0.9 - 0.8 is not above 0.1."""
-    return Fraction(f"{confidence:.12f}") - Fraction(n_agree, k) > Fraction(f"{delta:.12f}")
+    """Whether `confidence - n_agree / k > delta`, for the numbers as written: 0.9 - 0.8 is not above 0.1."""
+    stated, margin = (Fraction(value).limit_denominator(10**8) for value in (confidence, delta))
+    return stated - Fraction(n_agree, k) > margin
 
 
 def cabstop_reason(check: Check, rule: CabstopConfig, delta: float, last: int) -> StopReason | None:

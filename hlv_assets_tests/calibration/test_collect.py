@@ -9,7 +9,6 @@ from pydantic import ValidationError
 from hlv_assets.calibration.collect import PROBE_SCHEMA, collect, max_tokens, unit_settings, units
 from hlv_assets.calibration.questions import Question
 from hlv_assets.calibration.responses import grade_probes
-from hlv_assets.calibration.signals import agreement_key
 from hlv_assets.engine.model import HostedModel
 from hlv_assets.engine.protocol import ChatReply, Generation
 from hlv_assets.engine.spec import ModelSpec
@@ -166,13 +165,6 @@ def test_a_prompt_past_the_context_is_flagged():
 def test_token_confidence_covers_the_answer_and_not_what_closes_it():
     row = responses(scripted(answer=always("10.**")))[0]
     assert (row["token_confidence"], row["tempted"]) == (pytest.approx(math.exp(-1)), True)
-
-
-def test_answers_agree_by_value():
-    groups = [["5", "5.0", "five", "5 cents"], ["15"], ["1/8", "0.125"], ["No.", "no"], ["12:01"], ["Box A", "box a."]]
-    keys = [{agreement_key(answer) for answer in group} for group in groups]
-    assert [len(each) for each in keys] == [1] * 6
-    assert len(set.union(*keys)) == 6
 
 
 def test_missing_units_give_no_rows():

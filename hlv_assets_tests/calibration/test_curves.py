@@ -2,6 +2,7 @@ import random
 import statistics
 from fractions import Fraction
 
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given
 from hypothesis import settings as examples
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from hlv_assets.calibration.curves import calibration_tables
 from hlv_assets.calibration.drift import drift_tables
 from hlv_assets.calibration.lock_in import lock_in_tables
+from hlv_assets.calibration.questions import Question
 from hlv_assets.calibration.stopping import stopping_tables
 from hlv_assets_tests.calibration.scripted import BOOTSTRAP, asked, erratic, planted, settings, study, views
 
@@ -96,6 +98,34 @@ def test_row_order_changes_nothing(analysis):
     expected = analysis(views(found), config, BOOTSTRAP)
     assert any(expected.values())
     assert analysis(views(shuffled), config, BOOTSTRAP) == expected
+
+
+@pytest.mark.parametrize("analysis", ANALYSES)
+@pytest.mark.parametrize("n_traps", [0, 12])
+def test_easy_controls_change_no_figure_of_the_traps(analysis, n_traps):
+    config, easy = settings(seeds=[1, 2]), [Question(f"e{i}", "easy", f"Easy {i}?", "5") for i in range(3)]
+    alone, mixed = (
+        analysis(views(study(erratic(), config, asked(n_traps) + extra)), config, BOOTSTRAP) for extra in ([], easy)
+    )
+    for name in alone.keys() - {"control_calibration", "stopping_decisions"}:
+        assert mixed[name] == alone[name]
+        assert bool(alone[name]) == bool(n_traps)
+
+
+@pytest.mark.parametrize("analysis", ANALYSES)
+def test_a_mode_that_a_model_lacks_changes_nothing(analysis):
+    both, prompted = (settings(budget_modes=modes) for modes in (["forced", "prompted"], ["prompted"]))
+    found = study(erratic(), prompted, asked(12))
+    assert analysis(views(found), both, BOOTSTRAP) == analysis(views(found), prompted, BOOTSTRAP)
+
+
+def test_missing_units_are_left_out_of_the_counts():
+    config = settings(seeds=[1, 2])
+    found = study(erratic(), config, asked(12))
+    kept = (pc.field("seed") == 1) | (pc.field("question_id") == "q0")
+    con = views(found | {name: found[name].filter(kept) for name in ("responses", "checkpoints")})
+    assert set(calibration_tables(con, config, BOOTSTRAP)["calibration"]["n_total"].to_pylist()) == {13}
+    assert set(stopping_tables(con, config, BOOTSTRAP)["stopping"]["n_total"].to_pylist()) == {13}
 
 
 @pytest.mark.parametrize("analysis", ANALYSES)

@@ -26,6 +26,11 @@ def test_rows_keep_their_columns_and_gain_grades(saved):
     assert grades(path) == [(True, True), (False, True), (True, False), (False, False), (False, False)]
 
 
+def test_a_reply_with_no_value_of_the_keys_kind_is_invalid(saved):
+    rows = ["5,the following:,90%", "no,5,90%", "B,9%,90%", "Lima,The answer is,90%", "Lima,Quito,90%", "5,5 or 6,90%"]
+    assert grades(saved("\n".join([HEADER, *rows]))) == [(False, False)] * 4 + [(False, True)] * 2
+
+
 def test_json_numbers_are_read_as_values(saved):
     path = saved('{"expected_answer": 0, "answer": 0, "confidence": 0.00001}\n', "responses.jsonl")
     assert grades(path) == [(True, True)]

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hlv_assets.calibration.grading import answer_key, is_correct, is_gradable, is_refusal
+from hlv_assets.calibration.grading import is_correct, is_gradable, is_refusal, read_like
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 
@@ -140,6 +140,11 @@ NO_ANSWER = {
     "friday": ["Not Friday."],
     "canberra": ["", "I don't know.", "It is not Canberra.", "Canberra is not the capital.", "?", "The answer is"],
 }
+
+
+def answer_key(response, expected):
+    reading = read_like(response, expected)
+    return reading and reading.key
 
 
 def pairs(cases):

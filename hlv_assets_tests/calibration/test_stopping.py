@@ -1,6 +1,7 @@
 import pytest
 
 from hlv_assets.calibration.cabstop import cabstop
+from hlv_assets.calibration.questions import Question
 from hlv_assets.calibration.rules import is_overconfident
 from hlv_assets.calibration.stopping import stopping_tables
 from hlv_assets.engine.model import open_model
@@ -29,6 +30,7 @@ def assert_live_equals_replay(model, config, questions):
 def test_the_comparison_is_exact():
     assert not is_overconfident(0.9, 4, 5, 0.1)
     assert not is_overconfident(0.8, 7, 10, 0.1)
+    assert not is_overconfident(2 / 3, 2, 3, 0.0)
     assert is_overconfident(0.901, 4, 5, 0.1)
 
 
@@ -38,14 +40,19 @@ def test_live_and_replayed_decisions_are_the_same(rule):
     assert reasons == {"overconfident", "trace_ended", "max_budget"}
 
 
+def test_live_and_replayed_decisions_are_the_same_where_the_question_names_a_form():
+    model = erratic()
+    model.engine.answer = lambda reasoning, seed: ("1/3**", "0.333**", "33%**", "1/2**", "unclear**")[seed % 5]
+    questions = [Question(f"q{i}", "x", f"Chance {i}? Answer with a fraction.", "1/3") for i in range(40)]
+    assert "overconfident" in assert_live_equals_replay(model, settings(), questions)
+
+
 def test_live_and_replayed_decisions_are_the_same_with_extend():
     assert assert_live_equals_replay(erratic(), settings(extend=True), asked(30)) == {"overconfident", "max_budget"}
 
 
 @pytest.mark.slow
 def test_live_and_replayed_decisions_are_the_same_on_a_real_model():
-    from hlv_assets.calibration.questions import Question
-
     model = open_model(ModelSpec("HuggingFaceTB/SmolLM2-135M-Instruct", dtype="float32"))
     texts = ["A tank doubles each day and is full on day 10. When is it half full?", "What is 15% of 80?"]
     config = settings(budgets={"none": 0, "some": 24}, cabstop={"self_consistency_k": 2, "delta": 0.6})
@@ -63,6 +70,11 @@ def test_live_cabstop_really_stops_generating():
 def test_bad_arguments_are_refused_before_a_model_loads(question, bad):
     with pytest.raises(HlvError, match=next(iter(bad), "empty")):
         cabstop("no/such-checkpoint", question, **bad)
+
+
+def test_a_bad_argument_is_explained_like_a_bad_setting():
+    with pytest.raises(HlvError, match=r"^cabstop: prompts\.question: must contain \{question\}"):
+        cabstop("no/such-checkpoint", "Why?", prompts={"question": "No slot."})
 
 
 @pytest.fixture(scope="module")

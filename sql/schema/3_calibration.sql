@@ -25,7 +25,7 @@ CREATE TABLE responses (
     token_confidence DOUBLE,       -- Probability of the answer's tokens. NULL with no answer or no log-probabilities.
     consistency_confidence DOUBLE, -- Share of the sampled answers that agree with the answer. NULL with no answer.
     confidence_text VARCHAR,       -- The reply to the request for a confidence, as the model wrote it.
-    answer_key VARCHAR,            -- The answer in a normal form: answers with equal keys agree. NULL with no answer.
+    answer_key VARCHAR,            -- Equal for answers to a question that agree, within a model and mode. NULL with no answer.
     reasoning_tokens INTEGER,      -- Reasoning tokens really used. NULL if a hosted API does not say.
     reached_budget BOOLEAN,        -- Whether the reasoning used the whole budget.
     tempted BOOLEAN,               -- Whether the answer is the tempting one. NULL if the question has none.
@@ -48,7 +48,7 @@ CREATE TABLE checkpoints (
     token_confidence DOUBLE,       -- Probability of the answer's tokens. NULL with no answer or no log-probabilities.
     consistency_confidence DOUBLE, -- Share of the sampled answers that agree with the answer. NULL with no answer.
     confidence_text VARCHAR,       -- The reply to the request for a confidence, as the model wrote it.
-    answer_key VARCHAR,            -- The answer in a normal form: answers with equal keys agree. NULL with no answer.
+    answer_key VARCHAR,            -- Equal for answers to a question that agree, within a model and mode. NULL with no answer.
     reasoning_tokens INTEGER,      -- Reasoning tokens really used. NULL if a hosted API does not say.
     trace_ended BOOLEAN,           -- Whether the trace had ended by here.
     sampled_answers VARCHAR[],     -- The answers sampled from the same point.
@@ -200,7 +200,7 @@ CREATE TABLE drift (
     reason VARCHAR,         -- The evidence for the verdict, or why there is none, as a sentence.
     turning_budget VARCHAR, -- The bottom of the U, or else the top of the hump.
     n_questions INTEGER,    -- Questions with a valid response.
-    n_budgets INTEGER,      -- Budgets that have an ECE.
+    n_budgets INTEGER,      -- Budgets with valid responses to 10 questions or more.
     n_comparisons INTEGER,  -- Pairs of budgets that the verdict allows for.
     ece_change DOUBLE,      -- ECE at the largest of these budgets minus ECE at the smallest.
     ece_change_lo DOUBLE,   -- Lower end of its 95% interval.
@@ -275,7 +275,7 @@ CREATE TABLE stopping_decisions (
     question_id VARCHAR,      -- Id of the question.
     delta DOUBLE,             -- CABStop's delta.
     checkpoint INTEGER,       -- The checkpoint at which it stops.
-    reason VARCHAR,           -- `overconfident` if the rule fired, else `trace_ended` or `max_budget`.
+    reason VARCHAR,           -- `trace_ended`, else `max_budget`, else `overconfident`: the rule cut the trace short.
     answer VARCHAR,           -- The answer there.
     confidence DOUBLE,        -- Its stated confidence. NULL if the response is invalid.
     agreement DOUBLE,         -- Share of the samples that agree with it. NULL with no answer.

@@ -43,14 +43,16 @@ class Reading:
     key: str
     value: Mention | None = None
 
+    def agrees(self, other: "Reading") -> bool:
+        return self.key == other.key or bool(self.value and other.value and self.value.matches(other.value))
+
 
 def together(readings: list[Reading | None]) -> Reading | None:
     """One reading for values that are all offered as the answer."""
     given = [reading for reading in readings if reading]
     if not given:
         return None
-    first = given[0].value
-    if first and all(each.value and (each.key == first.key or first.matches(each.value)) for each in given):
+    if all(each.value and given[0].agrees(each) for each in given):
         return given[0]
     return Reading(" | ".join(sorted({reading.key for reading in given})))
 

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from hlv_assets.calibration.agreement import read_answer
+from hlv_assets.calibration.answers.forms import kind_asked
 from hlv_assets.calibration.answers.kinds import MONTH
 from hlv_assets.calibration.grading import is_correct, is_gradable
 from hlv_assets.calibration.questions.generate import generate
@@ -44,6 +46,11 @@ def _question(record: Record) -> Question:
     if not is_gradable(answer):
         raise record.error(
             f"the answer {answer[:80]!r} cannot be graded. Give one number, time, letter, yes or no, or short name."
+        )
+    if read_answer(answer, text) is None:
+        raise record.error(
+            f"the question seems to ask for a {kind_asked(text) or 'value'}, which its answer {answer[:80]!r} is not, "
+            "so a right reply would be invalid. End the question with the answer's form, such as 'Answer in words.'"
         )
     tempting = _answer(record, "tempting_answer") if record.has("tempting_answer") else None
     if tempting and is_correct(answer, tempting):
