@@ -1,4 +1,4 @@
-"""Wires the assets, the resource, the jobs and the automation for the project in `HLV_PROJECT` or the working folder."""
+"""Wires the assets, resources, jobs and automation for the project in `HLV_PROJECT` or the working folder."""
 
 import dagster as dg
 

@@ -32,17 +32,19 @@ def duration(seconds: float) -> str:
 
 
 class Progress:
-    """Reports the rate and the time left: often at first, then once a minute."""
+    """Reports the rate and the time left: often at first, then once a minute.
 
-    def __init__(self, label: str, total: int, unit: str) -> None:
-        self._label, self._total, self._unit = label, total, unit
-        self._done = self._tokens = 0
+    A local engine counts its tokens, which shows life while a long batch has not finished anything yet.
+    """
+
+    def __init__(self, label: str, total: int, unit: str, engine: object = None) -> None:
+        self._label, self._total, self._unit, self._engine = label, total, unit, engine
+        self._done = 0
         self._start = time.monotonic()
         self._finished = threading.Event()
 
-    def advance(self, tokens: int, units: int = 1) -> None:
+    def advance(self, units: int = 1) -> None:
         self._done += units
-        self._tokens += tokens
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._report_until_finished, daemon=True).start()
@@ -55,12 +57,14 @@ class Progress:
 
     def line(self) -> str:
         elapsed = max(time.monotonic() - self._start, 1e-9)
-        count = f"{self._label}: {self._done:,}/{self._total:,} {self._unit}"
+        parts = [f"{self._label}: {self._done:,}/{self._total:,} {self._unit}"]
+        if tokens := getattr(self._engine, "tokens_computed", 0):
+            parts.append(f"{tokens / elapsed:,.0f} tokens/s")
         if not self._done:
-            return f"{count}, first batch running for {duration(elapsed)}"
+            return ", ".join([*parts, f"first batch running for {duration(elapsed)}"])
         left = (self._total - self._done) * elapsed / self._done
         ending = f"{duration(left)} left" if left else f"done in {duration(elapsed)}"
-        return f"{count}, {60 * self._done / elapsed:,.1f}/min, {self._tokens / elapsed:,.0f} tokens/s, {ending}"
+        return ", ".join([*parts, f"{60 * self._done / elapsed:,.1f}/min", ending])
 
     def _report_until_finished(self) -> None:
         pause = 5.0

@@ -97,7 +97,7 @@ ANSWERS = {
     "07_content_or_text": ("model, with_trace, with_control, control_is", [("a", 1, 0, "worse"), ("b", 1, 0, "worse")]),
     "08_sure_where_people_are_not": ("n, humans, no_trace, whole_trace, clearly_surer", [(2, 1, 0.97, 0.47, True)] * 2),
     "09_trust_the_readings": (
-        "model, n_readings, n_unscored, median_option_mass, share_under_5_pct",
+        "model, n_readings, n_unscored, median_option_mass, share_under_10_pct",
         [("b", 36, 0, 0.01, 1), ("a", 36, 0, 0.5, 0)],
     ),
     "10_calibration_by_budget": ("budget, ece, verdict", [("none", 0.1, "rising"), ("heavy", 0.3, "rising")]),

@@ -2,7 +2,7 @@
 
 from random import Random
 
-CUE = "Given this reasoning, the answer is:"
+CUE = "My answer is option"
 LETTERS = "ABC"
 
 PEOPLE = ["the cyclist", "a street vendor", "the older woman", "a tired student", "the goalkeeper", "a small boy"]

@@ -1,1 +1,8 @@
 """Dagster's view of the pipeline."""
+
+import warnings
+
+import dagster as dg
+
+# Users can do nothing about these, and the version of Dagster is capped.
+warnings.filterwarnings("ignore", category=dg.BetaWarning)

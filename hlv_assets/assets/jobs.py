@@ -47,7 +47,7 @@ def run_request(task: Task, tags: dict[str, str]) -> dg.RunRequest:
     return dg.RunRequest(
         job_name=task.stage,
         asset_selection=selection,
-        asset_check_keys=selection and [],
+        asset_check_keys=[] if selection else None,
         tags=tags | range_tags(task.partitions),
     )
 

@@ -28,7 +28,7 @@ TABLE_RUNS = 2
 
 
 def run_all(project: Project, scope: Scope, unusable: Collection[str]) -> tuple[int, list[str]]:
-    """Materialize what is missing or stale, but for the `unusable` models. Returns the number of runs, and what failed."""
+    """Materialize what is missing or stale, but for `unusable` models. Returns the number of runs, and what failed."""
     with open_instance(project) as instance:
         runner = _Runner(project, scope, instance, set(unusable))
         try:

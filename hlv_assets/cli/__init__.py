@@ -1,5 +1,6 @@
 """The `hlv` command."""
 
+import io
 import logging
 import os
 import signal
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from hlv_assets.cli.parser import build_parser
+from hlv_assets.engine.devices import share_the_cpu
 from hlv_assets.errors import HlvError
 from hlv_assets.progress import log_to_terminal
 
@@ -17,6 +19,9 @@ log = logging.getLogger(__name__)
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     log_to_terminal(getattr(logging, args.log_level.upper()))
+    share_the_cpu()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Only the chosen command's module is imported, so that the light ones start at once.
     module, function = args.handler.split(":")
     try:

@@ -32,10 +32,10 @@ def generate(args: Namespace) -> None:
 
     def rows() -> Iterator[Row]:
         model, traces = _load(args), {}
-        with Progress("generate", len(items), "traces") as progress:
+        with Progress("generate", len(items), "traces", model.engine) as progress:
             for written in write_traces(model, config, ((item, 0) for item in items)):
                 traces[written.item.uid] = written
-                progress.advance(written.n_tokens or 0)
+                progress.advance()
         if cut := sum(written.finish_reason in ("length", "too_long") for written in traces.values()):
             log.warning(f"{cut} of {len(items)} traces were cut off: see their `finish_reason`.")
         for item in items:
@@ -67,11 +67,11 @@ def trace(args: Namespace) -> None:
         ids = args.option_token_ids and tuple(args.option_token_ids)
         model, results = _load(args, template=args.template, option_token_ids=ids), {}
         readings = read_prefixes(model, items, args.cue or CrossCotConfig.model_fields["cue"].default, args.protocol)
-        with Progress("trace", len(records), "traces") as progress:
+        with Progress("trace", len(records), "traces", model.engine) as progress:
             for item, numbers, traces in zip(items, same_item.values(), readings, strict=True):
                 for number, steps in zip(numbers, traces, strict=True):
                     results[number] = _traced(model, item.letters, steps, args.max_new_tokens)
-                    progress.advance(len(steps[-1].request.prompt))
+                    progress.advance()
         if unread := sum(None in logits for result in results.values() for logits in result["logits"]):
             log.warning(f"{unread} prefixes are longer than the model's context. Their logits are null.")
         for number, record in enumerate(records):

@@ -12,7 +12,6 @@ from hlv_assets.config.root import Config
 from hlv_assets.errors import HlvError
 from hlv_assets.files.text import read_text
 
-MAX_BYTES = 1 << 20
 MAX_VALUES = 100_000
 MAX_DEPTH = 20
 
@@ -21,11 +20,11 @@ class _Loader(yaml.SafeLoader):
     """Keeps dates as the text that was typed."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def load_config(path: Path) -> Config:
-    text = read_text(path, MAX_BYTES)
+    text = read_text(path)
     try:
         tree = yaml.compose(text, _Loader)
         _check_tree(tree, path)

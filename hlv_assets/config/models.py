@@ -98,7 +98,7 @@ class ModelConfig(Section):
 
     def spec(self, **resolved: Any) -> ModelSpec:
         """The engine's view of these settings, with some replaced by their resolved values."""
-        values = self.model_dump(exclude={"gpus", "replicas"}) | {
+        values: dict[str, Any] = self.model_dump(exclude={"gpus", "replicas"}) | {
             "sampling": self.sampling.model_dump(exclude_none=True),
             "markers": self.markers and Markers(**self.markers.model_dump()),
             "server": self.server and ServerSpec(**self.server.model_dump()),

@@ -22,7 +22,7 @@ def export_table(layout: Layout, name: str, path: Path) -> None:
         if name not in (names := [row[0] for row in con.sql("SHOW TABLES").fetchall()]):
             raise HlvError(f"--table: there is no table '{name}'. {suggestion(name, names)}")
         quoted = name.replace('"', '""')
-        _write(con.execute(f'FROM "{quoted}"').to_arrow_reader(), path)
+        _write(con.sql(f'FROM "{quoted}"').to_arrow_reader(), path)
 
 
 def export_traces(layout: Layout, path: Path, *, source: str, model: str | None, dataset: str | None) -> None:
@@ -33,8 +33,8 @@ def export_traces(layout: Layout, path: Path, *, source: str, model: str | None,
                 names := [r[0] for r in con.sql(f"SELECT DISTINCT {column} FROM {table}").fetchall()]
             ):
                 raise HlvError(f"{flag}: the results have no '{name}'. {suggestion(name, sorted(names))}")
-        names = {"source": source, "model": model, "dataset": dataset}
-        rows = con.execute(sql_text("cross_cot/export"), names).to_arrow_table()
+        choice = {"source": source, "model": model, "dataset": dataset}
+        rows = con.sql(sql_text("cross_cot/export"), params=choice).to_arrow_table()
     if not len(rows):
         raise HlvError(f"{layout.database}: has no {'logits' if model else 'traces'} for that choice.")
     rows = rows.select([name for name in rows.column_names if rows[name].null_count < len(rows)])

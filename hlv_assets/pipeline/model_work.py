@@ -106,7 +106,7 @@ def _item_prefixes(
 ) -> Iterator[ItemPrefixes]:
     config = plan.config
     while batch := list(islice(items, ITEMS_IN_MEMORY)):
-        texts = {}
+        texts: dict[str, dict[str, Any]] = {}
         for source in {source for units in batch for source, _ in units.values() if source}:
             own = {key: trace for units in batch for key, (name, trace) in units.items() if name == source}
             texts |= dict(zip(own, plan.sources[source].load(list(own.values())), strict=True))

@@ -33,12 +33,13 @@ class Plan:
     def __init__(self, project: Project) -> None:
         self.project = project
         config, identity = project.config, cache(lambda alias: identify(project, alias))
-        self.cross_cot = config.cross_cot and CrossCotPlan(project, config.cross_cot, identity)
-        self.calibration = config.calibration and CalibrationPlan(project, config.calibration, identity)
+        self.cross_cot = CrossCotPlan(project, config.cross_cot, identity) if config.cross_cot else None
+        self.calibration = CalibrationPlan(project, config.calibration, identity) if config.calibration else None
         self.work = cache(self._work)
 
     def study(self, asset: str) -> CrossCotPlan | CalibrationPlan | None:
-        return {"cross_cot": self.cross_cot, "calibration": self.calibration, None: None}[ASSETS[asset].study]
+        study = ASSETS[asset].study
+        return getattr(self, study) if study else None
 
     def partitions(self, asset: str) -> list[Partition]:
         if asset == "report":

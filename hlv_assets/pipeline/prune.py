@@ -21,7 +21,7 @@ class Obsolete:
 
 
 def obsolete(plan: Plan) -> list[Obsolete]:
-    needed = defaultdict(set)
+    needed: dict[str, set[str]] = defaultdict(set)
     for asset in ASSETS:
         for work in (work for partition in plan.partitions(asset) for work in plan.work(asset, partition)):
             if work.model.revision is None and not work.model.config.hosted:

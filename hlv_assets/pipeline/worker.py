@@ -13,6 +13,7 @@ import threading
 from contextlib import ExitStack
 from importlib.metadata import version
 
+from hlv_assets.engine.devices import share_the_cpu
 from hlv_assets.engine.model import open_model
 from hlv_assets.errors import HlvError
 from hlv_assets.pipeline.model_work import SCHEMAS, Job, compute
@@ -40,12 +41,12 @@ def work(job: Job, writers: list[ShardWriter]) -> None:
     notes = {"versions": {name: version(name) for name in libraries}}
     unit = "readings" if job.asset == "logits" else "traces"
     with ExitStack() as stack:
-        progress = stack.enter_context(Progress(job.label, sum(map(len, job.keys.values())), unit))
+        progress = stack.enter_context(Progress(job.label, sum(map(len, job.keys.values())), unit, model.engine))
         for shelf in (works[name].shelf for name in job.keys):
             writers.append(stack.enter_context(ShardWriter(shelf.folder, SCHEMAS[shelf.kind], notes)))
             for done in compute(plan, job, shelf, model):
                 writers[-1].add(done.rows, done.tokens)
-                progress.advance(done.tokens, len({row["key"] for row in done.rows}))
+                progress.advance(len({row["key"] for row in done.rows}))
 
 
 def _exit_with_parent(writers: list[ShardWriter]) -> None:
@@ -58,6 +59,7 @@ def _exit_with_parent(writers: list[ShardWriter]) -> None:
 
 
 def main() -> int:
+    share_the_cpu()
     # Libraries that print must not corrupt the log lines.
     handler = logging.StreamHandler(os.fdopen(os.dup(1), "w"))
     os.dup2(2, 1)

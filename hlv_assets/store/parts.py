@@ -74,7 +74,7 @@ def drop_damaged(parts: Iterable[Part]) -> list[Part]:
     for part in parts:
         try:
             for table in part.rows:
-                duckdb.sql(f"SELECT max(hash(t)) FROM {scan([part.file(table)])} t").fetchall()
+                duckdb.execute(f"SELECT max(hash(t)) FROM {scan([part.file(table)])} t").fetchall()
         except duckdb.Error:
             shutil.rmtree(part.folder)
             damaged.append(part)

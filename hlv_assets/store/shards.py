@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,7 @@ import pyarrow.parquet as pq
 from hlv_assets.files.write import atomic
 from hlv_assets.store.layout import FORMAT_VERSION, check_format
 
-SAVE_SECONDS = 30.0
+SAVE_SECONDS = float(os.environ.get("HLV_SAVE_SECONDS", "30"))
 """Finished work waits no longer than this for the disk."""
 
 

@@ -5,7 +5,7 @@ SELECT
     count(*) AS n_readings,
     count(*) FILTER (status <> 'ok') AS n_unscored,
     round(median(option_mass), 3) AS median_option_mass,
-    round(avg((option_mass < 0.05)::INTEGER), 3) AS share_under_5_pct
+    round(avg((option_mass < 0.1)::INTEGER), 3) AS share_under_10_pct
 FROM logits
 GROUP BY model, dataset
 ORDER BY median_option_mass, model, dataset;

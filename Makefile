@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+TORCH := $(shell grep '^torch==' constraints.txt)
+
+.PHONY: demo test test-fast lint bench docs pins
+
+demo: .venv/installed
+	$(BIN)/hlv demo
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest
+
+test-fast: .venv/installed-dev
+	$(BIN)/python -m pytest -m "not slow"
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.engine
+	$(BIN)/python -m benchmarks.scale
+
+docs: .venv/installed-dev
+	$(BIN)/python -m docs.reference
+
+# Pins what is installed now.
+pins:
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+
+# On Linux, the default torch is a CUDA build of several gigabytes. Without a GPU, take the CPU build:
+# from pip's own sources if they have it, and else from PyTorch's.
+.venv/installed: constraints.txt pyproject.toml setup.cfg
+	$(PYTHON) -m venv .venv
+	@if [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then \
+		echo "No GPU: installing the CPU build of torch"; \
+		$(PIP) --no-deps '$(TORCH)+cpu' 2>/dev/null \
+		|| $(PIP) --no-deps '$(TORCH)+cpu' --index-url https://download.pytorch.org/whl/cpu; \
+	fi
+	$(PIP) --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(PIP) --editable '.[celery,dev]'
+	touch $@

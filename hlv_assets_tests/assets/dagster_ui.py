@@ -1,0 +1,37 @@
+"""A running Dagster webserver and daemon, seen through GraphQL."""
+
+from contextlib import contextmanager, suppress
+
+import httpx
+
+from hlv_assets_tests.projects import free_port, wait_until
+
+
+def ask(url, query):
+    return httpx.post(f"{url}/graphql", json={"query": query}, timeout=60, trust_env=False).json()["data"]
+
+
+def served_assets(url):
+    """Waits until the server has loaded the definitions."""
+
+    def assets():
+        with suppress(httpx.TransportError):
+            return {node["assetKey"]["path"][0] for node in ask(url, "{assetNodes {assetKey {path}}}")["assetNodes"]}
+        return None
+
+    return wait_until(assets, "the UI serves the assets", pause=1)
+
+
+def runs(url):
+    """Oldest first."""
+    query = "{runsOrError {... on Runs {results {id jobName status tags {key value}}}}}"
+    found = reversed(ask(url, query)["runsOrError"]["results"])
+    return [run | {"tags": {tag["key"]: tag["value"] for tag in run["tags"]}} for run in found]
+
+
+@contextmanager
+def hlv_ui(lab):
+    port = free_port()
+    with lab.start("ui", "--port", port):
+        served_assets(url := f"http://127.0.0.1:{port}")
+        yield url

@@ -1,0 +1,114 @@
+"""`hlv run`, with real processes."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from random import Random
+
+import dagster as dg
+import pytest
+
+from hlv_assets.assets.liveness import IN_FLIGHT
+from hlv_assets_tests.projects import assert_same_tables, holding, wait_until
+
+pytestmark = pytest.mark.slow
+
+
+def assert_clean(lab, uninterrupted):
+    assert_same_tables(lab.tables(), uninterrupted.tables())
+    assert lab.saved_units() == uninterrupted.saved_units()
+    with dg.DagsterInstance.from_config(str(lab.folder / "dagster_home")) as instance:
+        assert instance.get_runs(dg.RunsFilter(statuses=IN_FLIGHT)) == []
+        assert instance.event_log_storage.get_concurrency_run_ids() == set()
+
+
+def changed_since(path, moment):
+    with suppress(FileNotFoundError):
+        return path.stat().st_mtime > moment
+    return False
+
+
+def test_a_second_run_has_nothing_to_do(uninterrupted):
+    shards = uninterrupted.shards()
+    assert "Nothing to do" in uninterrupted.hlv("run").stderr
+    assert "Everything is up to date" in uninterrupted.hlv("status").stdout
+    assert uninterrupted.shards() == shards
+    assert (uninterrupted.folder / "report.html").exists()
+
+
+def test_sigkill_at_20_moments_loses_no_saved_work(slow_lab, uninterrupted):
+    lab, random, kills = slow_lab, Random(20), 0
+
+    copy = lab.folder / ".results.duckdb.next"
+
+    def wait_for_a_moment(run):
+        """One kill in four comes while the database is being published."""
+        if kills % 4 == 3:
+            since = time.time()
+            wait_until(lambda: run.poll() is not None or changed_since(copy, since), "it publishes", pause=0.002)
+        with suppress(subprocess.TimeoutExpired):
+            run.wait(random.uniform(0, 0.05) if kills % 4 == 3 else random.uniform(0.05, 0.35) * uninterrupted.seconds)
+
+    while kills < 20:
+        saved = lab.shards()
+        with lab.start("run", HLV_SAVE_SECONDS="0.5") as run:
+            wait_for_a_moment(run)
+            finished = run.poll() is not None
+        assert saved <= lab.shards()
+        if finished:
+            assert run.returncode == 0, run.output()
+            assert_clean(lab, uninterrupted)
+            shutil.rmtree(lab.folder / "store")
+        else:
+            kills += 1
+            assert not (lab.folder / "results.duckdb").exists() or lab.count("items") in (0, 16)
+    lab.hlv("run")
+    assert_clean(lab, uninterrupted)
+
+
+def test_ctrl_c_saves_what_is_finished_and_says_how_to_resume(slow_lab):
+    lab = slow_lab
+    lab.set(calibration=None, cross_cot={"replicates": 100})
+    with lab.start("run") as run:
+        wait_until(lambda: re.search(r"traces a: [1-9]", run.output()), "a trace is finished")
+        os.killpg(run.pid, signal.SIGINT)
+        assert run.wait(timeout=60) == 130
+        assert "run the same `hlv run` again to resume" in run.output()
+        assert "Traceback" not in run.output()
+    wait_until(lab.shards, "the model's process has saved its work")
+    assert 0 < len(lab.saved_units()) < 1600
+    with dg.DagsterInstance.from_config(str(lab.folder / "dagster_home")) as instance:
+        assert instance.get_runs(limit=1)[0].status == dg.DagsterRunStatus.CANCELED
+        assert instance.event_log_storage.get_concurrency_run_ids() == set()
+
+
+def test_two_runs_at_once_beside_a_notebook_do_no_work_twice(lab):
+    lab.build("items")
+    gpus = {"CUDA_VISIBLE_DEVICES": "6,7"}  # Only their names are used: the models run on the CPU.
+    with (
+        holding(lab.folder / "results.duckdb", read_only=True),
+        lab.start("run", **gpus) as first,
+        lab.start("run", **gpus) as second,
+    ):
+        assert (first.wait(), second.wait()) == (0, 0)
+    output = first.output() + second.output()
+    assert sorted(re.findall(r"(\w+ \w): loading", output)) == ["logits a", "logits b", "traces a", "traces b"]
+    assert set(re.findall(r"leased GPU (\d)", output)) == {"6", "7"}
+    assert len(lab.saved_units()) == len(set(lab.saved_units()))
+    assert lab.count("logits") == lab.count("(SELECT DISTINCT uid, model, cot_source, step FROM logits)") == 36
+
+
+def test_a_failing_model_is_shown_with_its_reason_and_holds_up_no_other(lab):
+    broken = shutil.copytree(lab.checkpoints["b"], lab.folder / "broken")
+    (broken / "model.safetensors").write_bytes(b"not weights")
+    lab.set(models={"b": lab.model("b", checkpoint="broken"), "c": {"checkpoint": "./gone"}})
+    lab.set(cross_cot={"readers": ["a"]})
+    result = lab.hlv("run", check=False)
+    assert result.returncode == 1
+    assert result.stderr.index("models.c.checkpoint") < result.stderr.index("loading")
+    assert lab.sql("SELECT DISTINCT model, cot_source FROM metrics") == [("a", "a")]
+    assert "traces of b failed 1 time(s) in a row: Cannot load the model" in lab.hlv("status").stdout

@@ -1,0 +1,104 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from hlv_assets_tests.projects import CALIBRATION, SMOL_135M, Lab, hlv
+
+
+def test_init_writes_a_project_and_overwrites_none(cli, tmp_path):
+    cli("init", tmp_path / "new", "--preset", "paper")
+    assert "openai/gpt-oss-20b" in (tmp_path / "new/hlv.yaml").read_text()
+    assert "already exists" in cli("init", tmp_path / "new", status=1).err
+    assert "another project" in cli("demo", tmp_path / "new", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "message"),
+    [
+        ({"cross_cot": {"num_chunk": 3}}, [], "Did you mean 'num_chunks'"),
+        ({"datasets": {"own": {"path": "none.csv"}}}, [], "none.csv"),
+        ({"cross_cot": {"sources": ["aa"]}}, [], "cross_cot.sources: no model or import is named 'aa'"),
+        ({}, ["--models", "z"], "has no model 'z'"),
+        ({}, ["--study", "calibration"], "no `calibration` section"),
+    ],
+)
+def test_a_bad_setting_gets_one_message_and_starts_nothing(lab, change, flags, message):
+    lab.set(**change)
+    result = lab.hlv("run", *flags, check=False)
+    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
+    assert message in result.stderr
+    assert not (lab.folder / "dagster_home").exists()
+
+
+def test_a_dry_run_shows_the_work_and_its_cost_and_does_none(lab, loads, cli):
+    def line(asset):
+        lines = cli("run", "--dry-run", "--project", lab.folder).out.splitlines()
+        return next(" ".join(line.split()) for line in lines if line.startswith(asset))
+
+    assert line("traces") == "traces a 0 3 up to 72 not measured yet not run yet"
+    assert not lab.shards()
+    lab.build()
+    lab.set(datasets={"demo": {"limit": 5}})
+    assert line("logits").startswith("logits a 6 4 about ")
+    assert " s new or changed inputs" in line("logits")
+
+
+def test_sql_is_read_only_and_keeps_text_as_text(lab, cli, tmp_path):
+    lab.build("items")
+    before, project = (lab.folder / "results.duckdb").read_bytes(), ("--project", lab.folder)
+    query = "SELECT count(*) AS n, '[red]=1' || chr(27) AS text, 0.5 AS half FROM items"
+    assert json.loads(cli("sql", query, "--format", "json", *project).out) == [
+        {"n": 3, "text": "[red]=1\x1b", "half": 0.5}
+    ]
+    assert "[red]=1\\x1b" in cli("sql", query, *project).out
+    (tmp_path / "q.sql").write_text("SELECT '=1' AS f;", encoding="utf-16")
+    printed = cli("sql", tmp_path / "q.sql", "--format", "csv", *project)
+    assert (printed.out, "model-labelled" in printed.err) == ("f\n'=1\n", True)
+    for statement in ("DROP TABLE items", f"COPY items TO '{tmp_path}/out.csv'", "SELEC 1"):
+        cli("sql", statement, *project, status=1)
+    assert (lab.folder / "results.duckdb").read_bytes() == before
+    assert not (tmp_path / "out.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import hlv_assets.cli, hlv_assets.cli.sql", "torch dagster pandas pydantic"),
+        ("import hlv_assets.definitions", "torch transformers matplotlib statsmodels"),
+        ("import hlv_assets.engine.model, hlv_assets.engine.local", "dagster duckdb"),
+    ],
+)
+def test_light_paths_import_nothing_heavy(code, unwanted):
+    check = f"{code}; import sys; print([name for name in {unwanted.split()} if name in sys.modules])"
+    assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.slow
+def test_inspect_shows_the_spaced_option_tokens_and_the_exact_prompt(cli):
+    found = json.loads(cli("inspect", SMOL_135M, "--format", "json").out)
+    assert (found["markers"], found["option_tokens"]["A"]) == (None, {"id": 330, "text": " A"})
+    assert found["prompt"].endswith(f"assistant\n{found['prefix']}\n\nMy answer is option")
+
+
+def test_calibrate_with_other_flags_shares_the_work_and_leaves_the_results(tmp_path, checkpoints, loads, cli):
+    lab = Lab(tmp_path, checkpoints, models="a", cross_cot=None, calibration=CALIBRATION)
+    lab.build()
+    before = lab.tables()
+    printed = cli("calibrate", "--seeds", 1, 2, "--delta", 0.3, "--budgets", "none", "8", "--project", tmp_path).out
+    assert loads == [("responses", "a", 2)] * 2
+    assert "Drift verdict" in printed
+    assert "CABStop's decisions" in printed
+    assert lab.tables() == before
+    query = "SELECT count(DISTINCT seed) AS n, max(delta) AS d FROM stopping_decisions"
+    assert cli("sql", query, "--database", tmp_path / "calibrate.duckdb", "--format", "csv").out == "n,d\n2,0.3\n"
+
+
+@pytest.mark.slow
+def test_calibrate_outside_a_project_takes_a_checkpoint(tmp_path, checkpoints):
+    flags = ("--budgets", "0", "short=4", "--seeds", "1", "--per-category", "1", "--no-cabstop")
+    printed = hlv("calibrate", "--models", checkpoints["a"], *flags, cwd=tmp_path).stdout
+    assert " of 21" in printed
+    assert "CABStop" not in printed
+    assert (tmp_path / "hlv-calibration/results.duckdb").exists()

@@ -1,0 +1,78 @@
+"""The manual's commands, SQL, settings and Python really work. Tiny checkpoints stand in for the hub's."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+import yaml
+
+from docs.reference import PAGES
+from hlv_assets.cli.parser import build_parser
+from hlv_assets.config.root import Config
+from hlv_assets.cross_cot.datasets import load_items
+from hlv_assets_tests.projects import CALIBRATION, ROOT, SMOL_135M, Lab, hlv
+
+DOCS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These serve until they are stopped, or download models. Their own tests run them.
+ONLY_PARSED = ("ui", "worker", "demo")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    return [match[1] for line in lines if (match := re.match(r"(?:\w+=\S+ )?(?:\.venv/bin/)?hlv (.*)", line))]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, checkpoints):
+    lab = Lab(tmp_path_factory.mktemp("docs"), checkpoints, models="a", calibration=CALIBRATION)
+    lab.hlv("run")
+    shutil.copytree(ROOT / "examples", lab.folder / "examples")
+    return lab
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [p for p in DOCS if commands(p) + blocks(p, "(?:sql|python)")], ids=lambda p: p.name)
+def test_commands_sql_and_python_run(page, finished, tmp_path, monkeypatch):
+    folder = shutil.copytree(finished.folder, tmp_path / "project")
+    shutil.copytree(folder, folder / "hlv-demo", ignore=shutil.ignore_patterns("hlv-demo"))
+    monkeypatch.chdir(folder)
+    tiny = str(finished.checkpoints["a"])
+    for command in commands(page):
+        words = shlex.split(command.replace(SMOL_135M, tiny), comments=True)
+        if build_parser().parse_args(words).command not in ONLY_PARSED:
+            hlv(*words)
+        if words[0] == "init":
+            Lab(folder / words[1], finished.checkpoints, models="a")
+    for query in blocks(page, "sql"):
+        assert len(hlv("sql", query, "--format", "csv").stdout.splitlines()) > 1
+    for code in blocks(page, "python"):
+        exec(code.replace(SMOL_135M, tiny), {})
+
+
+@pytest.mark.parametrize("page", [page for page in DOCS if blocks(page, "yaml")], ids=lambda page: page.name)
+def test_settings_are_valid_and_their_example_files_load(page):
+    for block in blocks(page, "yaml"):
+        for name, dataset in Config.model_validate(yaml.safe_load(block)).datasets.items():
+            if (dataset.path or "").startswith("examples/"):
+                assert load_items(name, dataset, ROOT)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_generated_pages_are_current(name):
+    assert (ROOT / "docs" / name).read_text() == PAGES[name](), "run `make docs`"
+
+
+def test_links_lead_somewhere():
+    for page in DOCS:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
+            assert not anchor or anchor in [title.lower().replace(" ", "-") for title in titles], (
+                f"{page.name}: {anchor}"
+            )
