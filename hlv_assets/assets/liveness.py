@@ -1,5 +1,6 @@
 """Finds runs whose process was killed. Dagster would show them as running, and keep their pool slots, for ever."""
 
+import logging
 import re
 import socket
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from hlv_assets.pipeline.graph import ASSETS
 from hlv_assets.pipeline.project import Project
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.locks import locked, try_lock
+
+log = logging.getLogger(__name__)
 
 PROCESS_TAG = "hlv/process"
 IN_FLIGHT = [status for status in dg.DagsterRunStatus if status.name not in ("SUCCESS", "FAILURE", "CANCELED")]
@@ -67,6 +70,7 @@ def reap(instance: dg.DagsterInstance, project: Project) -> list[dg.DagsterRun]:
 def _fail(instance: dg.DagsterInstance, run_id: str, reason: str) -> None:
     # It may have ended by itself since it was listed.
     if (run := instance.get_run_by_id(run_id)) and not run.is_finished:
+        log.warning(f"Run {run_id[:8]} is marked as failed. {reason}")
         instance.report_run_failed(run, reason)
 
 

@@ -21,7 +21,8 @@ _LABEL = re.compile(
 _LABEL_AFTER = re.compile(r" (?:confiden(?:t|ce)|sure|certain)\b(?! ?:| interval)", re.IGNORECASE)
 _DENIED = re.compile(r"(?:\bnot|n't|\bthan|\bor|\bto|\band|\d%? ?-) (?:be )?$|\d%?-$", re.IGNORECASE)
 _ENDS = re.compile(r" ?(?:$|[\n.,;:!()\]]|- [A-Za-z]|[A-Z]|(?:because|since|as|that|probability|chance)\b)")
-_GOES_ON = re.compile(r" ?(?:-|to|or|and|[+×÷/^=]) ?\.?\d|[.,:]\d|, \.?\d")
+_GOES_ON = re.compile(r" ?(?:-|to|or|and|[+×÷/^=]) ?\.?\d|[.,:]\d|, \.?\d|, or(?: ?$| \.?\d)")
+_RESTATED = re.compile(r"(?<![\d.,/])([01]?\.\d{1,9}),? (?:or |= |\()(\d{1,3}(?:\.\d{1,9})?) ?%\)?")
 _SCALE = re.compile(
     r"(?i)(?:\bon an? (?:scale (?:of |from )?)?|\bbetween |\bfrom |(?<=[(\[]))[01](?:\.0)?%? ?(?:-|to|and) ?"
     r"(?P<top>100|10|5|1)(?:\.0)?(?!\.?\d)%?(?: scale)?"
@@ -35,6 +36,8 @@ def parse_confidence(text: str, scale: Scale | None = None) -> float | None:
     a percentage, and anything between is ambiguous.
     """
     text = re.sub(r"(?i)(?<=[\d%]) out of (?=\d)", "/", plain(text))
+    # In "0.2 (20%)" the reply names its own scale, whichever was asked for.
+    text = _RESTATED.sub(lambda both: f"{both[2]}%" if 100 * Fraction(both[1]) == Fraction(both[2]) else both[0], text)
     named = _SCALE.search(text)
     number = _stated_number(re.sub(" +", " ", _SCALE.sub("", text)))
     if number is None or number.value is None:

@@ -55,7 +55,7 @@ def calibrate(args: Namespace) -> None:
 def _default_project(args: Namespace, layout: Layout) -> Project:
     """Outside a project the flags become one, so that a later call reuses this call's work."""
     if not layout.config.exists() or read_text(layout.config).startswith(HEADER):
-        config = _with_flags(Config.model_validate({}), args)
+        config = _with_flags(Config.model_validate({"calibration": {"questions": {"per_category": 1}}}), args)
         write_settings(layout, HEADER + yaml.safe_dump(config.model_dump(mode="json", exclude_unset=True)))
     return Project.open(layout.root)
 

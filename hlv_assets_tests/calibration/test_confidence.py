@@ -96,3 +96,11 @@ def test_a_printed_probability_is_read_back_exactly(value, frame):
 def test_any_text_gives_a_probability_or_nothing(text, scale):
     value = parse_confidence(text, scale)
     assert value is None or 0 <= value <= 1
+
+
+@pytest.mark.parametrize(
+    ("text", "confidence"),
+    [("0.2 (20%).", 0.2), ("0.8 or 80%", 0.8), ("0.4, or 40%.", 0.4), ("0.2 or 30%", None), ("0.95, or ", None)],
+)
+def test_a_probability_restated_as_a_percentage_is_not_read_as_hundredths(text, confidence):
+    assert parse_confidence(text, "percent") == confidence

@@ -31,7 +31,7 @@ def test_an_export_imports_again_unchanged(lab, loads, cli, tmp_path, suffix):
     cli("import", first, "--project", tmp_path / "fresh")
     cli("export", "--source", "a", "--model", "b", "--output", second, "--project", tmp_path / "fresh")
     assert second.read_bytes() == first.read_bytes()
-    query = "FROM metrics WHERE model = 'b' AND cot_source = 'a' ORDER BY ALL"
+    query = "FROM item_metrics WHERE model = 'b' AND cot_source = 'a' ORDER BY ALL"
     original, lab.folder = lab.sql(query), tmp_path / "fresh"
     assert lab.sql(query) == original
 
