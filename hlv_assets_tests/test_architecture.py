@@ -42,7 +42,7 @@ def test_a_layer_imports_only_those_below_it():
 
 
 def test_only_the_top_knows_dagster_and_only_the_engine_knows_torch():
-    assert {part for _, part, name in imports() if name.startswith("dagster")} == {"assets", "definitions"}
+    assert {part for _, part, name in imports() if name.startswith("dagster")} == {"assets"}
     assert {part for _, part, name in imports() if name.startswith(("torch", "transformers"))} == {"engine"}
 
 

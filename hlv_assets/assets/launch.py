@@ -10,6 +10,7 @@ import dagster as dg
 from hlv_assets.assets.jobs import asset_selection
 from hlv_assets.assets.liveness import process_tag
 from hlv_assets.assets.partitions import dagster_key, range_tags
+from hlv_assets.assets.wiring import stage_job
 from hlv_assets.pipeline.project import Project
 from hlv_assets.pipeline.tasks import Task
 from hlv_assets.progress import log_to_terminal
@@ -42,17 +43,12 @@ def _run(
     tags = process_tag(os.getpid()) | ({} if single else range_tags(task.partitions))
     selection = asset_selection(task)
     if project.config.executor.kind == "celery":
-        recipe = dg.build_reconstructable_job(__name__, "stage_job", reconstructable_args=(task.stage,))
+        recipe = dg.build_reconstructable_job(
+            stage_job.__module__, stage_job.__name__, reconstructable_args=(task.stage,)
+        )
         return dg.execute_job(recipe, instance, _QUIET, tags | range_tags(task.partitions), asset_selection=selection)
     job, key = stage_job(task.stage), dagster_key(task.partitions[0]) if single else None
     return job.execute_in_process(_QUIET, instance, key, raise_on_error=False, asset_selection=selection, tags=tags)
-
-
-def stage_job(stage: str) -> dg.JobDefinition:
-    """The definitions are loaded late, once `HLV_PROJECT` is set. Celery workers call this too."""
-    from hlv_assets.definitions import defs
-
-    return defs.resolve_job_def(stage)
 
 
 def _exit_with_parent() -> None:

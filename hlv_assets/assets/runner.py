@@ -97,7 +97,7 @@ class _Runner:
 
     def _launch(self, task: Task) -> None:
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["hlv_assets.assets.launch", "hlv_assets.assets.automation"])
+        context.set_forkserver_preload([execute.__module__])
         process = context.Process(target=execute, args=(self.project, task, dict(os.environ), log.getEffectiveLevel()))
         log.info(f"Materializing {task}")
         process.start()

@@ -16,10 +16,11 @@ from hlv_assets.calibration.figures import (
     mean_of_known,
     seed_mean_ece,
 )
-from hlv_assets.calibration.frames import Row, query, table
+from hlv_assets.calibration.frames import query
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.config.calibration import CalibrationConfig
 from hlv_assets.resampling import NOISE_BAND, Floats
+from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 
 _POINT = ["model", "budget_mode", "budget", "budget_tokens", "signal"]
@@ -37,7 +38,7 @@ def calibration_tables(con: duckdb.DuckDBPyConnection, config: CalibrationConfig
     for key, rows, resamples in points(signals[signals["is_control"]], bootstrap):
         controls.append(key | summarise(rows, resamples, config)[0])
     found = {"calibration": curve, "calibration_by_seed": by_seed, "reliability": bins, "control_calibration": controls}
-    return {name: table(name, rows) for name, rows in found.items()}
+    return {name: as_table(name, rows) for name, rows in found.items()}
 
 
 def points(signals: pd.DataFrame, bootstrap: BootstrapConfig) -> Iterator[tuple[Row, pd.DataFrame, Resamples]]:

@@ -8,9 +8,10 @@ import numpy as np
 
 from hlv_assets.calibration.curves import point_ece, points
 from hlv_assets.calibration.figures import Bounded
-from hlv_assets.calibration.frames import Row, query, table
+from hlv_assets.calibration.frames import query
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.config.calibration import CalibrationConfig
+from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 
 MIN_QUESTIONS = 10
@@ -37,7 +38,7 @@ def drift_tables(con: duckdb.DuckDBPyConnection, config: CalibrationConfig, boot
         | _judge(curves[model, mode, signal], len(question_ids))
         for (model, mode, signal), question_ids in answered.items()
     ]
-    return {"drift": table("drift", verdicts)}
+    return {"drift": as_table("drift", verdicts)}
 
 
 def _judge(curve: dict[str, Bounded], n_questions: int) -> Row:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from hlv_assets.calibration.confidence import parse_confidence
 from hlv_assets.calibration.curves import calibration_tables
-from hlv_assets.calibration.frames import Row, table
 from hlv_assets.calibration.grading import is_correct, is_gradable, read_like
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.config.calibration import CalibrationConfig
 from hlv_assets.files.records import Record, read_records
 from hlv_assets.files.values import fold
+from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.schema import tables
 from hlv_assets.store.sql import connect
 
@@ -44,8 +44,8 @@ def aggregate_file(path: Path) -> tuple[list[str], list[Row]]:
     question_ids = {response["question_id"] for response in responses}
     questions = [_blank("questions") | {"question_id": each, "is_control": False} for each in question_ids]
     with connect() as con:
-        con.register("responses", table("responses", responses))
-        con.register("questions", table("questions", questions))
+        con.register("responses", as_table("responses", responses))
+        con.register("questions", as_table("questions", questions))
         found = calibration_tables(con, CalibrationConfig.model_validate({}), BootstrapConfig.model_validate({}))
         con.register("calibration", found["calibration"])
         curve = con.sql("SELECT * FROM calibration WHERE signal = 'stated'").to_arrow_table()

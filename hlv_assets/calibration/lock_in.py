@@ -3,9 +3,10 @@
 import duckdb
 
 from hlv_assets.calibration.figures import Resamples, estimate, ratio
-from hlv_assets.calibration.frames import Row, query, table
+from hlv_assets.calibration.frames import query
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.config.calibration import CalibrationConfig
+from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 
 _KEY = ["model", "budget_mode", "signature", "from_budget", "to_budget"]
@@ -22,4 +23,4 @@ def lock_in_tables(con: duckdb.DuckDBPyConnection, config: CalibrationConfig, bo
             rows.append(dict(zip(_KEY, key, strict=True)) | {"n": parts["n"].sum()} | estimate("value", value))
     order = {budget: index for index, budget in enumerate(config.budgets)}
     rows.sort(key=lambda row: [order.get(row[name], -1) if name.endswith("_budget") else row[name] for name in _KEY])
-    return {"lock_in": table("lock_in", rows)}
+    return {"lock_in": as_table("lock_in", rows)}

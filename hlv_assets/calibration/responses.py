@@ -7,12 +7,12 @@ from itertools import product
 
 from hlv_assets.calibration.agreement import SharedKeys
 from hlv_assets.calibration.collect import unit_for
-from hlv_assets.calibration.frames import Row, table
 from hlv_assets.calibration.grading import is_correct
 from hlv_assets.calibration.probe import Probe
 from hlv_assets.calibration.questions import CONTROL_CATEGORY, Question
 from hlv_assets.calibration.signals import read_signals
 from hlv_assets.config.calibration import CalibrationConfig
+from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 
 _PROBE_FIELDS = [field.name for field in fields(Probe)]
@@ -21,7 +21,7 @@ _PROBE_FIELDS = [field.name for field in fields(Probe)]
 def question_table(questions: Sequence[Question]) -> Tables:
     """`questions`."""
     rows = [asdict(question) | {"is_control": question.category == CONTROL_CATEGORY} for question in questions]
-    return {"questions": table("questions", rows)}
+    return {"questions": as_table("questions", rows)}
 
 
 def grade_probes(
@@ -46,7 +46,7 @@ def grade_probes(
             reached = not row["trace_ended"] or (row["reasoning_tokens"] or 0) >= size
             responses.append(key | row | {"budget": budget, "budget_tokens": size, "reached_budget": reached})
             responses[-1]["reasoning"] = graded[unit][-1]["trace"][: row["end_offset"]]
-    return {"responses": table("responses", responses), "checkpoints": table("checkpoints", checkpoints)}
+    return {"responses": as_table("responses", responses), "checkpoints": as_table("checkpoints", checkpoints)}
 
 
 def _graded(stored: list[Row], question: Question, config: CalibrationConfig, keys: SharedKeys) -> list[Row]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hlv_assets.calibration.figures import Resamples, bin_gaps, estimate, mean
-from hlv_assets.calibration.frames import Row, query, table
+from hlv_assets.calibration.frames import query
 from hlv_assets.calibration.rules import (
     Check,
     Stop,
@@ -21,6 +21,7 @@ from hlv_assets.calibration.rules import (
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.config.calibration import CalibrationConfig
 from hlv_assets.resampling import Floats
+from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 
 # The first setting of each stops at once, so that both baselines span the whole range of costs.
@@ -50,7 +51,7 @@ def stopping_tables(con: duckdb.DuckDBPyConnection, config: CalibrationConfig, b
             found["stopping"] += [key | _summary(result, config) for result in results]
             found["stopping_comparison"] += [key | row for row in _comparisons(results, config.cabstop.delta)]
             found["stopping_decisions"] += _decisions(of_model, config)
-    return {name: table(name, rows) for name, rows in found.items()}
+    return {name: as_table(name, rows) for name, rows in found.items()}
 
 
 def _traces(probes: pd.DataFrame, size: int) -> Iterator[tuple[list[Row], list[Check]]]:

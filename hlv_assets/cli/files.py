@@ -20,10 +20,9 @@ from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
 from hlv_assets.files.write import write_jsonl
 from hlv_assets.progress import Progress
+from hlv_assets.store.rows import Row
 
 log = logging.getLogger(__name__)
-
-Row = dict[str, Any]
 
 
 def generate(args: Namespace) -> None:

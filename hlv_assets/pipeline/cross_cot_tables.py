@@ -10,11 +10,14 @@ from hlv_assets.cross_cot.analysis.yardsticks import yardsticks
 from hlv_assets.cross_cot.prefixes import cuts
 from hlv_assets.pipeline.cross_cot_plan import CrossCotPlan
 from hlv_assets.pipeline.graph import Partition
-from hlv_assets.pipeline.provenance import as_table, models_table, settings_table
+from hlv_assets.pipeline.provenance import models_table, settings_table
 from hlv_assets.pipeline.sources import ControlSource
 from hlv_assets.pipeline.units import READING_SCHEMA
-from hlv_assets.store import schema
+from hlv_assets.store.rows import as_table
 from hlv_assets.store.sql import Tables, sql_text
+
+_UNKNOWN = dict.fromkeys(["answer", "n_tokens", "seed", "sampling", "donor_uid"])
+"""The columns of `traces` that only some kinds of source have."""
 
 
 def build(plan: CrossCotPlan, asset: str, partition: Partition, con: DuckDBPyConnection) -> Tables:
@@ -41,25 +44,20 @@ def build(plan: CrossCotPlan, asset: str, partition: Partition, con: DuckDBPyCon
 
 def show_items(plan: CrossCotPlan, con: DuckDBPyConnection) -> None:
     """Make `items` the current ones, whether or not that asset has been materialized."""
-    con.register(
-        "listed_items", as_table("items", (vars(item) | {"prompt": item.prompt or None} for item in plan.items))
-    )
     con.execute("DROP VIEW IF EXISTS items")
-    schema.tables()["items"].conform(con.table("listed_items")).to_table("items")
+    con.register("items", as_table("items", (vars(item) | {"prompt": item.prompt or None} for item in plan.items)))
 
 
 def _traces(plan: CrossCotPlan, partition: Partition) -> Tables:
     source = plan.sources[partition.owner]
-    about = {"cot_source": source.name, "kind": source.kind}
+    about = {"cot_source": source.name, "kind": source.kind, "control": None, "base_source": None}
     if isinstance(source, ControlSource):
         about |= {"control": source.control, "base_source": source.base.name}
-    rows = (
-        row | {"dataset": t.item.dataset, "uid": t.item.uid, "replicate": t.replicate, "cot_source": source.name}
-        for t, row in zip(source.traces, source.load(source.traces), strict=True)
-    )
+    keys = ({"dataset": t.item.dataset, "uid": t.item.uid, "replicate": t.replicate} for t in source.traces)
+    rows = (_UNKNOWN | row | key | about for key, row in zip(keys, source.load(source.traces), strict=True))
     return {
         "traces": as_table("traces", rows),
-        "sources": as_table("sources", [{**about}]),
+        "sources": as_table("sources", [about]),
         "models": models_table(plan.work("traces", partition)),
     }
 

@@ -15,8 +15,7 @@ from hlv_assets.errors import HlvError
 from hlv_assets.hashing import fingerprint
 from hlv_assets.pipeline.imports import Imports
 from hlv_assets.pipeline.project import Project
-
-Row = dict[str, Any]
+from hlv_assets.store.rows import Row
 
 LABEL_TOLERANCE = 0.011
 """Distributions that are rounded to two decimals still match."""

@@ -7,15 +7,9 @@ import pyarrow as pa
 
 from hlv_assets.config.root import Config
 from hlv_assets.pipeline.units import Work
-from hlv_assets.store import schema
+from hlv_assets.store.rows import as_table
 
 ROLES = {"traces": "source", "logits": "reader", "probes": "calibration"}
-
-
-def as_table(name: str, rows: Iterable[dict[str, object]]) -> pa.Table:
-    """Rows with all of a published table's columns. Those that a row lacks are NULL."""
-    rows = list(rows)
-    return pa.table({column.name: [row.get(column.name) for row in rows] for column in schema.tables()[name].columns})
 
 
 def settings_table(config: Config, *sections: str) -> pa.Table:

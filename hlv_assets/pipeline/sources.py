@@ -12,8 +12,7 @@ from hlv_assets.cross_cot.items import Item
 from hlv_assets.hashing import fingerprint
 from hlv_assets.pipeline.imports import Imports
 from hlv_assets.pipeline.units import TRACE_SCHEMA, Work
-
-Row = dict[str, Any]
+from hlv_assets.store.rows import Row
 
 
 class TraceRef(NamedTuple):

@@ -4,7 +4,6 @@ import random
 from dataclasses import dataclass, field
 
 from hlv_assets.calibration.collect import collect, units
-from hlv_assets.calibration.frames import table
 from hlv_assets.calibration.questions import Question
 from hlv_assets.calibration.responses import grade_probes, question_table
 from hlv_assets.config.bootstrap import BootstrapConfig
@@ -13,6 +12,7 @@ from hlv_assets.engine.markers import THINK
 from hlv_assets.engine.model import Model
 from hlv_assets.engine.protocol import Generation, Sampling
 from hlv_assets.engine.spec import ModelSpec
+from hlv_assets.store.rows import as_table
 from hlv_assets.store.schema import tables
 from hlv_assets.store.sql import connect
 
@@ -126,7 +126,7 @@ def planted(responses=(), checkpoints=()):
     def filled(name, rows):
         blank = {column.name: None for column in tables()[name].columns}
         blank |= {"model": "m", "budget_mode": "forced", "seed": 1, "budget": "none", "budget_tokens": 0}
-        return table(name, [blank | {"valid": row.get("confidence") is not None} | row for row in rows])
+        return as_table(name, [blank | {"valid": row.get("confidence") is not None} | row for row in rows])
 
     ids = {row["question_id"] for row in (*responses, *checkpoints)}
     questions = [{"question_id": each, "is_control": each.startswith("easy")} for each in ids]
