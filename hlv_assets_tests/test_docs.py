@@ -29,7 +29,7 @@ def commands(page):
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory, checkpoints):
-    lab = Lab(tmp_path_factory.mktemp("docs"), checkpoints, models="a", calibration=CALIBRATION)
+    lab = Lab(tmp_path_factory.mktemp("docs"), checkpoints, models="a", calibration=CALIBRATION, datasets={"demo": {}})
     lab.hlv("run")
     shutil.copytree(ROOT / "examples", lab.folder / "examples")
     return lab

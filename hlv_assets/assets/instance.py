@@ -1,5 +1,6 @@
 """The project's own Dagster instance."""
 
+from contextlib import suppress
 from typing import Any
 
 import dagster as dg
@@ -10,7 +11,8 @@ from hlv_assets.assets.tables import GPU
 from hlv_assets.errors import HlvError
 from hlv_assets.files.text import read_text
 from hlv_assets.files.write import atomic
-from hlv_assets.pipeline.leases import slots
+from hlv_assets.hashing import fingerprint
+from hlv_assets.pipeline.leases import machine_folder, slots
 from hlv_assets.pipeline.project import Project
 from hlv_assets.store.locks import locked
 
@@ -24,7 +26,7 @@ def open_instance(project: Project) -> dg.DagsterInstance:
     with locked(project.layout.locks / "dagster.lock"):
         _write_settings(project)
         try:
-            instance = dg.DagsterInstance.from_config(str(home))
+            instance = dg.DagsterInstance.from_config(dagster_home(project))
             # Each store makes its tables when it is first touched.
             _ = instance.run_storage, instance.schedule_storage
             size_pool(instance, project)
@@ -36,6 +38,17 @@ def open_instance(project: Project) -> dg.DagsterInstance:
             )
             raise HlvError(f"{home}: Dagster's storage does not open ({type(error).__name__}). {advice}") from None
     return instance
+
+
+def dagster_home(project: Project) -> str:
+    """Dagster takes this path as a glob, and would silently miss its settings. So it may get a plainly named link."""
+    home = project.layout.dagster_home
+    if not set("[*?").intersection(str(home)):
+        return str(home)
+    link = machine_folder() / f"dagster-{fingerprint(str(home))}"
+    with suppress(FileExistsError):
+        link.symlink_to(home)
+    return str(link)
 
 
 def size_pool(instance: dg.DagsterInstance, project: Project) -> None:

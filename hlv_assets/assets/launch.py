@@ -7,6 +7,7 @@ import threading
 
 import dagster as dg
 
+from hlv_assets.assets.instance import dagster_home
 from hlv_assets.assets.jobs import asset_selection
 from hlv_assets.assets.liveness import process_tag
 from hlv_assets.assets.partitions import dagster_key, range_tags
@@ -27,7 +28,7 @@ def execute(project: Project, task: Task, environment: dict[str, str], log_level
     os.environ.clear()
     os.environ.update(environment, HLV_PROJECT=str(project.layout.root))
     log_to_terminal(log_level)
-    with dg.DagsterInstance.from_config(str(project.layout.dagster_home)) as instance:
+    with dg.DagsterInstance.from_config(dagster_home(project)) as instance:
         result = _run(project, task, instance)
         for event in result.get_step_failure_events():
             failure = event.step_failure_data

@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 
 from hlv_assets.assets.executors import CPU_QUEUE, run_worker
-from hlv_assets.assets.instance import open_instance
+from hlv_assets.assets.instance import dagster_home, open_instance
 from hlv_assets.assets.liveness import reap
 from hlv_assets.assets.partitions import register
 from hlv_assets.assets.tables import GPU
@@ -47,5 +47,5 @@ def worker(args: Namespace) -> None:
 
 def _enter(project: Project) -> None:
     """Point Dagster, and every process that it starts, at the project."""
-    os.environ.update(HLV_PROJECT=str(project.layout.root), DAGSTER_HOME=str(project.layout.dagster_home))
+    os.environ.update(HLV_PROJECT=str(project.layout.root), DAGSTER_HOME=dagster_home(project))
     os.chdir(project.layout.root)

@@ -1,6 +1,7 @@
 """`hlv import`: traces become a source with no model behind it, and logits become cells."""
 
 import json
+import logging
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from hlv_assets.config.models import check_alias
-from hlv_assets.cross_cot.datasets import read_items
+from hlv_assets.cross_cot.datasets import load_items, read_items
 from hlv_assets.cross_cot.items import Item
 from hlv_assets.cross_cot.released import FIELDS, ReleasedRecord, read_released
 from hlv_assets.errors import HlvError
@@ -16,6 +17,8 @@ from hlv_assets.hashing import fingerprint
 from hlv_assets.pipeline.imports import Imports
 from hlv_assets.pipeline.project import Project
 from hlv_assets.store.rows import Row
+
+log = logging.getLogger(__name__)
 
 LABEL_TOLERANCE = 0.011
 """Distributions that are rounded to two decimals still match."""
@@ -45,7 +48,16 @@ def import_file(
                     raise record.record.error(f"an earlier record has other {what} under the same names.")
         if new:
             imports.add(list(new.values()))
+    _warn_of_limits(project, records)
     return list(new.values())
+
+
+def _warn_of_limits(project: Project, records: list[ReleasedRecord]) -> None:
+    for name, dataset in project.config.datasets.items():
+        if dataset.limit and (uids := {record.uid for record in records if record.dataset == name}):
+            sample = {item.uid for item in load_items(name, dataset, project.layout.root)}
+            if outside := len(uids - sample):
+                log.warning(f"{outside:,} of the items lie outside datasets.{name}.limit. They show once it is raised.")
 
 
 def _known_items(project: Project, imports: Imports, names: set[str]) -> dict[tuple[str, str], Item]:

@@ -23,6 +23,15 @@ class CancelledError(Exception):
     """The run was stopped while this waited or worked."""
 
 
+def machine_folder() -> Path:
+    """A private folder that this user's projects on this machine have in common."""
+    folder = Path(tempfile.gettempdir()) / f"hlv-assets-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise HlvError(f"{folder}: belongs to another user. Remove it, or set TMPDIR to another folder.")
+    return folder
+
+
 def slots(project: Project) -> int:
     """How many models can work at once: one per GPU, or one on the CPU, and all that are behind servers."""
     return max(len(visible_gpus()), 1) + sum(model.server is not None for model in project.config.models.values())
@@ -47,7 +56,7 @@ def lease(project: Project, alias: str, cancelled: threading.Event) -> Iterator[
             yield []
         elif gpus and model.gpus:
             # Outside the project, so that two projects on one machine take turns as well.
-            folder = Path(tempfile.gettempdir()) / f"hlv-gpus-{os.getuid()}"
+            folder = machine_folder()
             # One claimant collects at a time: two could each hold half of what they need.
             with ExitStack() as turn:
                 acquire({"turn": folder / "turn.lock"}, 1, turn, cancelled)

@@ -3,6 +3,7 @@ import sys
 import dagster as dg
 import pytest
 
+from hlv_assets.assets.instance import open_instance
 from hlv_assets.assets.jobs import claims_of
 from hlv_assets.assets.metadata import describe
 from hlv_assets.assets.partitions import DEFINITIONS, range_tags, register
@@ -51,6 +52,11 @@ def test_a_runs_range_is_known_as_work_in_flight(lab):
             ("read_traces", Partition("b", "b")),
             ("write_traces", Partition(source="a")),
         }
+
+
+def test_dagster_reads_its_settings_whatever_the_folder_is_called(lab):
+    with open_instance(lab.project) as instance:
+        assert (instance.telemetry_enabled, instance.nux_enabled) == (False, False)
 
 
 def test_a_preview_shows_users_text_as_text(lab, loads):
