@@ -64,3 +64,20 @@ def cli(capsys):
     yield run
     logging.getLogger("hlv_assets").handlers.clear()
     logging.getLogger("hlv_assets").setLevel(logging.NOTSET)
+
+
+@pytest.fixture
+def serve():
+    """Starts loopback stand-ins for servers, from a mapping of paths to functions."""
+    from hlv_assets_tests.engine.server.stand_ins import StandIn
+
+    servers = []
+
+    def start(routes):
+        servers.append(StandIn(routes))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()

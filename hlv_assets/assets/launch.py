@@ -12,9 +12,11 @@ from hlv_assets.assets.jobs import asset_selection
 from hlv_assets.assets.liveness import process_tag
 from hlv_assets.assets.partitions import dagster_key, range_tags
 from hlv_assets.assets.wiring import stage_job
+from hlv_assets.errors import HlvError
 from hlv_assets.pipeline.project import Project
 from hlv_assets.pipeline.tasks import Task
 from hlv_assets.progress import log_to_terminal
+from hlv_assets.store.disk import explain_full_disk
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +30,16 @@ def execute(project: Project, task: Task, environment: dict[str, str], log_level
     os.environ.clear()
     os.environ.update(environment, HLV_PROJECT=str(project.layout.root))
     log_to_terminal(log_level)
-    with dg.DagsterInstance.from_config(dagster_home(project)) as instance:
-        result = _run(project, task, instance)
-        for event in result.get_step_failure_events():
-            failure = event.step_failure_data
-            explained = failure.user_failure_data and failure.user_failure_data.description
-            log.error(explained or f"{event.step_key} failed unexpectedly:\n{failure.error_display_string}")
+    try:
+        with explain_full_disk(project.layout.root), dg.DagsterInstance.from_config(dagster_home(project)) as instance:
+            result = _run(project, task, instance)
+    except HlvError as error:
+        log.error(str(error))
+        os._exit(1)
+    for event in result.get_step_failure_events():
+        failure = event.step_failure_data
+        explained = failure.user_failure_data and failure.user_failure_data.description
+        log.error(explained or f"{event.step_key} failed unexpectedly:\n{failure.error_display_string}")
     os._exit(0 if result.success else 1)
 
 

@@ -10,6 +10,7 @@ from hlv_assets.pipeline.preflight import unusable_models
 from hlv_assets.pipeline.project import Project
 from hlv_assets.pipeline.tasks import Scope
 from hlv_assets.progress import duration
+from hlv_assets.store.disk import explain_full_disk
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,8 @@ def run_project(project: Project, scope: Scope) -> None:
     unusable = unusable_models(project, scope)
     from hlv_assets.assets.runner import run_all  # Dagster takes seconds to import, so bad input is refused first.
 
-    launched, failed = run_all(project, scope, unusable)
+    with explain_full_disk(project.layout.root):
+        launched, failed = run_all(project, scope, unusable)
     if unusable or failed:
         raise HlvError(
             f"Not done: {'; '.join([*unusable, *failed])}. All other work is saved. "

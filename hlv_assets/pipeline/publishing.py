@@ -8,6 +8,7 @@ import duckdb
 from hlv_assets.errors import HlvError
 from hlv_assets.pipeline.plan import Plan
 from hlv_assets.pipeline.project import Project
+from hlv_assets.store.disk import explain_full_disk
 from hlv_assets.store.parts import drop_damaged
 from hlv_assets.store.publish import publish
 
@@ -15,16 +16,11 @@ from hlv_assets.store.publish import publish
 @contextmanager
 def current_plan(project: Project) -> Iterator[Plan]:
     """Hold the tables' lock, and explain the storage failures that can happen under it."""
-    with project.tables_lock():
+    with explain_full_disk(project.layout.root), project.tables_lock():
         plan = Plan(project.reopened())
         try:
             yield plan
-        except (duckdb.Error, OSError) as error:
-            if any(sign in str(error) for sign in ("No space left", "quota exceeded", "File too large")):
-                raise HlvError(
-                    f"{project.layout.root}: the disk is full ({error}). Nothing stored is lost: "
-                    "free some space and run `hlv run` again."
-                ) from None
+        except duckdb.Error:
             if damaged := drop_damaged(plan.parts()):
                 raise HlvError(
                     f"{damaged[0].folder}: these table files were damaged. `hlv run` rebuilds them from the shards."

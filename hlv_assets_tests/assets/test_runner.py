@@ -13,7 +13,7 @@ import dagster as dg
 import pytest
 
 from hlv_assets.assets.liveness import IN_FLIGHT
-from hlv_assets_tests.projects import assert_same_tables, holding, wait_until
+from hlv_assets_tests.projects import Lab, assert_same_tables, holding, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -112,3 +112,25 @@ def test_a_failing_model_is_shown_with_its_reason_and_holds_up_no_other(lab):
     assert result.stderr.index("models.c.checkpoint") < result.stderr.index("loading")
     assert lab.sql("SELECT DISTINCT model, cot_source FROM metrics") == [("a", "a")]
     assert "traces of b failed 1 time(s) in a row: Cannot load the model" in lab.hlv("status").stdout
+
+
+def test_a_full_disk_stops_the_run_with_a_message_and_loses_nothing(checkpoints, tmp_path):
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", tmp_path], capture_output=True).returncode:
+        pytest.skip("a small file system cannot be mounted without root")
+    try:
+        lab = Lab(tmp_path, checkpoints, models="a")
+        lab.hlv("run")
+        lab.set(bootstrap={"seed": 1})
+        shards, before = lab.shards(), lab.count("logits")
+        for room in (1_500_000, 0):
+            (tmp_path / "filler").unlink(missing_ok=True)
+            (tmp_path / "filler").write_bytes(bytes(shutil.disk_usage(tmp_path).free - room))
+            result = lab.hlv("run", check=False)
+            assert result.returncode == 1
+            assert "the disk is full" in result.stderr
+            assert lab.count("logits") == before
+        (tmp_path / "filler").unlink()
+        lab.hlv("run")
+        assert (lab.shards(), lab.count("metrics") > 0) == (shards, True)
+    finally:
+        subprocess.run(["umount", "--lazy", tmp_path], check=True)
