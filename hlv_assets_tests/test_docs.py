@@ -30,6 +30,7 @@ def commands(page):
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory, checkpoints):
     lab = Lab(tmp_path_factory.mktemp("docs"), checkpoints, models="a", calibration=CALIBRATION, datasets={"demo": {}})
+    lab.set(cross_cot={"controls": ["mismatched", "redacted"]})
     lab.hlv("run")
     shutil.copytree(ROOT / "examples", lab.folder / "examples")
     return lab

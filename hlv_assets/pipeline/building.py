@@ -1,7 +1,8 @@
 """Turns stored work into tables, and publishes them. No model is loaded here."""
 
-import shutil
+import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import duckdb
@@ -20,19 +21,27 @@ from hlv_assets.store.parts import Part, create_views, save_part
 from hlv_assets.store.publish import publish
 from hlv_assets.store.sql import Tables, connect
 
+BUILDERS = 2
+"""While one partition is in Python, another can be in DuckDB. More would only cost memory."""
+
 
 @contextmanager
 def views(plan: Plan, parts: Sequence[Part]) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection on which the tables hold these parts' rows. The caller holds the tables' lock."""
-    scratch = plan.project.layout.scratch
-    shutil.rmtree(scratch, ignore_errors=True)
-    with connect(scratch) as con:
+    with connect(plan.project.layout.scratch / str(threading.get_ident())) as con:
         create_views(con, parts)
         yield con
 
 
-def build(plan: Plan, asset: str, partition: Partition) -> Part:
-    """A partition's part, rebuilt if it is out of date. The caller holds the tables' lock."""
+def build(plan: Plan, asset: str, partitions: Sequence[Partition]) -> dict[Partition, Part]:
+    """The partitions' parts, rebuilt where they are out of date. The caller holds the tables' lock."""
+    if len(partitions) < 2:
+        return {partition: _build(plan, asset, partition) for partition in partitions}
+    with ThreadPoolExecutor(BUILDERS) as pool:
+        return dict(zip(partitions, pool.map(lambda p: _build(plan, asset, p), partitions), strict=True))
+
+
+def _build(plan: Plan, asset: str, partition: Partition) -> Part:
     target, stored, inputs = plan.target(asset, partition), plan.stored(asset, partition), plan.inputs(asset, partition)
     if stored and stored.version == target.version and (asset != "report" or plan.project.layout.report.exists()):
         return stored
@@ -47,14 +56,16 @@ def refresh(project: Project, assets: Sequence[str] = tuple(ASSETS)) -> None:
     """Build all that can be built from the stored work, and publish it."""
     with current_plan(project) as plan:
         for asset in assets:
-            for partition in plan.partitions(asset):
-                works = plan.work(asset, partition)
-                untouched = works and all(len(work.missing) == len(work.keys) for work in works)
-                started = not untouched and not plan.lacks_traces(asset, partition)
-                derived = ASSETS[asset].deps and not ASSETS[asset].gpu
-                if plan.inputs(asset, partition) if derived else started:
-                    build(plan, asset, partition)
+            build(plan, asset, [p for p in plan.partitions(asset) if _has_input(plan, asset, p)])
         publish(project.layout, plan.parts())
+
+
+def _has_input(plan: Plan, asset: str, partition: Partition) -> bool:
+    if ASSETS[asset].deps and not ASSETS[asset].gpu:
+        return bool(plan.inputs(asset, partition))
+    works = plan.work(asset, partition)
+    started = not works or any(len(work.missing) < len(work.keys) for work in works)
+    return started and not plan.lacks_traces(asset, partition)
 
 
 def _tables(plan: Plan, asset: str, partition: Partition, con: duckdb.DuckDBPyConnection) -> Tables:

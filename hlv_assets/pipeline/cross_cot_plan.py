@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import cached_property
 
+import pyarrow as pa
+
 from hlv_assets.config.cross_cot import CrossCotConfig
 from hlv_assets.cross_cot.datasets import load_items
 from hlv_assets.cross_cot.items import Item
@@ -14,6 +16,7 @@ from hlv_assets.pipeline.imports import Imports
 from hlv_assets.pipeline.project import Project
 from hlv_assets.pipeline.sources import ControlSource, ImportedSource, ModelSource, Source, TraceRef
 from hlv_assets.pipeline.units import Work, growth
+from hlv_assets.store.rows import as_table
 from hlv_assets.store.shelf import Shelf
 
 
@@ -32,6 +35,10 @@ class CrossCotPlan:
     @cached_property
     def items(self) -> list[Item]:
         return [item for items in self.datasets.values() for item in items]
+
+    @cached_property
+    def item_table(self) -> pa.Table:
+        return as_table("items", (vars(item) | {"prompt": item.prompt or None} for item in self.items))
 
     @cached_property
     def sources(self) -> dict[str, Source]:

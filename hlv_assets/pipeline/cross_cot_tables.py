@@ -45,7 +45,7 @@ def build(plan: CrossCotPlan, asset: str, partition: Partition, con: DuckDBPyCon
 def show_items(plan: CrossCotPlan, con: DuckDBPyConnection) -> None:
     """Make `items` the current ones, whether or not that asset has been materialized."""
     con.execute("DROP VIEW IF EXISTS items")
-    con.register("items", as_table("items", (vars(item) | {"prompt": item.prompt or None} for item in plan.items)))
+    con.register("items", plan.item_table)
 
 
 def _traces(plan: CrossCotPlan, partition: Partition) -> Tables:

@@ -70,7 +70,7 @@ def materialize(
 def _build(project: Project, asset: str, partitions: Sequence[Partition], on_built: OnBuilt) -> None:
     with current_plan(project) as plan:
         wanted = [partition for partition in plan.partitions(asset) if partition in partitions]
-        built = {p: build(plan, asset, p) for p in wanted if not plan.lacks_traces(asset, p)}
+        built = build(plan, asset, [p for p in wanted if not plan.lacks_traces(asset, p)])
         publish(project.layout, plan.parts())
         on_built(plan, built)
     if waiting := [partition.key for partition in wanted if partition not in built]:

@@ -1,5 +1,6 @@
 """The one way in to a project's tables: under their lock, and by the settings of this moment."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,6 +18,8 @@ from hlv_assets.store.publish import publish
 def current_plan(project: Project) -> Iterator[Plan]:
     """Hold the tables' lock, and explain the storage failures that can happen under it."""
     with explain_full_disk(project.layout.root), project.tables_lock():
+        shutil.rmtree(project.layout.scratch, ignore_errors=True)
+        project.layout.scratch.mkdir(exist_ok=True)
         plan = Plan(project.reopened())
         try:
             yield plan

@@ -34,8 +34,6 @@ def test_an_option_that_vllm_leaves_out_is_unknown_and_counted(lab, loads, serve
     lab.build()
     readings = lab.sql("SELECT DISTINCT logits, status FROM logits WHERE model = 'b'")
     assert readings == [([-1, -2, None], "unknown_option")]
-        ([-1, -2, None], "unknown_option")
-    ]
     assert lab.sql("SELECT DISTINCT n, n_excluded FROM metrics WHERE model = 'b'") == [(0, 3)]
 
 
