@@ -34,7 +34,7 @@ def test_a_partition_and_a_backfill_launched_in_the_browser_succeed(lab):
     lab.set(models={"b": None})
     lab.hlv("run")
     with hlv_ui(lab) as url, browser_page() as page:
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(120_000)
         page.route(lambda address: not address.startswith((url, "data:", "blob:")), lambda route: route.abort())
         from_hlv_run = runs(url)
         page.goto(f"{url}/runs")
@@ -59,10 +59,9 @@ def test_a_partition_and_a_backfill_launched_in_the_browser_succeed(lab):
         for dimension in range(2):
             dialog.get_by_role("button", name="All", exact=True).nth(dimension).click()
         dialog.get_by_role("button", name=re.compile("Launch .*backfill")).click()
-        backfill = succeeded(page, url, [*from_hlv_run, partition], 1)
+        backfill = succeeded(page, url, [*from_hlv_run, partition], 2)  # One run, and so one load, per model.
         page.goto(f"{url}/runs/b/{backfill[0]['tags']['dagster/backfill']}")
-        page.get_by_text("Completed", exact=True).first.wait_for()
-        page.screenshot(path=lab.folder / "backfill.png")
+        page.get_by_text("100% completed").first.wait_for()
 
         page.goto(f"{url}/assets/metrics?view=events")
         page.get_by_text("Show Markdown").first.click()

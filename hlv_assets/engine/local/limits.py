@@ -73,8 +73,8 @@ def default_limits(token_cache: Sequence[torch.Tensor]) -> Limits:
     cache_tokens = min(_cache_bytes(device) // size for device, size in token_bytes.items())
     if any(device.type == "cuda" for device in token_bytes):
         return Limits(batch_tokens=4096, batch_size=128, cache_tokens=cache_tokens)
-    # A CPU's matrix products gain nothing from longer passes, whose activations cost page faults.
-    return Limits(batch_tokens=512, batch_size=64, cache_tokens=cache_tokens)
+    # A CPU's matrix products gain nothing from still longer passes, whose activations cost page faults.
+    return Limits(batch_tokens=1024, batch_size=64, cache_tokens=cache_tokens)
 
 
 def _cache_bytes(device: torch.device) -> int:
