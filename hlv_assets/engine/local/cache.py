@@ -14,12 +14,30 @@ def with_spare(slots: int) -> int:
     return slots + max(MIN_SPARE_SLOTS, slots // 4)
 
 
+class Stack:
+    """The buffers of several caches, as one tensor per layer of the shape (2, rows, heads, capacity, head size)."""
+
+    def __init__(self, rows: int) -> None:
+        self.rows = rows
+        self.layers: dict[int, Tensor] = {}
+
+
 class KVCache:
-    """One buffer per layer, made on first use so that it lands on that layer's device."""
+    """One buffer per layer, made on first use so that it lands on that layer's device.
+
+    While it has a `stack`, the buffers are a `row` of that.
+    """
 
     def __init__(self) -> None:
         self.capacity = 0
         self.layers: dict[int, Tensor] = {}
+        self.stack: Stack | None = None
+        self.row = 0
+
+    def reserve(self, slots: int) -> None:
+        """Have room for this many tokens from the next pass on."""
+        if slots > self.capacity:
+            self.capacity, self.stack = slots, None
 
     def buffer(self, layer: int, like: Tensor) -> Tensor:
         """The layer's keys and values, shaped (2, heads, capacity, head size) as `like` is."""

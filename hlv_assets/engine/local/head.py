@@ -1,4 +1,4 @@
-"""Changes to the end of a model for one pass: logits in float32, sooner, and only where they are read."""
+"""Changes to the end of a model for one pass: logits in float32, and only where they are read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +10,6 @@ from torch import Tensor
 
 # The weight is widened a block at a time, because all of it would take gigabytes.
 BLOCK_ROWS = 8192
-# A hint for oneDNN's choice of layout, which then serves any number of rows.
-TYPICAL_ROWS = 32
 
 
 @contextmanager
@@ -30,32 +28,6 @@ def _project(head: Any, inputs: tuple[Tensor, ...], _coarse: Tensor) -> Tensor:
         hidden = inputs[0].to(head.weight.device, torch.float32)
         logits = torch.cat([hidden @ block.float().T for block in head.weight.split(BLOCK_ROWS)], dim=-1)
         return logits if head.bias is None else logits + head.bias.float()
-
-
-def prepack_head(model: Any) -> Tensor | None:
-    """A copy of the last projection's weight in oneDNN's layout, for a float32 model on a CPU.
-
-    The default product lays this large matrix out anew at every token. The layers' smaller ones gain too little
-    to be worth a second copy.
-    """
-    head = model.get_output_embeddings()
-    is_plain = type(head) is torch.nn.Linear and "forward" not in vars(head)
-    if not (is_plain and head.weight.is_cpu and head.weight.dtype == torch.float32):
-        return None
-    if not (torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")):
-        return None
-    return torch.ops.mkldnn._reorder_linear_weight(head.weight.detach(), TYPICAL_ROWS)
-
-
-@contextmanager
-def prepacked_head(model: Any, weight: Tensor) -> Iterator[None]:
-    """Project with the weight from `prepack_head`."""
-    head = model.get_output_embeddings()
-    head.forward = lambda hidden: torch.ops.mkldnn._linear_pointwise(hidden, weight, head.bias, "none", [], "")
-    try:
-        yield
-    finally:
-        del head.forward
 
 
 def last_mlp(model: Any, layers: int) -> torch.nn.Module | None:

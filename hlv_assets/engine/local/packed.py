@@ -10,9 +10,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from hlv_assets.engine.local.attention import IMPLEMENTATION, PackedPass, Unsupported
 from hlv_assets.engine.local.cache import Span
-from hlv_assets.engine.local.head import float32_head, last_mlp, only_at, prepack_head, prepacked_head
+from hlv_assets.engine.local.head import float32_head, last_mlp, only_at
 from hlv_assets.engine.local.loading import input_device
-from hlv_assets.engine.local.products import FEW_TOKENS, cpu_linears, weight_first
+from hlv_assets.engine.local.products import FEW_TOKENS, cpu_products, using
 
 # cuDNN's kernel is left out: it builds a plan for each new shape, and here the shapes change at every pass.
 KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -25,8 +25,8 @@ class PackedModel:
         self.tokens_computed = 0
         self._model = model
         self._windows = windows
-        self._head_weight = prepack_head(model)
-        self._linears = cpu_linears(model)
+        self._head_products = cpu_products(model.get_output_embeddings())
+        self._layer_products = cpu_products(model.base_model)
         self._last_mlp = last_mlp(model, len(windows))
         self._config = model.config.get_text_config()
         self._device = input_device(model)
@@ -47,12 +47,11 @@ class PackedModel:
         with sdpa_kernel(KERNELS), ExitStack() as changes:
             changes.callback(setattr, self._config, "_attn_implementation", self._config._attn_implementation)
             self._config._attn_implementation = IMPLEMENTATION
-            if self._head_weight is not None:
-                changes.enter_context(prepacked_head(self._model, self._head_weight))
-            elif precise:
+            changes.enter_context(using(self._head_products))
+            if precise:
                 changes.enter_context(float32_head(self._model))
             if len(tokens) in FEW_TOKENS:
-                changes.enter_context(weight_first(self._linears))
+                changes.enter_context(using(self._layer_products))
             if self._last_mlp is not None and len(kept) < len(tokens):
                 changes.enter_context(only_at(self._last_mlp, kept, len(tokens)))
             output = self._model(

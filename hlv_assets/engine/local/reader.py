@@ -8,9 +8,11 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from torch import Tensor
+
 from hlv_assets.engine.local.batcher import Batcher
 from hlv_assets.engine.local.cache import KVCache, Span
-from hlv_assets.engine.local.limits import Limits, does_not_fit, is_out_of_memory
+from hlv_assets.engine.local.limits import Limits, does_not_fit
 from hlv_assets.engine.local.packed import PackedModel
 from hlv_assets.engine.local.requests import Rules, reading, too_long
 from hlv_assets.engine.protocol import Reading, ReadRequest
@@ -34,7 +36,7 @@ class Prompt:
     indices: list[int]
 
 
-class Reader(Batcher[Sequence[ReadRequest], list[Reading]]):
+class Reader(Batcher[Sequence[ReadRequest], Tensor, list[Reading]]):
     """One call of `read`."""
 
     def __init__(self, model: PackedModel, rules: Rules, limits: Limits) -> None:
@@ -56,7 +58,7 @@ class Reader(Batcher[Sequence[ReadRequest], list[Reading]]):
         for tokens in sorted(distinct):
             cached = min(common_length(self._last, tokens), len(tokens) - 1)
             self._queue.append(Prompt(tokens, cached, group, distinct[tokens]))
-            self._cache.capacity = max(self._cache.capacity, len(tokens))
+            self._cache.reserve(len(tokens))
             self._last = tokens
 
     def _has_work(self) -> bool:
@@ -83,21 +85,16 @@ class Reader(Batcher[Sequence[ReadRequest], list[Reading]]):
             room -= end - start
         return spans
 
-    def _step(self) -> None:
-        spans = self._plan()
-        try:
-            logits = iter(self._model.logits(spans, precise=True).cpu())
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):
-                raise
-            self._back_off(spans)
-            return
-        self._throttle.succeed()
+    def _compute(self, spans: Sequence[Span]) -> Tensor:
+        return self._model.logits(spans, precise=True).cpu()
+
+    def _commit(self, spans: Sequence[Span], logits: Tensor) -> None:
+        rows = iter(logits)
         for span in spans:
             if not span.reads:
                 self._queue[0].cached += len(span.tokens)
                 continue
-            prompt, row = self._queue.popleft(), next(logits)
+            prompt, row = self._queue.popleft(), next(rows)
             for index in prompt.indices:
                 prompt.group.readings[index] = reading(prompt.group.requests[index], row)
 

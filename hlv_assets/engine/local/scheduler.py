@@ -6,9 +6,10 @@ from typing import TypeVar
 from hlv_assets.engine.local.batcher import Batcher
 from hlv_assets.engine.local.cache import Span
 from hlv_assets.engine.local.job import Job
-from hlv_assets.engine.local.limits import Limits, does_not_fit, is_out_of_memory
+from hlv_assets.engine.local.limits import Limits, does_not_fit
 from hlv_assets.engine.local.packed import PackedModel
 from hlv_assets.engine.local.requests import Choice, Row, Rules, choose
+from hlv_assets.engine.local.stacks import RESTACK_PASSES, restack
 from hlv_assets.engine.protocol import Program
 
 T = TypeVar("T")
@@ -17,12 +18,13 @@ T = TypeVar("T")
 START_SHARE = 0.75
 
 
-class Scheduler(Batcher[Program[T], T]):
+class Scheduler(Batcher[Program[T], list[tuple[Row, Choice]], T]):
     """One call of `run`. The jobs are kept oldest first, and the oldest always runs."""
 
     def __init__(self, model: PackedModel, rules: Rules, limits: Limits) -> None:
         super().__init__(model, rules, limits)
         self._jobs: list[Job[T]] = []
+        self._passes = 0
 
     def _add(self, program: Program[T]) -> None:
         self._jobs.append(Job(program, self._rules))
@@ -53,40 +55,28 @@ class Scheduler(Batcher[Program[T], T]):
                     if younger.tree.cache.layers:
                         younger.evict()
                 return self._jobs[:index]
-            job.tree.cache.capacity = job.slots_needed
+            job.tree.cache.reserve(job.slots_needed)
         return self._jobs
 
-    def _plan(self) -> list[tuple[Job[T], Span]]:
-        plan = []
+    def _plan(self) -> list[Span]:
+        """A span for each of the oldest jobs, as far as a pass reaches."""
+        spans = []
         tokens, rows = self._throttle.limits.batch_tokens, self._throttle.limits.batch_size
         for job in self._allot_cache():
             if tokens == 0 or rows == 0:
                 break
-            span = job.span(tokens, rows)
-            plan.append((job, span))
+            spans.append(span := job.span(tokens, rows))
             tokens -= len(span.tokens)
             rows -= len(span.reads)
-        return plan
+        return spans
 
-    def _step(self) -> None:
-        plan = self._plan()
-        spans = [span for _, span in plan]
-        readers = [job.waiting[span.start + offset] for job, span in plan for offset in span.reads]
-        try:
-            choices = self._compute(spans, readers)
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):
-                raise
-            self._back_off(spans)
-            return
-        self._throttle.succeed()
-        for row, (token, logprob) in choices:
-            row.accept(token, logprob)
-        for job, span in plan:
-            job.commit(span)
-
-    def _compute(self, spans: Sequence[Span], readers: Sequence[list[Row]]) -> list[tuple[Row, Choice]]:
+    def _compute(self, spans: Sequence[Span]) -> list[tuple[Row, Choice]]:
         """Run a pass. It writes only to waiting slots, so a failed one can simply be tried again."""
+        self._passes += 1
+        if self._passes % RESTACK_PASSES == 0:
+            restack([job.tree for job in self._jobs], self._throttle.limits.cache_tokens)
+        plan = zip(self._jobs, spans, strict=False)
+        readers = [job.waiting[span.start + offset] for job, span in plan for offset in span.reads]
         rows = [row for sharing in readers for row in sharing]
         logits = self._model.logits(spans, precise=any(row.request.logprobs for row in rows))
         if not rows:
@@ -95,8 +85,19 @@ class Scheduler(Batcher[Program[T], T]):
             logits = logits[[index for index, sharing in enumerate(readers) for _ in sharing]]
         return list(zip(rows, choose(rows, logits), strict=True))
 
+    def _commit(self, spans: Sequence[Span], choices: list[tuple[Row, Choice]]) -> None:
+        for row, (token, logprob) in choices:
+            row.accept(token, logprob)
+        for job, span in zip(self._jobs, spans, strict=False):
+            job.commit(span)
+
     def _back_off(self, spans: Sequence[Span]) -> None:
         holders = [job for job in self._jobs if job.tree.cache.layers]
-        if self._throttle.limits.batch_tokens == 1 and len(holders) <= 1:
+        stacked = [job for job in holders if job.tree.cache.stack]
+        if self._throttle.limits.batch_tokens == 1 and len(holders) <= 1 and not stacked:
             raise does_not_fit(len(self._jobs[0].tree)) from None
         self._throttle.halve(spans, sum(job.tree.cache.capacity for job in holders))
+        # A stack is freed only as a whole, and it may be half made.
+        for job in stacked:
+            job.evict()
+        self._passes = 0

@@ -52,7 +52,7 @@ def _windows(config: Any) -> list[int | None]:
 def _check_logits(packed: PackedModel, model: Any) -> KVCache:
     """Read a prompt that branches from another in the same row, and compare it with a plain pass."""
     cache = KVCache()
-    cache.capacity = 10
+    cache.reserve(10)
     first, branch = list(range(20, 30)), list(range(40, 44))
     spans = [Span(cache, 0, first, range(10), []), Span(cache, 4, branch, range(4, 8), [3])]
     fast = packed.logits(spans, precise=True)[0]

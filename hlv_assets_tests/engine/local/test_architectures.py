@@ -3,7 +3,7 @@ import logging
 import pytest
 import torch
 
-from hlv_assets.engine.local import LocalEngine, attention
+from hlv_assets.engine.local import LocalEngine, attention, products
 from hlv_assets.engine.protocol import GenerateRequest, ReadRequest
 
 from .tiny import (
@@ -94,6 +94,14 @@ def test_bfloat16_is_as_close_to_float32_as_a_plain_pass_is(name, device):
 def test_the_layout_for_flash_kernels_gives_plain_logits(name, monkeypatch):
     monkeypatch.setattr(attention, "CAUSAL_KERNEL_DEVICES", {"cpu"})
     engine, requests = tiny_engine(name), item_group(lengths=(300, 20))
+    assert engine.fallback_reason is None
+    assert_plain_readings(engine.model, requests, next(engine.read([requests])))
+
+
+def test_weights_with_no_room_for_a_second_copy_give_plain_logits(monkeypatch):
+    monkeypatch.setattr(products, "COPY_SHARE", 0)
+    monkeypatch.setattr(products, "_laid_out", lambda _: pytest.fail("a weight was copied"))
+    engine, requests = tiny_engine("qwen2"), item_group()
     assert engine.fallback_reason is None
     assert_plain_readings(engine.model, requests, next(engine.read([requests])))
 
