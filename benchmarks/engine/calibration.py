@@ -37,7 +37,7 @@ def _budgets(bench: Bench) -> None:
         answers = {key: tokens for result in results for key, tokens in result.items()}
         return [answers[key] for key in sorted(answers)], bench.engine.tokens_computed - before
 
-    rounds = bench.rounds(slow=True)
+    rounds = bench.rounds(3)
     shared = Side(lambda _: run([budgets]), rounds)
     sides = {"one trace": shared, "four generations": Side(lambda _: run([[each] for each in budgets]), rounds)}
     interleave(sides)
@@ -80,7 +80,7 @@ def _probes(bench: Bench) -> None:
     sides = {
         "from the cache": branched,
         "no cache, the trace read once": Side(lambda _: next(engine.run([program(cached=False)])), rounds),
-        "no cache, the trace read for each sample": Side(apart, bench.rounds(slow=True)),
+        "no cache, the trace read for each sample": Side(apart, bench.rounds(3)),
     }
     interleave(sides)
     seconds = {name: median(result[2] for result in side.results) for name, side in sides.items()}

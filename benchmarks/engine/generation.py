@@ -18,7 +18,7 @@ COMPARED_TOKENS = 16
 
 def report(bench: Bench) -> None:
     engine, count, longest = bench.engine, bench.options.traces, bench.options.longest
-    size, rounds = min(engine.limits.batch_size, count), bench.rounds(slow=True)
+    size, rounds = min(engine.limits.batch_size, count), bench.rounds(3)
     shortest = max(1, longest // 16)
     lengths = [round(shortest + (longest - shortest) * index / max(1, count - 1)) for index in range(count)]
     Random(0).shuffle(lengths)
@@ -35,12 +35,12 @@ def report(bench: Bench) -> None:
     sides = {
         ENGINE: Side(lambda n: [each.tokens for each in run_apart(engine, work[n])], rounds),
         ALONE: Side(lambda n: in_batches(n, 1, alone), rounds),
-        STATIC: Side(lambda n: in_batches(n, size, count), rounds),
+        STATIC: Side(lambda n: in_batches(n, size, count), bench.rounds(1)),
     }
     context = longest + max(len(request.prompt) for requests in work for request in requests) + 1
     with llama(bench, slots=size, context=context) as server:
         if server:
-            sides[LLAMA] = Side(lambda n: server.generate(work[n]), rounds)
+            sides[LLAMA] = Side(lambda n: server.generate(work[n]), bench.rounds(1))
         interleave(sides)
     print_table(
         f"Generating {count} traces of {shortest} to {longest} tokens",

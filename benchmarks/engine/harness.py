@@ -45,8 +45,9 @@ class Bench:
     def is_float32(self) -> bool:
         return self.engine.model.dtype == torch.float32
 
-    def rounds(self, *, slow: bool) -> int:
-        return 1 if slow and not self.options.full else self.options.rounds
+    def rounds(self, at_most: int) -> int:
+        """The runs of a side that is too slow for many, unless all are asked for."""
+        return self.options.rounds if self.options.full else min(self.options.rounds, at_most)
 
 
 @dataclass

@@ -57,8 +57,7 @@ def _compare(bench: Bench, server: Llama | None, words: int, sources: int) -> It
         (readings,) = bench.engine.read([[ReadRequest(prompt, option_ids) for prompt in flat[number]]])
         return dict(zip(flat[number], readings, strict=True))
 
-    fast = bench.rounds(slow=words > TARGET_WORDS)
-    slow = bench.rounds(slow=words != TARGET_WORDS or sources > 1)
+    fast = bench.rounds(1) if words > TARGET_WORDS else bench.options.rounds
     sides = {
         ENGINE: Side(read, fast),
         PLAIN: Side(lambda n: {tuple(each[-1]): baselines.plain_pass(model, each[-1]) for each in items[n]}, fast),
@@ -67,11 +66,12 @@ def _compare(bench: Bench, server: Llama | None, words: int, sources: int) -> It
         steps = range(len(flat[0])) if words == TARGET_WORDS or bench.options.full else SAMPLED_STEPS
         sides[RELEASED] = Side(
             lambda n: {flat[n][step]: baselines.released_reading(model, flat[n][step]) for step in steps},
-            slow,
+            bench.rounds(3 if words == TARGET_WORDS else 1),
             scale=len(flat[0]) / len(steps),
         )
     if server and (sources == 1 or words <= TARGET_WORDS or bench.options.full):
-        sides[LLAMA] = Side(lambda n: {each: server.logprobs(each) for each in dict.fromkeys(flat[n])}, slow)
+        runs = fast if words == TARGET_WORDS else bench.rounds(1)
+        sides[LLAMA] = Side(lambda n: {each: server.logprobs(each) for each in dict.fromkeys(flat[n])}, runs)
     interleave(sides)
 
     tokens = round(median(len(prompts[-1]) for item in items for prompts in item))
