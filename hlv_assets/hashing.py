@@ -3,11 +3,12 @@
 import hashlib
 import json
 
+_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+
 
 def fingerprint(*values: object) -> str:
     """A 128-bit digest of JSON values, the same on every machine."""
-    text = json.dumps(values, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return hashlib.sha256(_ENCODER.encode(values).encode()).hexdigest()[:32]
 
 
 def seed_for(*values: object) -> int:

@@ -21,7 +21,7 @@ LAYERS = [
     {"config"},
     {"engine", "store"},
     {"files"},
-    {"errors", "hashing", "progress"},
+    {"choices", "errors", "hashing", "progress"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 

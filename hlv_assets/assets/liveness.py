@@ -30,7 +30,7 @@ def process_tag(pid: int) -> dict[str, str]:
 @contextmanager
 def step_alive(layout: Layout, run_id: str, asset: str) -> Iterator[None]:
     """Leave a mark that any machine can check: if it is there but its lock is free, the step was killed."""
-    mark = layout.locks / "steps" / f"{run_id}.{asset}.running"
+    mark = layout.marks / f"{run_id}.{asset}.running"
     with locked(mark.with_suffix(".lock")):
         mark.touch()
         try:
@@ -76,7 +76,7 @@ def _fail(instance: dg.DagsterInstance, run_id: str, reason: str) -> None:
 
 def _killed_steps(layout: Layout) -> dict[str, str]:
     killed = {}
-    for mark in list(layout.locks.glob("steps/*.running")):
+    for mark in list(layout.marks.glob("*.running")):
         if lock := try_lock(mark.with_suffix(".lock")):
             if mark.exists():
                 run_id, asset = mark.stem.split(".")

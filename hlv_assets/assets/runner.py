@@ -18,7 +18,6 @@ from hlv_assets.pipeline.graph import Partition, assets_of
 from hlv_assets.pipeline.leases import slots
 from hlv_assets.pipeline.plan import Plan
 from hlv_assets.pipeline.project import Project
-from hlv_assets.pipeline.publishing import publish_now
 from hlv_assets.pipeline.tasks import Claim, Scope, Task, ready_tasks
 
 log = logging.getLogger(__name__)
@@ -29,13 +28,17 @@ TABLE_RUNS = 2
 
 def run_all(project: Project, scope: Scope, unusable: Collection[str]) -> tuple[int, list[str]]:
     """Materialize what is missing or stale, but for `unusable` models. Returns the number of runs, and what failed."""
+    mark = project.layout.marks / "runs"
     with open_instance(project) as instance:
+        mark.parent.mkdir(exist_ok=True)
+        mark.touch()
         runner = _Runner(project, scope, instance, set(unusable))
         try:
             runner.run()
         finally:
             runner.stop()
-    publish_now(project)
+        if not reap(instance, project):
+            mark.unlink(missing_ok=True)
     return runner.launched, runner.failed
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from hlv_assets import __version__
+from hlv_assets.choices import Method, ProbabilityMode
 from hlv_assets.engine.spec import Dtype, ProtocolName, Template
 
 AddCommand = Callable[[str, str, str], ArgumentParser]
@@ -121,7 +122,7 @@ def _file_commands(add: AddCommand) -> None:
 
     chunk = add("chunk", "files:chunk", "Cut each trace into cumulative prefixes.")
     chunk.add_argument("--num-chunks", type=_positive, default=10)
-    chunk.add_argument("--method", choices=("token", "sentence", "char"), default="token")
+    chunk.add_argument("--method", choices=get_args(Method), default="token")
 
     trace = add("trace", "files:trace", "Read a model's option logits after each prefix.")
     _reader_flags(trace)
@@ -130,7 +131,7 @@ def _file_commands(add: AddCommand) -> None:
     trace.add_argument("--max-new-tokens", type=_positive, help="make `answers` greedy text, not the top option")
 
     evaluate = add("evaluate", "scores:evaluate", "Score logits against the label distributions.")
-    evaluate.add_argument("--probability-mode", choices=("linear", "softmax", "proportional"), default="linear")
+    evaluate.add_argument("--probability-mode", choices=get_args(ProbabilityMode), default="linear")
 
     anova = add("anova", "scores:anova", "Split the variance of cell scores between model and CoT.")
     anova.add_argument("--score", required=True, help="the column to analyse")

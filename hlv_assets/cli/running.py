@@ -1,14 +1,17 @@
 """`hlv run`."""
 
+import gc
 import logging
 import time
 from argparse import Namespace
 
 from hlv_assets.cli.status import show_status
 from hlv_assets.errors import HlvError
-from hlv_assets.pipeline.preflight import unusable_models
+from hlv_assets.pipeline.plan import Plan
+from hlv_assets.pipeline.preflight import check_scope, unusable_models
 from hlv_assets.pipeline.project import Project
-from hlv_assets.pipeline.tasks import Scope
+from hlv_assets.pipeline.publishing import publish_now
+from hlv_assets.pipeline.tasks import Scope, has_work
 from hlv_assets.progress import duration
 from hlv_assets.store.disk import explain_full_disk
 
@@ -24,11 +27,14 @@ def run(args: Namespace) -> None:
 
 def run_project(project: Project, scope: Scope) -> None:
     start = time.monotonic()
-    unusable = unusable_models(project, scope)
-    from hlv_assets.assets.runner import run_all  # Dagster takes seconds to import, so bad input is refused first.
-
+    # A large plan is many objects and no garbage, so frequent collections only slow it.
+    gc.set_threshold(50_000)
+    check_scope(project, scope)
+    plan = Plan(project)
+    unusable = unusable_models(plan, scope)
     with explain_full_disk(project.layout.root):
-        launched, failed = run_all(project, scope, unusable)
+        launched, failed = _launch(plan, scope, unusable)
+    publish_now(project)
     if unusable or failed:
         raise HlvError(
             f"Not done: {'; '.join([*unusable, *failed])}. All other work is saved. "
@@ -38,3 +44,12 @@ def run_project(project: Project, scope: Scope) -> None:
         log.info(f"Done in {duration(time.monotonic() - start)}. Results: {project.layout.database}")
     else:
         log.info("Nothing to do: everything is up to date.")
+
+
+def _launch(plan: Plan, scope: Scope, unusable: list[str]) -> tuple[int, list[str]]:
+    """Dagster takes seconds to start, so it is left alone unless there is work, or a run that may have been killed."""
+    if not has_work(plan, scope) and not any(plan.project.layout.marks.glob("*")):
+        return 0, []
+    from hlv_assets.assets.runner import run_all
+
+    return run_all(plan.project, scope, unusable)

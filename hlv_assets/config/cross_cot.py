@@ -4,12 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from hlv_assets.choices import Method, ProbabilityMode
 from hlv_assets.config.section import Section, distinct
 from hlv_assets.engine.spec import ProtocolName
 
-Method = Literal["token", "sentence", "char"]
 Control = Literal["mismatched", "redacted"]
-ProbabilityMode = Literal["linear", "softmax", "proportional"]
 Names = Annotated[list[str], AfterValidator(distinct)]
 
 

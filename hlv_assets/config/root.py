@@ -4,9 +4,10 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from hlv_assets.choices import ProbabilityMode
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.config.calibration import BudgetMode, CalibrationConfig
-from hlv_assets.config.cross_cot import CrossCotConfig, ProbabilityMode
+from hlv_assets.config.cross_cot import CrossCotConfig
 from hlv_assets.config.datasets import DatasetConfig, canonical_name
 from hlv_assets.config.models import Alias, ModelConfig
 from hlv_assets.config.operations import ExecutorConfig, ScheduleConfig

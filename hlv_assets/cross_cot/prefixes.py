@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from hlv_assets.config.cross_cot import Method
+from hlv_assets.choices import Method
 from hlv_assets.engine.spec import ProtocolName
 
 _WORD = re.compile(r"\S+")

@@ -42,9 +42,9 @@ def build(plan: Plan, asset: str, partitions: Sequence[Partition]) -> dict[Parti
 
 
 def _build(plan: Plan, asset: str, partition: Partition) -> Part:
-    target, stored, inputs = plan.target(asset, partition), plan.stored(asset, partition), plan.inputs(asset, partition)
-    if stored and stored.version == target.version and (asset != "report" or plan.project.layout.report.exists()):
+    if stored := plan.up_to_date(asset, partition):
         return stored
+    target, inputs = plan.target(asset, partition), plan.inputs(asset, partition)
     if not inputs and ASSETS[asset].axis != "none" and not ASSETS[asset].gpu:
         (upstream,) = ASSETS[asset].deps
         raise HlvError(f"{asset} of {partition.key}: `{upstream}` is missing or stale. Materialize it first.")

@@ -1,7 +1,7 @@
 """What the Cross-CoT study needs under the current settings."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 
 import pyarrow as pa
 
@@ -14,7 +14,7 @@ from hlv_assets.pipeline.graph import WHOLE, Asset, Partition
 from hlv_assets.pipeline.identity import Identity
 from hlv_assets.pipeline.imports import Imports
 from hlv_assets.pipeline.project import Project
-from hlv_assets.pipeline.sources import ControlSource, ImportedSource, ModelSource, Source, TraceRef
+from hlv_assets.pipeline.sources import ControlSource, ImportedSource, ModelSource, Source, TraceRef, base_name
 from hlv_assets.pipeline.units import Work, growth
 from hlv_assets.store.rows import as_table
 from hlv_assets.store.shelf import Shelf
@@ -24,7 +24,7 @@ class CrossCotPlan:
     def __init__(self, project: Project, config: CrossCotConfig, identity: Callable[[str], Identity]) -> None:
         self.project, self.config, self._identity = project, config, identity
         self.imports = Imports(project.layout)
-        self._readings: dict[str, dict[str, list[TraceRef]]] = {}
+        self.readings, self._keys_to_read = cache(self._readings), cache(self._reading_keys)
 
     @cached_property
     def datasets(self) -> dict[str, list[Item]]:
@@ -55,7 +55,7 @@ class CrossCotPlan:
             return [WHOLE]
         if asset.axis == "source":
             return [Partition(source=name) for name in self.sources]
-        read = [name for name in self.sources if name.partition(":")[0] in self._bases]
+        read = [name for name in self.sources if base_name(name) in self._bases]
         return [Partition(model, source) for model in self.reader_shelves for source in read] + self._imported_cells
 
     def work(self, asset: str, partition: Partition) -> list[Work]:
@@ -63,8 +63,7 @@ class CrossCotPlan:
         if asset == "traces" and isinstance(source, ModelSource):
             return [source.work]
         if asset == "logits" and source and partition.model in self.reader_shelves:
-            readings = self.readings(source.name)
-            keys = [*dict.fromkeys(self.item_key(t.item) for same in readings.values() for t in same), *readings]
+            keys = self._keys_to_read(source.name)
             return [Work(self._identity(partition.model), self.reader_shelves[partition.model], keys, source.awaited)]
         return []
 
@@ -111,14 +110,17 @@ class CrossCotPlan:
         """The key of an item's step 0."""
         return self._item_keys[item.dataset, item.uid]
 
-    def readings(self, source: str) -> dict[str, list[TraceRef]]:
+    def _readings(self, source: str) -> dict[str, list[TraceRef]]:
         """A source's traces by the key of their reading, which equal traces of equal prompts share."""
-        if source not in self._readings:
-            readings = self._readings[source] = {}
-            for trace in self.sources[source].traces:
-                if trace.item.prompt:
-                    readings.setdefault(fingerprint(self.item_key(trace.item), trace.digest), []).append(trace)
-        return self._readings[source]
+        readings: dict[str, list[TraceRef]] = {}
+        for trace in self.sources[source].traces:
+            if trace.item.prompt:
+                readings.setdefault(fingerprint(self.item_key(trace.item), trace.digest), []).append(trace)
+        return readings
+
+    def _reading_keys(self, source: str) -> list[str]:
+        readings = self.readings(source)
+        return [*dict.fromkeys(self.item_key(same[0].item) for same in readings.values()), *readings]
 
     @cached_property
     def _item_keys(self) -> dict[tuple[str, str], str]:

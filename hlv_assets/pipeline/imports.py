@@ -51,7 +51,8 @@ class Imports:
             tables = [open_shard(path)[0].read().cast(IMPORT_SCHEMA) for path in shard_paths(self._folder)]
         except DamagedShardError as error:
             raise HlvError(f"{error}: this import is damaged. Restore it, or delete it and import again.") from None
-        return pa.concat_tables([IMPORT_SCHEMA.empty_table(), *tables])
+        # `empty_table` would import pandas, which takes a tenth of an idle run.
+        return pa.concat_tables(tables) if tables else pa.Table.from_batches([], IMPORT_SCHEMA)
 
     @cached_property
     def rows(self) -> dict[tuple[str | None, str], dict[Slot, int]]:
@@ -76,6 +77,8 @@ class Imports:
     @cached_property
     def items(self) -> dict[str, list[Item]]:
         """The items that the records describe, for the datasets that `hlv.yaml` does not list."""
+        if not len(self.table):
+            return {}
         numbered = self.table.append_column("row", pa.arange(0, len(self.table)))
         prompted = numbered.filter(numbered["prompt"].is_valid())
         items = {}

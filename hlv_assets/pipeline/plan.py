@@ -58,10 +58,7 @@ class Plan:
 
     def is_pending(self, asset: str, partition: Partition) -> bool:
         """Whether materializing a partition now, after its inputs from the same stage, would change anything."""
-        stored = self.stored(asset, partition)
-        if self.needs_model(asset, partition) or not stored or stored.version != self.target(asset, partition).version:
-            return True
-        if asset == "report" and not self.project.layout.report.exists():
+        if self.needs_model(asset, partition) or not self.up_to_date(asset, partition):
             return True
         same_stage = (dep for dep in ASSETS[asset].deps if ASSETS[dep].stage == ASSETS[asset].stage)
         return any(self.is_pending(dep, partition) for dep in same_stage if partition in self.partitions(dep))
@@ -70,6 +67,13 @@ class Plan:
         """A partition's stored rows, unless they assume settings that no longer hold."""
         part = load_part(self._folder(asset, partition))
         return part if part and self._facts.issuperset(part.basis) else None
+
+    def up_to_date(self, asset: str, partition: Partition) -> Part | None:
+        """A partition's stored rows, if building it again would give the same."""
+        if asset == "report" and not self.project.layout.report.exists():
+            return None
+        part = self.stored(asset, partition)
+        return part if part and part.version == self.target(asset, partition).version else None
 
     def parts(self, *assets: str) -> list[Part]:
         """The stored parts of some assets, or of all, that are right under the current settings."""

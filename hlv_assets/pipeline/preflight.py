@@ -32,10 +32,9 @@ def check_scope(project: Project, scope: Scope) -> None:
         )
 
 
-def unusable_models(project: Project, scope: Scope) -> list[str]:
+def unusable_models(plan: Plan, scope: Scope) -> list[str]:
     """Read every input, and check each model that has work. One that cannot be had is reported and left out."""
-    check_scope(project, scope)
-    plan = Plan(project)
+    project = plan.project
     plan.parts()
     first_asset: dict[str, str] = {}
     for asset in ASSETS:

@@ -126,6 +126,11 @@ class ControlSource:
         return rows
 
 
+def base_name(source: str) -> str:
+    """The source that a control is made from. Any other source is its own."""
+    return source.partition(":")[0]
+
+
 def _pool(trace: TraceRef) -> tuple[str, int]:
     return trace.item.dataset, trace.replicate
 

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from hlv_assets.pipeline.graph import ASSETS, STAGES, WHOLE, Partition, Study, assets_of
 from hlv_assets.pipeline.plan import Plan
+from hlv_assets.pipeline.sources import base_name
 
 Claim = tuple[str, Partition]
 """A stage and one of its partitions."""
@@ -80,8 +81,13 @@ def ready_tasks(
     return ready
 
 
+def has_work(plan: Plan, scope: Scope) -> bool:
+    sources = [partition.owner for partition in plan.partitions("traces")]
+    return bool(ready_tasks(plan, scope, sources, running=(), passed_over=lambda *_: False))
+
+
 def _base(partition: Partition) -> Partition:
-    return Partition(source=partition.owner.partition(":")[0])
+    return Partition(source=base_name(partition.owner))
 
 
 def _task(plan: Plan, stage: str, group: list[Partition], pending: Mapping[Partition, list[str]]) -> Task:

@@ -1,5 +1,6 @@
 """Units of model work, and how each kind is stored."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -61,7 +62,8 @@ class Work:
     def state(self) -> str:
         """Changes whenever the stored rows of these units do."""
         homes = self.shelf.homes
-        return fingerprint("".join(key + homes[key] for key in self.keys if key in homes))
+        stored = [key for key in self.keys if key in homes] if self.missing else self.keys
+        return hashlib.sha256("".join([*stored, *map(homes.__getitem__, stored)]).encode()).hexdigest()
 
 
 def growth(name: str, values: Iterable[object]) -> list[str]:

@@ -97,6 +97,11 @@ class Layout:
         return self.store / "locks"
 
     @property
+    def marks(self) -> Path:
+        """Runs and steps leave a file here until they end in order."""
+        return self.locks / "marks"
+
+    @property
     def failures(self) -> Path:
         return self.store / "failures"
 

@@ -66,7 +66,10 @@ class Shelf:
         index = self._index[0]
         if index is None:
             return {}
-        return dict(zip(reversed(index["key"].to_pylist()), reversed(index[name].to_pylist()), strict=True))
+        # Equal values become one object: a shard's name repeats thousands of times.
+        encoded = index[name].combine_chunks().dictionary_encode(null_encoding="encode")
+        values = map(encoded.dictionary.to_pylist().__getitem__, reversed(encoded.indices.to_pylist()))
+        return dict(zip(reversed(index["key"].to_pylist()), values, strict=True))
 
     def rows(self, keys: Iterable[str], schema: pa.Schema) -> pa.Table:
         """The rows of those keys that are on the shelf."""

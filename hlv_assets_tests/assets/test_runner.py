@@ -34,7 +34,11 @@ def changed_since(path, moment):
 
 def test_a_second_run_has_nothing_to_do(uninterrupted):
     shards = uninterrupted.shards()
-    assert "Nothing to do" in uninterrupted.hlv("run").stderr
+    with uninterrupted.start("run", PYTHONPROFILEIMPORTTIME="1") as run:
+        assert run.wait() == 0
+        assert "Nothing to do" in run.output()
+        imported = re.findall(r"^import time:.*\| +(\w+)$", run.output(), re.MULTILINE)
+    assert {"duckdb", "dagster", "torch"}.intersection(imported) == {"duckdb"}
     assert "Everything is up to date" in uninterrupted.hlv("status").stdout
     assert uninterrupted.shards() == shards
     assert (uninterrupted.folder / "report.html").exists()

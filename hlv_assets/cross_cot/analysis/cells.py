@@ -1,17 +1,18 @@
 """The rows of `item_metrics` as arrays, one cell at a time."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import duckdb
 import numpy as np
 
+from hlv_assets.choices import ProbabilityMode
 from hlv_assets.cross_cot.analysis.arrays import fetch, item_means
 from hlv_assets.cross_cot.analysis.datasets import Dataset, Mask
 from hlv_assets.resampling import Floats
 
 METRICS = ("accuracy", "jsd", "js_divergence", "tvd", "spearman")
-PROBABILITY_MODES = ("linear", "softmax", "proportional")
+PROBABILITY_MODES = get_args(ProbabilityMode)
 
 
 class Cell(NamedTuple):
