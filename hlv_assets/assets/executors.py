@@ -37,15 +37,3 @@ def check_celery(config: ExecutorConfig) -> None:
     for field in ("redis_url_env", "postgres_url_env"):
         if not os.environ.get(name := getattr(config, field)):
             raise HlvError(f"executor.{field}: the environment has no {name}. Set it to the service's URL.")
-
-
-def run_worker(config: ExecutorConfig, queue: str, name: str, concurrency: int) -> None:
-    """Serve a queue until stopped."""
-    from dagster_celery.make_app import make_app
-    from dagster_celery.tasks import create_task
-
-    url = os.environ[config.redis_url_env]
-    app = make_app({"broker": url, "backend": url})
-    app.conf.update(CELERY_SETTINGS)
-    create_task(app)
-    app.worker_main(["worker", f"--queues={queue}", f"--hostname={name}", f"--concurrency={concurrency}", "-l", "INFO"])

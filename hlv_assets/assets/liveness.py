@@ -28,9 +28,9 @@ def process_tag(pid: int) -> dict[str, str]:
 
 
 @contextmanager
-def step_alive(layout: Layout, run_id: str, asset: str) -> Iterator[None]:
+def step_alive(layout: Layout, run_id: str, step: str, holder: str = "step") -> Iterator[None]:
     """Leave a mark that any machine can check: if it is there but its lock is free, the step was killed."""
-    mark = layout.marks / f"{run_id}.{asset}.running"
+    mark = layout.marks / f"{run_id}.{step}.{holder}.running"
     with locked(mark.with_suffix(".lock")):
         mark.touch()
         try:
@@ -49,11 +49,12 @@ def reap(instance: dg.DagsterInstance, project: Project) -> list[dg.DagsterRun]:
         process = _living_process(*known) if known else None
         if known and not process:
             _fail(instance, run.run_id, "The run's process was killed. Its finished work is saved.")
-        elif asset := killed_steps.get(run.run_id):
-            reason = f"The process of the step `{asset}` was killed. Its finished work is saved."
+        elif step := killed_steps.get(run.run_id):
+            reason = f"The process of the step `{step}` was killed. Its finished work is saved."
             _fail(instance, run.run_id, reason)
-            for owner in {partition.owner for partition in partitions_of(instance, run, ASSETS[asset].stage)}:
-                record_failure(project, asset, owner, reason)
+            partitions = partitions_of(instance, run, ASSETS[step].stage) if step in ASSETS else []
+            for owner in {partition.owner for partition in partitions}:
+                record_failure(project, step, owner, reason)
             if process:  # It would wait for a lost Celery task for ever.
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
@@ -79,8 +80,8 @@ def _killed_steps(layout: Layout) -> dict[str, str]:
     for mark in list(layout.marks.glob("*.running")):
         if lock := try_lock(mark.with_suffix(".lock")):
             if mark.exists():
-                run_id, asset = mark.stem.split(".")
-                killed[run_id] = asset
+                run_id, step, _holder = mark.stem.split(".")
+                killed[run_id] = step
             _remove(mark)
             lock.release()
     return killed

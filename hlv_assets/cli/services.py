@@ -5,7 +5,7 @@ import socket
 import sys
 from argparse import Namespace
 
-from hlv_assets.assets.executors import CPU_QUEUE, run_worker
+from hlv_assets.assets.executors import CPU_QUEUE
 from hlv_assets.assets.instance import dagster_home, open_instance
 from hlv_assets.assets.liveness import reap
 from hlv_assets.assets.partitions import register
@@ -41,8 +41,10 @@ def worker(args: Namespace) -> None:
         raise HlvError(f"{project.layout.config}: workers need `executor: {{kind: celery}}`.")
     _enter(project)
     open_instance(project).dispose()
+    from hlv_assets.assets.worker import run_worker  # By now, a missing extra has had its own message.
+
     name = args.name or f"{args.queue}-{os.getpid()}@{socket.gethostname()}"
-    run_worker(project.config.executor, GPU if args.queue == "gpu" else CPU_QUEUE, name, args.concurrency)
+    run_worker(project, GPU if args.queue == "gpu" else CPU_QUEUE, name, args.concurrency)
 
 
 def _enter(project: Project) -> None:

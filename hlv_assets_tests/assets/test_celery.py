@@ -10,6 +10,7 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
+from hlv_assets.store.layout import Layout
 from hlv_assets_tests.projects import assert_same_tables, background, free_port, kill_tree, wait_until
 
 pytestmark = pytest.mark.slow
@@ -72,3 +73,14 @@ def test_gpu_steps_run_on_gpu_workers_and_a_killed_one_costs_only_its_unsaved_sh
     assert {step for step, queues in used.items() if "gpu" in queues} == {"traces", "logits", "responses"}
     assert used["traces"] == used["logits"] == used["responses"] == {"gpu"}
     assert used["metrics"] == used["report"] == {"cpu"}
+
+
+def test_a_worker_killed_before_its_step_starts_fails_the_run(services, slow_lab):
+    lab = slow_lab
+    lab.set(executor={"kind": "celery"})
+    marks = Layout(lab.folder).marks
+    with lab.start("worker", "--queue", "cpu") as doomed, lab.start("run", "--study", "cross_cot") as run:
+        wait_until(lambda: any(marks.glob("*.task.running")), "the worker has taken a task", pause=0.002)
+        kill_tree(doomed)
+        assert not any(marks.glob("*.step.running"))
+        wait_until(lambda: "The process of the step `items` was killed" in run.output(), "the run is failed")
