@@ -80,7 +80,7 @@ def _write_logits(plan: Plan, random: np.random.Generator) -> None:
     for batch in _batches(units):
         keys, steps, sizes = zip(*batch, strict=True)
         offsets = np.concatenate([[0], np.cumsum(sizes)])
-        fixed = {"logsumexp": 25.0, "raw_logits": True, "n_tokens": 1000, "status": "ok"}
+        fixed = {"logsumexp": 23.0, "raw_logits": True, "n_tokens": 1000, "status": "ok"}
         columns = {"key": pa.array(keys), "step": pa.array(steps), "option_token_ids": pa.nulls(len(keys))}
         columns |= {name: pa.repeat(value, len(keys)) for name, value in fixed.items()}
         for shelf in study.reader_shelves.values():
