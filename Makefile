@@ -1,18 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal --durations 10
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: demo test test-fast lint bench docs pins
+.PHONY: demo test test-slow lint bench docs pins
 
 demo: .venv/installed
 	$(BIN)/hlv demo
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest
+	$(PYTEST) -m "not slow"
 
-test-fast: .venv/installed-dev
-	$(BIN)/python -m pytest -m "not slow"
+# Real models, services, a browser and a fresh install.
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -22,6 +24,7 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.engine
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.whole_run
 
 docs: .venv/installed-dev
 	$(BIN)/python -m docs.reference

@@ -17,21 +17,22 @@ import psutil
 import pyarrow as pa
 import yaml
 
+from hlv_assets.execution.tables import refresh
 from hlv_assets.hashing import fingerprint
-from hlv_assets.pipeline.building import refresh
-from hlv_assets.pipeline.graph import Partition
-from hlv_assets.pipeline.plan import Plan
-from hlv_assets.pipeline.project import Project
-from hlv_assets.pipeline.units import READING_SCHEMA, TRACE_SCHEMA
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.project import Project
 from hlv_assets.store.database import open_published
 from hlv_assets.store.shards import write_shard
+from hlv_assets.studies.base import Partition
+from hlv_assets.studies.cross_cot.plan import CrossCotPlan
+from hlv_assets.studies.cross_cot.shard_schemas import READING_SCHEMA, TRACE_SCHEMA
 
 DATASETS = {"three-way-1": (1514, 3), "three-way-2": (1599, 3), "two-way": (1532, 2)}
 MODELS = [f"model-{number}" for number in range(7)]
 STEPS, ROWS_PER_SHARD = 10, 20_000
 NOTES = {"versions": {}, "tokens": 0, "seconds": 0}
 HLV = [sys.executable, "-m", "hlv_assets"]
-SCORE = "from hlv_assets.pipeline.building import refresh; from hlv_assets.pipeline.project import Project; "
+SCORE = "from hlv_assets.execution.tables import refresh; from hlv_assets.planning.project import Project; "
 SCORE += "refresh(Project.open(), ['metrics', 'anova'])"
 
 
@@ -65,12 +66,12 @@ def _write_traces(plan: Plan) -> None:
             {"key": k, "reasoning": t, "digest": fingerprint(t), "n_words": 10, "finish_reason": "stop"}
             for k, t in texts.items()
         ]
-        write_shard(work.shelf.folder, pa.Table.from_pylist(rows, TRACE_SCHEMA), NOTES)
+        write_shard(work.shards.folder, pa.Table.from_pylist(rows, TRACE_SCHEMA), NOTES)
 
 
 def _write_logits(plan: Plan, random: np.random.Generator) -> None:
-    study = plan.cross_cot
-    assert study
+    study = plan.studies["cross_cot"]
+    assert isinstance(study, CrossCotPlan)
     units: dict[str, dict[str, int]] = {study.item_key(item): {} for item in study.items}
     for item in study.items:
         units[study.item_key(item)][study.item_key(item)] = len(item.options)
@@ -83,10 +84,10 @@ def _write_logits(plan: Plan, random: np.random.Generator) -> None:
         fixed = {"logsumexp": 23.0, "raw_logits": True, "n_tokens": 1000, "status": "ok"}
         columns = {"key": pa.array(keys), "step": pa.array(steps), "option_token_ids": pa.nulls(len(keys))}
         columns |= {name: pa.repeat(value, len(keys)) for name, value in fixed.items()}
-        for shelf in study.reader_shelves.values():
+        for shards in study.reader_shards.values():
             logits = pa.ListArray.from_arrays(offsets, random.normal(20, 1.5, offsets[-1]).astype(np.float32))
             rows = pa.table(columns | {"logits": logits}).select(READING_SCHEMA.names).cast(READING_SCHEMA)
-            write_shard(shelf.folder, rows, NOTES)
+            write_shard(shards.folder, rows, NOTES)
 
 
 def _batches(units: dict[str, dict[str, int]]) -> Iterator[list[tuple[str, int, int]]]:

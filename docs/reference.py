@@ -7,24 +7,26 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from hlv_assets.config.root import Config
 from hlv_assets.config.section import Section
-from hlv_assets.store.schema import tables
+from hlv_assets.extensions import Extensions
+from hlv_assets.planning.provenance import PROVENANCE_TABLES
+from hlv_assets.studies.listed import STUDIES, ProjectConfig
 
 DOCS = Path(__file__).parent
 NOTE = "`make docs` writes this page from {}.\n"
 
 
 def tables_page() -> str:
+    tables = {name: t for study in STUDIES for name, t in study.tables(Extensions()).items()} | PROVENANCE_TABLES
     lines = [
         "# Tables\n",
         "These are the tables of `results.duckdb`. They show the results of the current settings. "
         "Columns that end in `_lo` and `_hi` are the ends of a 95% interval. "
         "The schema `hlv` holds the format version and bookkeeping, and is private.\n",
-        NOTE.format("the comments in [sql/schema](../sql/schema), which the database carries too"),
-        ", ".join(f"[{name}](#{name})" for name in tables()),
+        NOTE.format("the comments in each study's `sql/schema.sql`, which the database carries too"),
+        ", ".join(f"[{name}](#{name})" for name in tables),
     ]
-    for table in tables().values():
+    for table in tables.values():
         lines += [f"\n## {table.name}\n", f"{table.comment}\n", "| Column | Type | Meaning |", "|---|---|---|"]
         lines += [_row(f"`{column.name}`", column.type, column.comment) for column in table.columns]
     return "\n".join(lines) + "\n"
@@ -32,7 +34,7 @@ def tables_page() -> str:
 
 def settings_page() -> str:
     head = ["# Settings\n", "Every key of `hlv.yaml`. [Configuration](configuration.md) shows how they fit together.\n"]
-    return "\n".join([*head, NOTE.format("the settings' definitions").strip(), *_sections("", Config)]) + "\n"
+    return "\n".join([*head, NOTE.format("the settings' definitions").strip(), *_sections("", ProjectConfig)]) + "\n"
 
 
 def _sections(path: str, section: type[Section]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Measure what a language model's chain of thought does to its uncertainty.
 
-The names in `__all__` are the Python interface. Every module of the package is private.
+The names in `__all__` are the Python interface. The package's modules are private.
 """
 
 from importlib import import_module
@@ -9,15 +9,44 @@ from typing import TYPE_CHECKING, Any
 from hlv_assets.errors import HlvError
 
 if TYPE_CHECKING:
-    from hlv_assets.api import Results, load_model, open_results, read_prefixes
-    from hlv_assets.calibration.cabstop import Decision, cabstop
+    from hlv_assets.api import load_model, read_prefixes, run
+    from hlv_assets.assets.resources import ResultsResource
+    from hlv_assets.results import Results, open_results
+    from hlv_assets.studies.calibration.cabstop import Decision, cabstop
+    from hlv_assets.studies.calibration.decision import Check
+    from hlv_assets.studies.calibration.rules import stopping_rule
+    from hlv_assets.studies.cross_cot.metrics import metric
 
 __version__ = "0.1.0"
-__all__ = ["Decision", "HlvError", "Results", "cabstop", "load_model", "open_results", "read_prefixes"]
+__all__ = [
+    "Check",
+    "Decision",
+    "HlvError",
+    "Results",
+    "ResultsResource",
+    "cabstop",
+    "load_model",
+    "metric",
+    "open_results",
+    "read_prefixes",
+    "run",
+    "stopping_rule",
+]
+
+_MODULES = {
+    "api": ("load_model", "read_prefixes", "run"),
+    "assets.resources": ("ResultsResource",),
+    "results": ("Results", "open_results"),
+    "studies.calibration.cabstop": ("Decision", "cabstop"),
+    "studies.calibration.decision": ("Check",),
+    "studies.calibration.rules": ("stopping_rule",),
+    "studies.cross_cot.metrics": ("metric",),
+}
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that the command line and the engine do not pay for pandas."""
-    if name not in __all__:
-        raise AttributeError(f"module 'hlv_assets' has no attribute '{name}'")
-    return getattr(import_module(".calibration.cabstop" if name in ("Decision", "cabstop") else ".api", __name__), name)
+    """Import on first use, so that the command line and the engine do not pay for pandas or Dagster."""
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module 'hlv_assets' has no attribute '{name}'")

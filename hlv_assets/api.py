@@ -1,72 +1,48 @@
-"""The Python interface. Import it from `hlv_assets`."""
+"""The functions of the Python interface that run models. Import them from `hlv_assets`."""
 
-import json
+import logging
+import math
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from string import ascii_uppercase
-from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 from pydantic import ValidationError
 
-from hlv_assets.config.cross_cot import CrossCotConfig
 from hlv_assets.config.loading import explain
 from hlv_assets.config.models import ModelConfig
 from hlv_assets.config.section import Section
-from hlv_assets.cross_cot import reading
-from hlv_assets.cross_cot.prefixes import prefixes
 from hlv_assets.engine.model import HostedModel, Model, open_model
-from hlv_assets.errors import HlvError, suggestion
-from hlv_assets.store.database import open_database, open_published
-from hlv_assets.store.layout import Layout
+from hlv_assets.engine.protocol import Reading
+from hlv_assets.errors import HlvError
+from hlv_assets.progress import log_to_terminal
+from hlv_assets.results import Results
+from hlv_assets.studies.cross_cot import reading
+from hlv_assets.studies.cross_cot.config import CrossCotConfig
+from hlv_assets.studies.cross_cot.prefixes import prefixes
 
 S = TypeVar("S", bound=Section)
 
 
-class Results:
-    """A snapshot of a project's published tables. It is read-only, and holds up no run."""
-
-    def __init__(self, path: str | Path | None = None) -> None:
-        is_file = path is not None and Path(path).is_file()
-        self._con = open_database(Path(path or "")) if is_file else open_published(Layout.find(path))
-
-    @property
-    def tables(self) -> list[str]:
-        return [name for (name,) in self._con.sql("SHOW TABLES").fetchall()]
-
-    def table(self, name: str) -> pd.DataFrame:
-        """A whole table."""
-        if name not in self.tables:
-            raise HlvError(f"There is no table '{name}'. {suggestion(name, self.tables)}")
-        return self.sql("FROM query_table(?)", [name])
-
-    def sql(self, query: str, parameters: Sequence[Any] | dict[str, Any] = ()) -> pd.DataFrame:
-        """A query's rows. `?` or `$name` in it takes a value from `parameters`."""
-        return self._con.execute(query, parameters).df()
-
-    def prefixes(self, dataset: str, uid: str, cot_source: str, replicate: int = 0) -> list[str]:
-        """The text of each step of one trace, as the readers got it."""
-        query = "SELECT reasoning FROM traces WHERE (dataset, uid, cot_source, replicate) = (?, ?, ?, ?)"
-        if not (rows := self._con.execute(query, [dataset, uid, cot_source, replicate]).fetchall()):
-            raise HlvError(f"'{cot_source}' has no trace {replicate} for the item '{uid}' of '{dataset}'.")
-        ((text,),) = self._con.sql("SELECT value FROM settings WHERE section = 'cross_cot'").fetchall()
-        study = json.loads(text)
-        return prefixes(rows[0][0], study["num_chunks"], study["method"], study["protocol"])
-
-    def close(self) -> None:
-        self._con.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        self.close()
+_READ_SETTINGS = ("num_chunks", "method", "protocol", "cue")
 
 
-def open_results(project: str | Path | None = None) -> Results:
-    """Open a project's folder, or a copy of its `results.duckdb`. By default `HLV_PROJECT` or the working directory."""
-    return Results(project)
+def run(project: str | Path | None = None, *, study: str | None = None, models: Sequence[str] | None = None) -> Results:
+    """Do what `hlv run` does, and open the results. By default the project is `HLV_PROJECT` or the working directory.
+
+    Progress goes to the logger `hlv_assets`, and to standard error if logging has not been set up.
+    """
+    from hlv_assets.planning.project import Project
+    from hlv_assets.planning.tasks import Scope
+    from hlv_assets.running import run_project
+
+    if not logging.getLogger("hlv_assets").hasHandlers():
+        log_to_terminal(logging.INFO)
+    opened = Project.open(project)
+    run_project(opened, Scope(study, [models] if isinstance(models, str) else models))
+    return Results(opened.layout.root)
 
 
 def load_model(checkpoint: str | Path, **settings: Any) -> Model | HostedModel:
@@ -77,11 +53,14 @@ def load_model(checkpoint: str | Path, **settings: Any) -> Model | HostedModel:
 def read_prefixes(
     model: Model | HostedModel | str, prompt: str, reasoning: str, *, n_options: int = 3, **settings: Any
 ) -> pd.DataFrame:
-    """A model's option logits after each prefix of one trace: a row per step, with `prefix`, `logits` and `status`.
+    """A model's option logits after each prefix of one trace.
 
-    `settings` may be `num_chunks`, `method`, `protocol` and `cue`, as under `cross_cot` in hlv.yaml.
+    A row per step has `prefix`, `logits`, `status` and `option_mass`, as in the table `logits`. `settings` may be
+    `num_chunks`, `method`, `protocol` and `cue`, as under `cross_cot` in hlv.yaml. Its other keys get a warning.
     """
     study = _validated(CrossCotConfig, settings)
+    if ignored := [name for name in settings if name not in _READ_SETTINGS]:
+        warnings.warn(f"read_prefixes ignores {', '.join(ignored)}. It uses {', '.join(_READ_SETTINGS)}.", stacklevel=2)
     if not 2 <= n_options <= len(ascii_uppercase):
         raise HlvError(f"n_options is {n_options}, but an item has 2 to {len(ascii_uppercase)} options.")
     reader = load_model(model) if isinstance(model, str) else model
@@ -91,7 +70,15 @@ def read_prefixes(
     item = reading.ItemPrefixes(prompt, tuple(ascii_uppercase[:n_options]), [texts])
     ((steps,),) = reading.read_prefixes(reader, [item], study.cue, study.protocol)
     logits, status = [list(step.reading.logits) for step in steps], [step.reading.status for step in steps]
-    return pd.DataFrame({"step": range(len(texts)), "prefix": texts, "logits": logits, "status": status})
+    columns = {"step": range(len(texts)), "prefix": texts, "logits": logits, "status": status}
+    return pd.DataFrame(columns | {"option_mass": [_option_mass(step.reading) for step in steps]})
+
+
+def _option_mass(reading: Reading) -> float:
+    known = [logit for logit in reading.logits if logit is not None]
+    if reading.status != "ok" or reading.logsumexp is None:
+        return math.nan
+    return min(sum(math.exp(logit - reading.logsumexp) for logit in known), 1)
 
 
 def _validated(section: type[S], settings: dict[str, Any]) -> S:

@@ -1,4 +1,6 @@
 import logging
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -6,8 +8,11 @@ import pytest
 from hlv_assets.engine.devices import share_the_cpu
 
 share_the_cpu()
+if os.environ.get("PYTEST_XDIST_WORKER"):  # Each test worker has a core, and no more.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+LAB_NAME = "it's a [lab]"
 
 
 @pytest.fixture(scope="session")
@@ -19,10 +24,42 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def checkpoints(tmp_path_factory):
+def once(tmp_path_factory):
+    """Fills a folder once for the whole test run, whichever of its workers asks first."""
+    from filelock import FileLock
+
+    base = tmp_path_factory.getbasetemp()
+    common = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+
+    def make(name, fill):
+        folder, done = common / name, common / f"{name}.done"
+        with FileLock(common / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                fill(folder)
+                done.touch()
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def fork_servers():
+    """Keeps both open, so that no run of a test imports torch or Dagster again."""
+    from hlv_assets.execution.dispatch import MODEL_SERVER
+    from hlv_assets.execution.run_server import RUN_SERVER
+
+    with MODEL_SERVER.open(), RUN_SERVER.open():
+        yield
+
+
+@pytest.fixture(scope="session")
+def checkpoints(once, fork_servers):
     from hlv_assets_tests.projects import save_checkpoint
 
-    return {alias: save_checkpoint(tmp_path_factory.mktemp(alias), seed) for seed, alias in enumerate("abc")}
+    return {
+        alias: once(alias, lambda folder, seed=seed: save_checkpoint(folder, seed)) for seed, alias in enumerate("abc")
+    }
 
 
 @pytest.fixture
@@ -30,19 +67,38 @@ def lab(tmp_path, checkpoints):
     """A Cross-CoT project of two tiny models and three items, in a folder whose name needs quoting."""
     from hlv_assets_tests.projects import Lab
 
-    return Lab(tmp_path / "it's a [lab]", checkpoints)
+    return Lab(tmp_path / LAB_NAME, checkpoints)
+
+
+@pytest.fixture
+def built(once, tmp_path, checkpoints):
+    """A copy of `lab` with all but the report built, without Dagster."""
+    from hlv_assets_tests.projects import Lab
+
+    return Lab.copy_of(once("built", lambda folder: Lab(folder, checkpoints).build()), tmp_path / LAB_NAME, checkpoints)
+
+
+@pytest.fixture
+def finished(once, tmp_path, checkpoints):
+    """A copy of `lab` with both studies, of which `a` alone takes the second, after `hlv run`."""
+    from hlv_assets_tests.projects import CALIBRATION, Lab
+
+    def fill(folder):
+        Lab(folder, checkpoints, calibration=CALIBRATION | {"models": ["a"]}).run()
+
+    return Lab.copy_of(once("finished", fill), tmp_path / LAB_NAME, checkpoints)
 
 
 @pytest.fixture
 def loads(monkeypatch):
-    """Does model work in this process, which saves importing torch for each load, and lists (asset, model, units)."""
-    from hlv_assets.pipeline import dispatch, leases, worker
+    """Does model work in this process, and lists (asset, model, units)."""
+    from hlv_assets.execution import dispatch, leases, model_process
 
     jobs = []
 
     def work_here(job, alias, cancelled):
         with leases.lease(job.project, alias, cancelled):
-            worker.work(job, [])
+            model_process.work(job)
         jobs.append((job.asset, alias, sum(map(len, job.keys.values()))))
 
     monkeypatch.setattr(dispatch, "_run_child", work_here)
@@ -59,6 +115,7 @@ def cli(capsys):
         code = main([str(arg) for arg in args])
         printed = capsys.readouterr()
         assert code == status, printed.err
+        assert "Traceback" not in printed.err or "debug" in args, printed.err
         return printed
 
     yield run

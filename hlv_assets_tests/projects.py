@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,15 +15,23 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-from hlv_assets.pipeline.graph import ASSETS
-from hlv_assets.pipeline.materialize import materialize
-from hlv_assets.pipeline.plan import Plan
-from hlv_assets.pipeline.project import Project
+from hlv_assets.execution.materialize import materialize
+from hlv_assets.extensions import Extensions
+from hlv_assets.planning.graph import ASSETS
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.project import Project
+from hlv_assets.planning.provenance import PROVENANCE_TABLES
+from hlv_assets.planning.tasks import Scope
+from hlv_assets.running import run_project
 from hlv_assets.store.database import open_database
+from hlv_assets.studies.listed import STUDIES
 
 ROOT = Path(__file__).resolve().parents[1]
 HLV = [sys.executable, "-m", "hlv_assets"]
 SMOL_135M, SMOL_360M = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
+OWN_FORK_SERVERS = {"HLV_MODEL_FORK_SERVER": "", "HLV_RUN_FORK_SERVER": ""}
+"""With this in its environment, a command starts its own, as it does for users, and they are in its process tree."""
+TABLES = {name: table for study in STUDIES for name, table in study.tables(Extensions()).items()} | PROVENANCE_TABLES
 CROSS_COT = {"max_new_tokens": 24, "num_chunks": 2, "method": "char", "cue": "The Answer is:"}
 CALIBRATION = {
     "questions": {"per_category": 1, "categories": ["anchor", "easy"]},
@@ -64,6 +73,13 @@ class Lab:
         }
         self.set(**sections)
 
+    @classmethod
+    def copy_of(cls, source, folder, checkpoints):
+        lab = cls(folder, checkpoints)
+        shutil.copytree(source, folder, dirs_exist_ok=True)
+        lab.settings = yaml.safe_load((source / "hlv.yaml").read_text())
+        return lab
+
     def model(self, alias, **settings):
         return {"checkpoint": str(self.checkpoints[alias]), "dtype": "float32", **settings}
 
@@ -90,6 +106,10 @@ class Lab:
         for asset in assets or [name for name in ASSETS if name != "report"]:
             materialize(self.project, asset, self.plan.partitions(asset))
 
+    def run(self):
+        """`hlv run`, from this process."""
+        run_project(self.project, Scope())
+
     def hlv(self, *args, **options):
         return hlv(*args, "--project", self.folder, **options)
 
@@ -113,18 +133,18 @@ class Lab:
     def saved_units(self):
         """The units in all shards. One that was computed twice is there twice."""
         keys = ((path.parent.name, set(pq.read_table(path)["key"].to_pylist())) for path in self.shards())
-        return sorted((shelf, key) for shelf, unit_keys in keys for key in unit_keys)
+        return sorted((settings, key) for settings, unit_keys in keys for key in unit_keys)
 
 
 def assert_same_tables(actual, expected):
-    """Equal but for floating-point noise, which depends on what shared a batch."""
+    """Equal but for the last digits of a float32, which depend on what shared a batch."""
 
     def flat(value):
         return [leaf for part in value for leaf in flat(part)] if isinstance(value, list | tuple) else [value]
 
     assert actual.keys() == expected.keys()
     for name in expected:
-        near = [pytest.approx(x, rel=1e-2, abs=1e-3) if isinstance(x, float) else x for x in flat(expected[name])]
+        near = [pytest.approx(x, rel=1e-5, abs=1e-5) if isinstance(x, float) else x for x in flat(expected[name])]
         assert flat(actual[name]) == near, name
 
 

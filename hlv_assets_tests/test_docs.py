@@ -9,9 +9,9 @@ import yaml
 
 from docs.reference import PAGES
 from hlv_assets.cli.parser import build_parser
-from hlv_assets.config.root import Config
-from hlv_assets.cross_cot.datasets import load_items
-from hlv_assets_tests.projects import CALIBRATION, ROOT, SMOL_135M, Lab, hlv
+from hlv_assets.studies.cross_cot.datasets import load_items
+from hlv_assets.studies.listed import ProjectConfig
+from hlv_assets_tests.projects import CALIBRATION, ROOT, SMOL_135M, Lab
 
 DOCS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These serve until they are stopped, or download models. Their own tests run them.
@@ -27,30 +27,32 @@ def commands(page):
     return [match[1] for line in lines if (match := re.match(r"(?:\w+=\S+ )?(?:\.venv/bin/)?hlv (.*)", line))]
 
 
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory, checkpoints):
-    lab = Lab(tmp_path_factory.mktemp("docs"), checkpoints, models="a", calibration=CALIBRATION, datasets={"demo": {}})
-    lab.set(cross_cot={"controls": ["mismatched", "redacted"]})
-    lab.hlv("run")
-    shutil.copytree(ROOT / "examples", lab.folder / "examples")
-    return lab
+@pytest.fixture
+def project(once, checkpoints, tmp_path):
+    def fill(folder):
+        lab = Lab(folder, checkpoints, models="a", calibration=CALIBRATION, datasets={"demo": {}})
+        lab.set(cross_cot={"controls": ["mismatched", "redacted"]})
+        lab.run()
+        shutil.copytree(ROOT / "examples", folder / "examples")
+
+    folder = shutil.copytree(once("manual", fill), tmp_path / "project")
+    shutil.copytree(folder, folder / "hlv-demo", ignore=shutil.ignore_patterns("hlv-demo"))
+    return folder
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in DOCS if commands(p) + blocks(p, "(?:sql|python)")], ids=lambda p: p.name)
-def test_commands_sql_and_python_run(page, finished, tmp_path, monkeypatch):
-    folder = shutil.copytree(finished.folder, tmp_path / "project")
-    shutil.copytree(folder, folder / "hlv-demo", ignore=shutil.ignore_patterns("hlv-demo"))
-    monkeypatch.chdir(folder)
-    tiny = str(finished.checkpoints["a"])
+def test_commands_sql_and_python_run(page, project, checkpoints, cli, monkeypatch):
+    monkeypatch.chdir(project)
+    tiny = str(checkpoints["a"])
     for command in commands(page):
         words = shlex.split(command.replace(SMOL_135M, tiny), comments=True)
         if build_parser().parse_args(words).command not in ONLY_PARSED:
-            hlv(*words)
+            cli(*words)
         if words[0] == "init":
-            Lab(folder / words[1], finished.checkpoints, models="a")
+            Lab(project / words[1], checkpoints, models="a")
     for query in blocks(page, "sql"):
-        assert len(hlv("sql", query, "--format", "csv").stdout.splitlines()) > 1
+        assert len(cli("sql", query, "--format", "csv").out.splitlines()) > 1
     for code in blocks(page, "python"):
         exec(code.replace(SMOL_135M, tiny), {})
 
@@ -58,7 +60,7 @@ def test_commands_sql_and_python_run(page, finished, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [page for page in DOCS if blocks(page, "yaml")], ids=lambda page: page.name)
 def test_settings_are_valid_and_their_example_files_load(page):
     for block in blocks(page, "yaml"):
-        for name, dataset in Config.model_validate(yaml.safe_load(block)).datasets.items():
+        for name, dataset in ProjectConfig.model_validate(yaml.safe_load(block)).datasets.items():
             if (dataset.path or "").startswith("examples/"):
                 assert load_items(name, dataset, ROOT)
 

@@ -7,10 +7,12 @@ import sysconfig
 import venv
 
 import pytest
+import yaml
 
-from hlv_assets.pipeline.graph import ASSETS
+from hlv_assets.cli.setup import preset_text
+from hlv_assets.planning.graph import ASSETS
 from hlv_assets_tests.assets.dagster_ui import served_assets
-from hlv_assets_tests.projects import ROOT, background, free_port
+from hlv_assets_tests.projects import OWN_FORK_SERVERS, ROOT, background, free_port
 
 pytestmark = pytest.mark.slow
 
@@ -37,7 +39,8 @@ def files_in(folder):
 
 
 def test_a_wheel_and_a_git_url_install_every_file_and_run_the_demo_and_the_ui(tmp_path, monkeypatch):
-    monkeypatch.delenv("PYTHONPATH", raising=False)
+    for name in ("PYTHONPATH", *OWN_FORK_SERVERS):
+        monkeypatch.delenv(name, raising=False)
     source = tmp_path / "source"
     source.mkdir()
     for name in SOURCES:
@@ -52,6 +55,13 @@ def test_a_wheel_and_a_git_url_install_every_file_and_run_the_demo_and_the_ui(tm
     assert install(tmp_path / "git", f"git+{source.as_uri()}") == everything
     shutil.rmtree(source)
 
+    # The demo's own models and roles, with less for them to do.
+    settings = yaml.safe_load(preset_text("demo"))
+    settings["datasets"]["demo"]["limit"], settings["cross_cot"]["max_new_tokens"] = 3, 16
+    settings["calibration"] |= {"budgets": {"none": 0, "light": 16}, "seeds": [1]}
+    settings["calibration"]["questions"]["categories"] = ["anchor", "scaling", "easy"]
+    (tmp_path / "hlv-demo").mkdir()
+    (tmp_path / "hlv-demo/hlv.yaml").write_text(f"{preset_text('demo').splitlines()[0]}\n{yaml.safe_dump(settings)}")
     printed = run(tmp_path / "wheel/bin/hlv", "demo", cwd=tmp_path)
     for part in ("smol-135m  smol-360m", "ANOVA after", "model-labelled", "Drift verdict", "CABStop's decisions"):
         assert part in printed
@@ -60,4 +70,4 @@ def test_a_wheel_and_a_git_url_install_every_file_and_run_the_demo_and_the_ui(tm
         with background(
             [tmp_path / environment / "bin/hlv", "ui", "--port", str(port)], tmp_path, tmp_path / "hlv-demo"
         ):
-            assert served_assets(f"http://127.0.0.1:{port}") == ASSETS.keys()
+            assert served_assets(f"http://127.0.0.1:{port}") >= ASSETS.keys()

@@ -6,7 +6,7 @@ import pytest
 from benchmarks import llama_cpp
 from hlv_assets_tests.projects import SMOL_135M, SMOL_360M, Lab
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("fork_servers")]
 
 CHECKPOINTS = {"small": SMOL_135M, "large": SMOL_360M}
 WORDS = {"max_new_tokens": 24, "num_chunks": 2, "method": "token", "cue": None}

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from hlv_assets.cross_cot.analysis.grid import grid_tables
-from hlv_assets.cross_cot.analysis.metrics import cell_metrics
-from hlv_assets.cross_cot.analysis.step_calibration import step_calibration
-from hlv_assets.store.schema import tables
 from hlv_assets.store.sql import connect, sql_folder, sql_text
-from hlv_assets_tests.cross_cot.analysis.study import BOOTSTRAP, database, item, readings, scored, store
+from hlv_assets.studies.cross_cot.analysis.grid import grid_tables
+from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics
+from hlv_assets.studies.cross_cot.analysis.step_calibration import calibrate_steps
+from hlv_assets_tests.projects import TABLES
+from hlv_assets_tests.studies.cross_cot.analysis.study import BOOTSTRAP, database, item, readings, scored, store
 
 YES, NO, UNSURE = np.log([0.9, 0.1]), np.log([0.1, 0.9]), np.log([0.4, 0.6])
 RUN = {"model": "a", "budget_mode": "forced"}
@@ -37,7 +37,7 @@ def results():
     bridges = []
     for source in "ab":
         cell = database(items=items, logits=[r for r in logits if (r["model"], r["cot_source"]) == ("a", source)])
-        bridges += step_calibration(cell, 10, BOOTSTRAP)["step_calibration"].to_pylist()
+        bridges += calibrate_steps(cell, 10, BOOTSTRAP)["step_calibration"].to_pylist()
     return database(
         con,
         step_calibration=bridges,
@@ -113,11 +113,11 @@ EXAMPLES = sorted(path.stem for path in (sql_folder() / "examples").glob("*.sql"
 @pytest.mark.parametrize("name", sorted({*EXAMPLES, *ANSWERS}))
 def test_an_example_gives_the_known_answer(results, name):
     columns, expected = ANSWERS[name]
-    assert results.sql(sql_text(f"examples/{name}")).select(columns).fetchall() == expected
+    assert results.sql(sql_text(f"examples/{name}.sql")).select(columns).fetchall() == expected
 
 
 def test_examples_run_before_there_are_results():
     con = connect()
-    for table in tables().values():
+    for table in TABLES.values():
         table.create(con)
-    assert [con.execute(sql_text(f"examples/{name}")).fetchall() for name in EXAMPLES] == [[]] * len(ANSWERS)
+    assert [con.execute(sql_text(f"examples/{name}.sql")).fetchall() for name in EXAMPLES] == [[]] * len(ANSWERS)

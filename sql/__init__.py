@@ -1,1 +1,1 @@
-"""The schema, the metrics and the example queries, shipped as the package `hlv_assets.sql`."""
+"""The example queries and the SQL that studies share, shipped as the package `hlv_assets.sql`."""

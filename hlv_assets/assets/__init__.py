@@ -1,4 +1,4 @@
-"""Dagster's view of the pipeline."""
+"""Dagster's view of a project: its assets, their record, the jobs, the automation and the UI."""
 
 import warnings
 

@@ -1,31 +1,55 @@
-"""The schedule starts a backfill, and the sensor carries it on from stage to stage.
+"""The job `backfill`, the schedule that launches it, and the sensor that keeps the UI in step with the project.
 
 Dagster's own conditions ignore gaps that exist at their first tick, and know nothing of stale items,
-so both ask the planner.
+so all three ask the planner.
 """
 
-import json
 import time
 
 import dagster as dg
 
 from hlv_assets.assets.instance import size_pool
-from hlv_assets.assets.jobs import backfill, claims_of, publish, run_request, stage_jobs
+from hlv_assets.assets.jobs import BACKFILL_JOB, INPUTS_TAG, check_results, claims_of, latest_run, publish
 from hlv_assets.assets.liveness import reap
 from hlv_assets.assets.partitions import register
+from hlv_assets.assets.record import Record, catch_up
 from hlv_assets.assets.resources import ProjectResource
+from hlv_assets.assets.runner import run_all
+from hlv_assets.assets.settings import report_validity
 from hlv_assets.config.operations import ScheduleConfig
 from hlv_assets.errors import HlvError
 from hlv_assets.hashing import fingerprint
-from hlv_assets.pipeline.failures import Failure
-from hlv_assets.pipeline.graph import Partition, assets_of
-from hlv_assets.pipeline.plan import Plan
-from hlv_assets.pipeline.project import Project
-from hlv_assets.pipeline.status import failures
-from hlv_assets.pipeline.tasks import Claim, Scope, Task, ready_tasks
+from hlv_assets.planning.graph import ASSETS
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.preflight import check_scope, unusable_models
+from hlv_assets.planning.staleness import results_digest
+from hlv_assets.planning.status import failures
+from hlv_assets.planning.tasks import Scope, ready_tasks
+from hlv_assets.store.locks import is_free
 from hlv_assets.store.publish import is_held
 
 BACKFILL_TAG = "hlv/backfill"
+"""On each run that a backfill launches, the id of the backfill's own run."""
+
+
+@dg.op
+def materialize_missing(context: dg.OpExecutionContext, project: ProjectResource) -> None:
+    """The launch loop of `hlv run`. Only a scheduled backfill leaves out the models that keep failing."""
+    with project.step(context.log) as opened:
+        plan, scope = Plan(opened), Scope()
+        check_scope(plan, scope)
+        given_up = _given_up(plan) if "dagster/schedule_name" in context.run.tags else {}
+        for reason in given_up.values():
+            context.log.warning(reason)
+        if given_up:
+            scope = Scope(models=[alias for alias in opened.config.models if alias not in given_up])
+        run_all(plan, scope, unusable_models(plan, scope), context.instance, {BACKFILL_TAG: context.run.run_id})
+
+
+@dg.job(name=BACKFILL_JOB, executor_def=dg.in_process_executor)
+def backfill() -> None:
+    """Materializes all that is missing or stale, with a run for each model's work. Its log shows their progress."""
+    materialize_missing()
 
 
 def backfill_schedule(config: ScheduleConfig | None) -> dg.ScheduleDefinition:
@@ -36,69 +60,71 @@ def backfill_schedule(config: ScheduleConfig | None) -> dg.ScheduleDefinition:
         cron_schedule=(config or ScheduleConfig.model_validate({})).cron,
         execution_timezone="UTC",
         default_status=dg.DefaultScheduleStatus.RUNNING if config else dg.DefaultScheduleStatus.STOPPED,
-        description="Backfills what is missing or stale in both studies, then refreshes the ANOVA and the report.",
+        description="Launches the job `backfill` if anything is missing or stale.",
     )
     def backfill_missing(
         context: dg.ScheduleEvaluationContext, project: ProjectResource
     ) -> dg.RunRequest | dg.SkipReason:
-        opened = project.open()
-        if _ready(context.instance, opened, reap(context.instance, opened), tried=set()):
+        instance, plan = context.instance, project.plan()
+        in_flight, given_up = reap(instance, plan.project), _given_up(plan)
+        if any(run.job_name == BACKFILL_JOB for run in in_flight):
+            return dg.SkipReason("A backfill is still under way.")
+        claims = claims_of(instance, in_flight)
+        if ready_tasks(plan, Scope(), register(instance, plan), claims, lambda _, p: p.owner in given_up):
             return dg.RunRequest()
-        given_up = [
-            f"{asset} of {owner} keeps failing: {last.reason}" for asset, owner, last in _given_up(Plan(opened))
-        ]
-        return dg.SkipReason(" ".join(["Nothing is ready to start.", *given_up]))
+        return dg.SkipReason(" ".join(["Nothing is ready to start.", *given_up.values()]))
 
     return backfill_missing
 
 
-@dg.sensor(jobs=[*stage_jobs, publish], minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
+@dg.sensor(jobs=[check_results, publish], minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
 def keep_current(context: dg.SensorEvaluationContext, project: ProjectResource) -> dg.SensorResult:
-    """Registers new models as partitions, launches a backfill's next runs, frees dead runs' slots, and publishes."""
+    """Shows what an edit has made stale, records builds made outside Dagster, frees dead runs' slots, and publishes.
+
+    It loads no model.
+    """
     try:
-        return _tick(context.instance, project.open(), json.loads(context.cursor or "{}"))
+        plan = project.plan()
     except HlvError as error:
-        return dg.SensorResult(skip_reason=str(error))
+        report_validity(context.instance, str(error))
+        raise dg.Failure(str(error)) from None
+    report_validity(context.instance, None)
+    in_flight = reap(context.instance, plan.project)
+    cursor = _update_record(context.instance, plan, in_flight, context.cursor)
+    return dg.SensorResult([] if in_flight else _requests(context.instance, plan), cursor=cursor)
 
 
-def _tick(instance: dg.DagsterInstance, project: Project, cursor: dict[str, str]) -> dg.SensorResult:
-    layout, in_flight = project.layout, reap(instance, project)
-    settings = fingerprint(project.config.model_dump(mode="json"), sorted(map(str, layout.imports.glob("*.parquet"))))
-    if cursor.get("settings") != settings:
-        register(instance, Plan(project))
-        size_pool(instance, project)
-        cursor["settings"] = settings
-    requests = []
-    latest = instance.get_runs(dg.RunsFilter(job_name=backfill.name), limit=1)
-    if latest and cursor.get("ended") != latest[0].run_id:
-        # Each partition gets one try per backfill, or another if the settings change meanwhile.
-        tags = {BACKFILL_TAG: f"{latest[0].run_id[:8]}-{settings[:8]}"}
-        own = list(instance.get_runs(dg.RunsFilter(tags=tags)))
-        seen = fingerprint(tags, len(own), [run.run_id for run in in_flight])
-        if cursor.get("seen") != seen:
-            requests = [
-                run_request(task, tags) for task in _ready(instance, project, in_flight, claims_of(instance, own))
-            ]
-            cursor |= {"seen": seen} | ({} if requests or in_flight else {"ended": latest[0].run_id})
-    if not requests and not in_flight and layout.unpublished.exists() and not is_held(layout.database):
+def _update_record(
+    instance: dg.DagsterInstance, plan: Plan, in_flight: list[dg.DagsterRun], cursor: str | None
+) -> str | None:
+    """Observing is cheap. Comparing every build is not, so that waits for a change. Returns the new cursor."""
+    layout, record = plan.project.layout, Record(instance, plan)
+    register(instance, plan)
+    size_pool(instance, plan.project)
+    observed = [list(record.observe(asset, plan.partitions(asset)).values()) for asset in ASSETS]
+    state = fingerprint(observed, instance.get_run_ids(limit=1), [run.run_id for run in in_flight])
+    if (state == cursor and not layout.unrecorded.exists()) or not is_free(layout.tables_lock):
+        return cursor
+    catch_up(instance, plan.project)
+    return state
+
+
+def _requests(instance: dg.DagsterInstance, plan: Plan) -> list[dg.RunRequest]:
+    layout = plan.project.layout
+    if not layout.database.exists():
+        return []
+    if layout.unpublished.exists() and not is_held(layout.database):
         # At most one try in five minutes, since a publication can fail or be put off again.
-        requests = [dg.RunRequest(run_key=f"publish-{int(time.time() // 300)}", job_name=publish.name)]
-    return dg.SensorResult(requests, cursor=json.dumps(cursor))
+        attempt = f"publish-{layout.unpublished.stat().st_mtime_ns}-{int(time.time() // 300)}"
+        return [dg.RunRequest(run_key=attempt, job_name=publish.name)]
+    digest, checked = results_digest(plan), latest_run(instance, check_results.name)
+    if checked and checked.tags.get(INPUTS_TAG) == digest:
+        return []
+    return [dg.RunRequest(job_name=check_results.name, tags={INPUTS_TAG: digest})]
 
 
-def _ready(
-    instance: dg.DagsterInstance, project: Project, in_flight: list[dg.DagsterRun], tried: set[Claim]
-) -> list[Task]:
-    plan = Plan(project)
-    given_up = {(asset, owner) for asset, owner, _ in _given_up(plan)}
-
-    def passed_over(stage: str, partition: Partition) -> bool:
-        return (stage, partition) in tried or any((a.name, partition.owner) in given_up for a in assets_of(stage))
-
-    return ready_tasks(plan, Scope(), register(instance, plan), claims_of(instance, in_flight), passed_over)
-
-
-def _given_up(plan: Plan) -> list[tuple[str, str, Failure]]:
-    """The models that have used up their attempts. Assets without partitions are cheap, and always tried again."""
+def _given_up(plan: Plan) -> dict[str, str]:
+    """Why, for each model that has used up its attempts. Assets without partitions are always tried again."""
     limit = (plan.project.config.schedule or ScheduleConfig.model_validate({})).max_attempts
-    return [(asset, owner, failure) for asset, owner, failure in failures(plan) if owner and failure.attempts >= limit]
+    spent = ((asset, owner, failure) for asset, owner, failure in failures(plan) if owner and failure.attempts >= limit)
+    return {owner: f"{asset} of {owner} keeps failing: {failure.reason}" for asset, owner, failure in spent}

@@ -22,7 +22,7 @@ CELERY_SETTINGS: dict[str, Any] = {
 
 def executor(config: ExecutorConfig) -> dg.ExecutorDefinition:
     if config.kind == "multiprocess":
-        preloaded = {"forkserver": {"preload_modules": ["hlv_assets.assets.tables"]}}
+        preloaded = {"forkserver": {"preload_modules": ["hlv_assets.assets.wiring"]}}
         return dg.multiprocess_executor.configured({"start_method": preloaded}, name="multiprocess")
     check_celery(config)
     from dagster_celery import celery_executor

@@ -7,14 +7,29 @@ import dagster as dg
 import yaml
 
 from hlv_assets.assets.executors import check_celery
-from hlv_assets.assets.tables import GPU
+from hlv_assets.assets.factory import GPU
 from hlv_assets.errors import HlvError
+from hlv_assets.execution.leases import machine_folder, slots
 from hlv_assets.files.text import read_text
 from hlv_assets.files.write import atomic
 from hlv_assets.hashing import fingerprint
-from hlv_assets.pipeline.leases import machine_folder, slots
-from hlv_assets.pipeline.project import Project
+from hlv_assets.planning.project import Project
 from hlv_assets.store.locks import locked
+
+_DEFAULTS: dict[str, Any] = {
+    "telemetry": {"enabled": False},
+    "nux": {"enabled": False},
+    "concurrency": {"pools": {"granularity": "op"}},
+    # Without it, every run prints each of its events to the terminal of `hlv ui`, as a debug line.
+    "python_logs": {"python_log_level": "INFO"},
+}
+_NO_OUTPUT_LOGS = (
+    "compute_logs",
+    {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+)
+"""Projects of format 1 have this setting from us. It would leave a run's links to its output dead."""
+
+_OUR_STORAGE = "# `storage` follows `executor` in hlv.yaml. To keep it whatever that says, remove this line.\n"
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:
@@ -34,7 +49,8 @@ def open_instance(project: Project) -> dg.DagsterInstance:
             advice = (
                 f"Check that Postgres is up at {project.config.executor.postgres_url_env}."
                 if celery
-                else "It holds only the history of runs: move it away, and a new one is made."
+                else "Check what you have set in its dagster.yaml. The folder holds only the history of runs: "
+                "if you move it away, a new one is made."
             )
             raise HlvError(f"{home}: Dagster's storage does not open ({type(error).__name__}). {advice}") from None
     return instance
@@ -60,22 +76,30 @@ def size_pool(instance: dg.DagsterInstance, project: Project) -> None:
 
 
 def _write_settings(project: Project) -> None:
-    """Keys that a user has added to `dagster.yaml` are kept."""
-    path, executor = project.layout.dagster_home / "dagster.yaml", project.config.executor
+    """Keys that a user has put into `dagster.yaml` are kept."""
+    path = project.layout.dagster_home / "dagster.yaml"
+    text = read_text(path) if path.exists() else ""
     try:
-        old: dict[str, Any] = (yaml.safe_load(read_text(path)) or {}) if path.exists() else {}
+        old = yaml.safe_load(text) or {}
     except yaml.YAMLError as error:
         raise HlvError(f"{path}: not valid YAML ({error}). Mend it, or delete it.") from None
-    defaults = {
-        "telemetry": {"enabled": False},
-        "nux": {"enabled": False},
-        "concurrency": {"pools": {"granularity": "op"}},
-        # Steps write to the event log. Capturing their output as well costs two processes a step.
-        "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
-    }
-    new = defaults | {key: value for key, value in old.items() if key != "storage"}
-    if executor.kind == "celery":
-        new["storage"] = {"postgres": {"postgres_url": {"env": executor.postgres_url_env}}}
-    if new != old:
+    if not isinstance(old, dict):
+        raise HlvError(f"{path}: expected settings of the form `name: value`. Mend it, or delete it.")
+    new = _DEFAULTS | {key: value for key, value in old.items() if (key, value) != _NO_OUTPUT_LOGS}
+    executor = project.config.executor
+    postgres = {"postgres": {"postgres_url": {"env": executor.postgres_url_env}}}
+    if text.startswith(_OUR_STORAGE) and _is_postgres_from_environment(new.get("storage")):
+        del new["storage"]
+    if executor.kind == "celery" and "sqlite" in (new.setdefault("storage", postgres) or ["sqlite"]):
+        raise HlvError(f"{path}: storage: Celery's workers cannot share SQLite. Remove this key, or name a Postgres.")
+    header = _OUR_STORAGE if executor.kind == "celery" and new["storage"] == postgres else ""
+    if new != old or text.startswith(_OUR_STORAGE) != bool(header):
         with atomic(path) as temporary:
-            temporary.write_text(yaml.safe_dump(new), encoding="utf-8")
+            temporary.write_text(header + yaml.safe_dump(new), encoding="utf-8")
+
+
+def _is_postgres_from_environment(storage: Any) -> bool:
+    match storage:
+        case {"postgres": {"postgres_url": {"env": _}}}:
+            return True
+    return False

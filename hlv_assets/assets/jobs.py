@@ -1,12 +1,20 @@
-"""A job for each stage, and the two that only publish."""
+"""A job for each stage, one for the checks, and one that only publishes."""
 
 import dagster as dg
 
-from hlv_assets.assets.partitions import partitions_of, range_tags
+from hlv_assets.assets.checks import sql_checks
+from hlv_assets.assets.partitions import partitions_of
 from hlv_assets.assets.resources import ProjectResource
-from hlv_assets.pipeline.graph import ASSETS, STAGES, assets_of
-from hlv_assets.pipeline.publishing import publish_now
-from hlv_assets.pipeline.tasks import Claim, Task
+from hlv_assets.execution.tables import publish_now
+from hlv_assets.planning.graph import ASSETS, STAGES, assets_of
+from hlv_assets.planning.tasks import Claim
+from hlv_assets.studies.base import SUMMARY, Stage
+
+CHECKS_JOB = "check_results"
+BACKFILL_JOB = "backfill"
+
+INPUTS_TAG = "hlv/inputs"
+"""On a run of the checks or the extensions, a digest of what it looked at. It is not repeated while that holds."""
 
 
 @dg.op
@@ -17,39 +25,27 @@ def publish_results(context: dg.OpExecutionContext, project: ProjectResource) ->
 
 @dg.job(executor_def=dg.in_process_executor)
 def publish() -> None:
-    """Bring `results.duckdb` in line with what has been computed."""
+    """Brings `results.duckdb` in line with what has been computed."""
     publish_results()
 
 
-@dg.job(executor_def=dg.in_process_executor)
-def backfill() -> None:
-    """Start a backfill of all that is missing or stale. The sensor `keep_current` then launches its runs."""
-    publish_results()
-
-
-def _selection(stage: str) -> dg.AssetSelection:
+def _selection(stage: Stage) -> dg.AssetSelection:
     assets = dg.AssetSelection.assets(*(asset.name for asset in assets_of(stage))).without_checks()
-    # The checks span all partitions, so they run once, at the end.
-    return assets | dg.AssetSelection.all_asset_checks() if stage == "summarize" else assets
+    return assets | dg.AssetSelection.checks(sql_checks) if stage == SUMMARY else assets
 
 
-stage_jobs = [dg.define_asset_job(stage, _selection(stage)) for stage in STAGES]
+stage_jobs = [dg.define_asset_job(s.name, _selection(s), description=s.description) for s in STAGES.values()]
+
+check_results = dg.define_asset_job(
+    CHECKS_JOB,
+    dg.AssetSelection.checks(sql_checks),
+    description="Runs the checks on all tables: for missing and duplicate rows, and for results that call for care.",
+    executor_def=dg.in_process_executor,
+)
 
 
-def asset_selection(task: Task) -> list[dg.AssetKey] | None:
-    """None is the whole job, its checks included."""
-    whole = len(task.assets) == len(assets_of(task.stage))
-    return None if whole else [dg.AssetKey(name) for name in task.assets]
-
-
-def run_request(task: Task, tags: dict[str, str]) -> dg.RunRequest:
-    selection = asset_selection(task)
-    return dg.RunRequest(
-        job_name=task.stage,
-        asset_selection=selection,
-        asset_check_keys=[] if selection else None,
-        tags=tags | range_tags(task.partitions),
-    )
+def latest_run(instance: dg.DagsterInstance, job: str) -> dg.DagsterRun | None:
+    return next(iter(instance.get_runs(dg.RunsFilter(job_name=job), limit=1)), None)
 
 
 def claims_of(instance: dg.DagsterInstance, runs: list[dg.DagsterRun]) -> set[Claim]:
@@ -57,6 +53,6 @@ def claims_of(instance: dg.DagsterInstance, runs: list[dg.DagsterRun]) -> set[Cl
     claims = set()
     for run in runs:
         names = {key.to_user_string() for key in run.asset_selection or ()}
-        for stage in {ASSETS[name].stage for name in names & ASSETS.keys()} or {run.job_name} & STAGES.keys():
-            claims |= {(stage, partition) for partition in partitions_of(instance, run, stage)}
+        stages = {ASSETS[name].stage.name for name in names & ASSETS.keys()} or {run.job_name} & STAGES.keys()
+        claims |= {(name, partition) for name in stages for partition in partitions_of(instance, run, STAGES[name])}
     return claims

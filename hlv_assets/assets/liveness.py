@@ -11,9 +11,9 @@ import dagster as dg
 import psutil
 
 from hlv_assets.assets.partitions import partitions_of
-from hlv_assets.pipeline.failures import record_failure
-from hlv_assets.pipeline.graph import ASSETS
-from hlv_assets.pipeline.project import Project
+from hlv_assets.planning.failures import record_failure
+from hlv_assets.planning.graph import ASSETS
+from hlv_assets.planning.project import Project
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.locks import locked, try_lock
 
@@ -29,14 +29,14 @@ def process_tag(pid: int) -> dict[str, str]:
 
 @contextmanager
 def step_alive(layout: Layout, run_id: str, step: str, holder: str = "step") -> Iterator[None]:
-    """Leave a mark that any machine can check: if it is there but its lock is free, the step was killed."""
-    mark = layout.marks / f"{run_id}.{step}.{holder}.running"
-    with locked(mark.with_suffix(".lock")):
-        mark.touch()
+    """Leave a file that any machine can check: if it is there but its lock is free, the step was killed."""
+    sign = layout.running / f"{run_id}.{step}.{holder}.running"
+    with locked(sign.with_suffix(".lock")):
+        sign.touch()
         try:
             yield
         finally:
-            _remove(mark)
+            _remove(sign)
 
 
 def reap(instance: dg.DagsterInstance, project: Project) -> list[dg.DagsterRun]:
@@ -77,19 +77,19 @@ def _fail(instance: dg.DagsterInstance, run_id: str, reason: str) -> None:
 
 def _killed_steps(layout: Layout) -> dict[str, str]:
     killed = {}
-    for mark in list(layout.marks.glob("*.running")):
-        if lock := try_lock(mark.with_suffix(".lock")):
-            if mark.exists():
-                run_id, step, _holder = mark.stem.split(".")
+    for sign in list(layout.running.glob("*.running")):
+        if lock := try_lock(sign.with_suffix(".lock")):
+            if sign.exists():
+                run_id, step, _holder = sign.stem.split(".")
                 killed[run_id] = step
-            _remove(mark)
+            _remove(sign)
             lock.release()
     return killed
 
 
-def _remove(mark: Path) -> None:
-    mark.unlink(missing_ok=True)
-    mark.with_suffix(".lock").unlink(missing_ok=True)
+def _remove(sign: Path) -> None:
+    sign.unlink(missing_ok=True)
+    sign.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def _process_id(instance: dg.DagsterInstance, record: dg.RunRecord, layout: Layout) -> tuple[int, float] | None:

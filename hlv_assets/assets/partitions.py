@@ -1,43 +1,48 @@
-"""Dagster's partitions, and their translation to and from the pipeline's."""
+"""Dagster's partitions, and their translation to and from the planner's."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
 
 import dagster as dg
 
-from hlv_assets.pipeline.graph import STAGES, WHOLE, Axis, Partition, assets_of
-from hlv_assets.pipeline.plan import Plan
-
-READERS, SOURCES, MODELS = "hlv_readers", "hlv_sources", "hlv_calibration_models"
-
-# A backfill makes a run for each key of the dimension with fewer keys, or else of the first by name.
-# `model` sorts before `source`, so a square grid loads each model once.
-DEFINITIONS: dict[Axis, dg.PartitionsDefinition | None] = {
-    "none": None,
-    "source": dg.DynamicPartitionsDefinition(name=SOURCES),
-    "model": dg.DynamicPartitionsDefinition(name=MODELS),
-    "cell": dg.MultiPartitionsDefinition(
-        {"model": dg.DynamicPartitionsDefinition(name=READERS), "source": dg.DynamicPartitionsDefinition(name=SOURCES)}
-    ),
-}
+from hlv_assets.planning.graph import ASSETS
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.tasks import SourceOrder
+from hlv_assets.studies.base import WHOLE, Partition, Stage
 
 RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 
+MODEL_TAG = "model"
+"""The run tag that names whose work a run holds."""
 
-def register(instance: dg.DagsterInstance, plan: Plan) -> list[str]:
-    """Make Dagster's partitions those that the settings call for, and return the sources in its order."""
-    wanted = {
-        READERS: [partition.owner for partition in plan.partitions("logits")],
-        SOURCES: [partition.owner for partition in plan.partitions("traces")],
-        MODELS: [partition.owner for partition in plan.partitions("responses")],
-    }
-    for name, keys in wanted.items():
-        known = instance.get_dynamic_partitions(name)
-        for key in (key for key in dict.fromkeys(keys) if key not in known):
-            instance.add_dynamic_partitions(name, [key])
-        for key in set(known).difference(keys):
-            instance.delete_dynamic_partition(name, key)
-    return list(instance.get_dynamic_partitions(SOURCES))
+
+@cache
+def definition(stage: Stage) -> dg.PartitionsDefinition | None:
+    """A backfill makes a run for each key of the dimension with fewer keys, or else of the first by name.
+
+    `model` sorts before `source`, so a square grid loads each model once.
+    """
+    lists = {"model": stage.models, "source": stage.sources}
+    dimensions = {dimension: dg.DynamicPartitionsDefinition(name=name) for dimension, name in lists.items() if name}
+    return dg.MultiPartitionsDefinition(dimensions) if len(dimensions) > 1 else next(iter(dimensions.values()), None)
+
+
+def register(instance: dg.DagsterInstance, plan: Plan) -> SourceOrder:
+    """Make Dagster's partitions those that the settings call for, and return each list in Dagster's order."""
+    wanted: dict[str, dict[str, None]] = {}
+    for name, asset in ASSETS.items():
+        for place, list_name in enumerate((asset.stage.models, asset.stage.sources)):
+            if list_name:
+                keys = (partition[place] or "" for partition in plan.partitions(name))
+                wanted.setdefault(list_name, {}).update(dict.fromkeys(keys))
+    for list_name, listed in wanted.items():
+        known = instance.get_dynamic_partitions(list_name)
+        for key in (key for key in listed if key not in known):
+            instance.add_dynamic_partitions(list_name, [key])
+        for key in set(known).difference(listed):
+            instance.delete_dynamic_partition(list_name, key)
+    return {list_name: instance.get_dynamic_partitions(list_name) for list_name in wanted}
 
 
 def dagster_key(partition: Partition) -> str | None:
@@ -50,17 +55,22 @@ def range_tags(partitions: Sequence[Partition]) -> dict[str, str]:
     return {} if partitions[0] == WHOLE else {RANGE_START: partitions[0].key, RANGE_END: partitions[-1].key}
 
 
-def partitions_of(instance: dg.DagsterInstance, run: dg.DagsterRun, stage: str) -> list[Partition]:
+def model_tag(partitions: Sequence[Partition]) -> dict[str, str]:
+    owners = [owner for owner in dict.fromkeys(partition.owner for partition in partitions) if owner]
+    return {MODEL_TAG: ", ".join(owners)} if owners else {}
+
+
+def partitions_of(instance: dg.DagsterInstance, run: dg.DagsterRun, stage: Stage) -> list[Partition]:
     """The partitions of a stage that a run covers, whoever launched it."""
     single = run.tags.get("dagster/partition")
     start, end = run.tags.get(RANGE_START, single), run.tags.get(RANGE_END, single)
-    if STAGES[stage] == "none" or not start or not end:
+    if not stage.is_partitioned or not start or not end:
         return [WHOLE]
-    first, last = (assets_of(stage)[0].partition(key) for key in (start, end))
+    first, last = stage.partition(start), stage.partition(end)
 
-    def span(name: str, low: str | None, high: str | None) -> Sequence[str | None]:
-        keys = list(instance.get_dynamic_partitions(name)) if low != high else []
+    def span(name: str | None, low: str | None, high: str | None) -> Sequence[str | None]:
+        keys = list(instance.get_dynamic_partitions(name)) if name and low != high else []
         return keys[keys.index(low) : keys.index(high) + 1] if low in keys and high in keys else [low]
 
-    models = span(READERS if STAGES[stage] == "cell" else MODELS, first.model, last.model)
-    return [Partition(*pair) for pair in product(models, span(SOURCES, first.source, last.source))]
+    models, sources = span(stage.models, first.model, last.model), span(stage.sources, first.source, last.source)
+    return [Partition(*pair) for pair in product(models, sources)]

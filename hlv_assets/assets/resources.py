@@ -1,23 +1,18 @@
-"""The project that the assets work on."""
+"""The resources: the project that our assets work on, and its results for users' own assets."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import dagster as dg
+import pandas as pd
 
-from hlv_assets.config.root import Config
 from hlv_assets.errors import HlvError
-from hlv_assets.pipeline.project import Project
-from hlv_assets.store.layout import Layout
-
-
-def config_or_defaults(layout: Layout) -> Config:
-    """The graph loads without a usable project. Steps and ticks then say what is wrong with it."""
-    try:
-        return Project.open(layout.root).config
-    except HlvError:
-        return Config.model_validate({})
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.preflight import read_inputs
+from hlv_assets.planning.project import Project
+from hlv_assets.results import Results
 
 
 class ProjectResource(dg.ConfigurableResource):
@@ -28,18 +23,46 @@ class ProjectResource(dg.ConfigurableResource):
     def open(self) -> Project:
         return Project.open(self.folder)
 
+    def plan(self) -> Plan:
+        """A plan whose settings and inputs have all been read without an error."""
+        plan = Plan(self.open())
+        read_inputs(plan)
+        return plan
+
     @contextmanager
     def step(self, log: logging.Logger) -> Iterator[Project]:
-        """The project, with the pipeline's messages going to a step's log, and its errors shown without a traceback."""
+        """The project, with our messages going to a step's log. An error is its message, after any traceback."""
         logger, handler = logging.getLogger("hlv_assets"), _Forward(log)
         logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
         logger.addHandler(handler)
         try:
             yield self.open()
         except HlvError as error:
+            for traceback in getattr(error, "__notes__", ()):
+                log.error(traceback)
             raise dg.Failure(str(error)) from None
         finally:
             logger.removeHandler(handler)
+
+
+class ResultsResource(dg.ConfigurableResource):
+    """A project's published tables, read-only. An extension's asset gets it as its parameter `results`."""
+
+    folder: str
+
+    def open(self) -> Results:
+        """One snapshot for several queries."""
+        return Results(self.folder)
+
+    def sql(self, query: str, parameters: Sequence[Any] | dict[str, Any] = (), **frames: pd.DataFrame) -> pd.DataFrame:
+        """As `Results.sql`."""
+        with self.open() as results:
+            return results.sql(query, parameters, **frames)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """As `Results.table`."""
+        with self.open() as results:
+            return results.table(name)
 
 
 class _Forward(logging.Handler):

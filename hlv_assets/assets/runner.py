@@ -1,119 +1,193 @@
-"""`hlv run`: launches Dagster runs as they become ready, until nothing is left."""
+"""The one launch loop, behind `hlv run` and the job `backfill`: it starts Dagster runs as they become ready."""
 
 import logging
-import multiprocessing
 import os
-from collections.abc import Collection
+import uuid
+from collections.abc import Collection, Mapping
 from multiprocessing.connection import wait
-from multiprocessing.process import BaseProcess
+from time import monotonic
 
 import dagster as dg
 
-from hlv_assets.assets.instance import open_instance
-from hlv_assets.assets.jobs import claims_of
+from hlv_assets.assets.extension_assets import EXTENSIONS_JOB, extension_assets, extensions_job
+from hlv_assets.assets.jobs import CHECKS_JOB, INPUTS_TAG, claims_of, latest_run
 from hlv_assets.assets.launch import execute
 from hlv_assets.assets.liveness import PROCESS_TAG, process_tag, reap
 from hlv_assets.assets.partitions import register
-from hlv_assets.pipeline.graph import Partition, assets_of
-from hlv_assets.pipeline.leases import slots
-from hlv_assets.pipeline.plan import Plan
-from hlv_assets.pipeline.project import Project
-from hlv_assets.pipeline.tasks import Claim, Scope, Task, ready_tasks
+from hlv_assets.assets.record import catch_up
+from hlv_assets.errors import HlvError
+from hlv_assets.execution.dispatch import MODEL_SERVER
+from hlv_assets.execution.leases import slots
+from hlv_assets.execution.processes import Child
+from hlv_assets.execution.run_server import RUN_SERVER
+from hlv_assets.execution.tables import publish_now
+from hlv_assets.hashing import fingerprint
+from hlv_assets.planning.graph import REPORT, STAGES, assets_of
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.staleness import refusal, results_digest, unmet_inputs
+from hlv_assets.planning.tasks import Claim, Scope, Task, ready_tasks
+from hlv_assets.studies.base import SUMMARY, WHOLE, Partition
 
 log = logging.getLogger(__name__)
 
 TABLE_RUNS = 2
 """Runs without a model that go on at once. They take turns on the tables, so more would only wait."""
 
+_LOOK_SECONDS = 2
+"""How often it looks for runs of others that have ended, and for steps that were killed."""
 
-def run_all(project: Project, scope: Scope, unusable: Collection[str]) -> tuple[int, list[str]]:
-    """Materialize what is missing or stale, but for `unusable` models. Returns the number of runs, and what failed."""
-    mark = project.layout.marks / "runs"
-    with open_instance(project) as instance:
-        mark.parent.mkdir(exist_ok=True)
-        mark.touch()
-        runner = _Runner(project, scope, instance, set(unusable))
+
+def run_all(
+    plan: Plan, scope: Scope, unusable: Collection[str], instance: dg.DagsterInstance, tags: Mapping[str, str]
+) -> int:
+    """Materialize what is missing or stale, but for `unusable` models. Returns the number of runs that it took.
+
+    If anything failed, the error comes when all the rest is done.
+    """
+    project = plan.project
+    extension_assets(project.extensions())
+    started = project.layout.running / f"{uuid.uuid4()}.loop"
+    started.parent.mkdir(parents=True, exist_ok=True)
+    started.touch()
+    with RUN_SERVER.open() as address, MODEL_SERVER.open():
+        runner = _Runner(plan, scope, set(unusable), instance, tags, address)
         try:
             runner.run()
         finally:
             runner.stop()
-        if not reap(instance, project):
-            mark.unlink(missing_ok=True)
-    return runner.launched, runner.failed
+    if not reap(instance, project):
+        for earlier in project.layout.running.glob("*.loop"):
+            earlier.unlink(missing_ok=True)
+    publish_now(project)
+    if unusable or runner.failed:
+        raise HlvError(
+            f"Not done: {'; '.join([*unusable, *runner.failed])}. All other work is saved. "
+            "Mend the cause above, and the next run does what is left."
+        )
+    return runner.launched
 
 
 class _Runner:
-    def __init__(self, project: Project, scope: Scope, instance: dg.DagsterInstance, unusable: set[str]) -> None:
-        self.project, self.scope, self.instance, self.unusable = project, scope, instance, unusable
-        self.running: dict[BaseProcess, Task] = {}
+    def __init__(
+        self,
+        plan: Plan,
+        scope: Scope,
+        unusable: set[str],
+        instance: dg.DagsterInstance,
+        tags: Mapping[str, str],
+        address: str,
+    ) -> None:
+        self.project, self.scope, self.unusable = plan.project, scope, unusable
+        self.instance, self.tags, self.address = instance, tags, address
+        self.running: dict[Child, Task] = {}
         self.tried: set[Claim] = set()
         self.launched = 0
         self.failed: list[str] = []
 
     def run(self) -> None:
-        while True:
-            others = self._other_runs()
-            awaited = self._launch_ready(others)
-            if not self.running:
-                if not awaited:
-                    return
-                log.info(f"Waiting for runs that are already under way: {', '.join(run.run_id[:8] for run in others)}")
-            while not self._collect_ended() and {r.run_id for r in self._other_runs()} == {r.run_id for r in others}:
-                pass
+        catch_up(self.instance, self.project)
+        self._materialize()
+        catch_up(self.instance, self.project)
+        self._finish(Plan(self.project))
 
     def stop(self) -> None:
         """End the runs that are still going. Each model's process then saves what it has finished."""
         ours = self._own_tags()
         going = [run for run in reap(self.instance, self.project) if run.tags.get(PROCESS_TAG) in ours] if ours else []
-        for process in self.running:
-            process.kill()
-            process.join()
+        for child in self.running:
+            child.kill()
         for run in going:
-            self.instance.report_run_canceled(run, "`hlv run` was interrupted.")
-        reap(self.instance, self.project)
+            self.instance.report_run_canceled(run, "The command or the backfill that launched it was stopped.")
+
+    def _materialize(self) -> None:
+        while True:
+            others = self._other_runs()
+            try:
+                awaited = self._launch_ready(others)
+            except HlvError as error:  # A typo in hlv.yaml must not end the models' work: it may be mended in time.
+                if not self.running:
+                    raise
+                log.error(str(error))
+            if not self.running:
+                if not awaited:
+                    return
+                log.info(f"Waiting for runs that are already under way: {', '.join(run_id[:8] for run_id in others)}")
+            while not self._collect_ended() and self._other_runs().keys() == others.keys():
+                pass
+
+    def _finish(self, plan: Plan) -> None:
+        """Say what had to be left stale, then run the checks and the extensions' assets, unless nothing has changed."""
+        for asset in (a.name for a in assets_of(SUMMARY) if plan.partitions(a.name)):
+            if self.scope.covers(plan, asset, WHOLE) and (unmet := unmet_inputs(plan, asset, WHOLE)):
+                log.warning(refusal(plan, asset, WHOLE, unmet))
+        extensions = self.project.extensions()
+        digests = {CHECKS_JOB: results_digest(plan)}
+        if extensions_job(extensions) and plan.up_to_date(REPORT.name, WHOLE) and publish_now(self.project):
+            digests[EXTENSIONS_JOB] = fingerprint(results_digest(plan), extensions.digest)
+        for job, digest in digests.items():
+            last = latest_run(self.instance, job)
+            if not last or not last.is_success or last.tags.get(INPUTS_TAG) != digest:
+                self._launch(Task(job, (), (WHOLE,)), {INPUTS_TAG: digest})
+        while self.running:
+            self._collect_ended()
+            self._other_runs()
 
     def _own_tags(self) -> set[str]:
-        return {process_tag(process.pid or 0)[PROCESS_TAG] for process in self.running}
+        return {process_tag(child.pid)[PROCESS_TAG] for child in self.running}
 
-    def _other_runs(self) -> list[dg.DagsterRun]:
-        """Queued runs do not count: they would wait for ever if no daemon is up."""
+    def _other_runs(self) -> dict[str, dg.DagsterRun]:
+        """Others' runs that hold some of the work. Queued ones would wait for ever if no daemon is up."""
         ours, runs = self._own_tags(), reap(self.instance, self.project)
-        return [r for r in runs if r.tags.get(PROCESS_TAG) not in ours and r.status == dg.DagsterRunStatus.STARTED]
+        started = (r for r in runs if r.tags.get(PROCESS_TAG) not in ours and r.status == dg.DagsterRunStatus.STARTED)
+        return {run.run_id: run for run in started if claims_of(self.instance, [run])}
 
-    def _launch_ready(self, others: list[dg.DagsterRun]) -> set[Claim]:
+    def _launch_ready(self, others: Mapping[str, dg.DagsterRun]) -> set[Claim]:
         """Returns the work in scope that other runs have under way."""
         project = self.project.reopened()
         if project.config != self.project.config:
             self.project, self.tried = project, set()
-        plan = Plan(project)
-        claimed = claims_of(self.instance, others)
-        awaited = {(s, p) for s, p in claimed if any(self.scope.covers(plan, a.name, p) for a in assets_of(s))}
+        plan, claimed = Plan(project), claims_of(self.instance, list(others.values()))
+        awaited = {(s, p) for s, p in claimed if any(self.scope.covers(plan, a.name, p) for a in assets_of(STAGES[s]))}
         busy = awaited.union(*(task.claims for task in self.running.values()))
         limits = {True: slots(project) if project.config.executor.kind == "multiprocess" else 1000, False: TABLE_RUNS}
         for task in ready_tasks(plan, self.scope, register(self.instance, plan), busy, self._passed_over):
             if sum(other.needs_model == task.needs_model for other in self.running.values()) < limits[task.needs_model]:
-                self._launch(task)
+                self._launch(task, {}, _progress(plan, self.scope))
         return awaited
 
     def _passed_over(self, stage: str, partition: Partition) -> bool:
         return (stage, partition) in self.tried or partition.owner in self.unusable
 
-    def _launch(self, task: Task) -> None:
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([execute.__module__])
-        process = context.Process(target=execute, args=(self.project, task, dict(os.environ), log.getEffectiveLevel()))
-        log.info(f"Materializing {task}")
-        process.start()
-        self.running[process] = task
+    def _launch(self, task: Task, tags: Mapping[str, str], progress: str = "") -> None:
+        log.info(f"{progress}Materializing {task}" if task.assets else f"Running {task}")
+        # Dagster keeps a run's output in its log, and would echo it here.
+        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+            output = nowhere.fileno(), nowhere.fileno()
+            self.running[Child(self.address, execute, self.project, task, {**self.tags, **tags}, output=output)] = task
         self.tried |= task.claims
         self.launched += 1
 
     def _collect_ended(self) -> bool:
-        """Wait a moment for a run to end."""
-        wait([process.sentinel for process in self.running], timeout=2)
-        ended = [process for process in self.running if process.exitcode is not None]
-        for process in ended:
-            task = self.running.pop(process)
-            if process.exitcode:
+        """Pass the runs' messages on for a moment, or until one of them ends."""
+        deadline, ended = monotonic() + _LOOK_SECONDS, list[Child]()
+        while not ended and (left := deadline - monotonic()) > 0:
+            wait([child.connection for child in self.running], left)
+            ended = [child for child in self.running if child.has_ended()]
+        for child in ended:
+            task = self.running.pop(child)
+            try:
+                succeeded = child.result(f"The run of {task}")
+            except HlvError as error:
+                log.debug("\n".join(getattr(error, "__notes__", ())))
+                log.error(str(error))
+                succeeded = False
+            if not succeeded:
                 self.failed.append(str(task))
         return bool(ended)
+
+
+def _progress(plan: Plan, scope: Scope) -> str:
+    """How many partitions are up to date, of all that the scope covers."""
+    covered = [each for each in plan.everything() if scope.covers(plan, *each)]
+    done = sum(bool(plan.stored(*each)) and not plan.is_pending(*each) for each in covered)
+    return f"[{done}/{len(covered)}] "

@@ -1,29 +1,66 @@
 """Wires the assets, resources, jobs and automation of one project."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
 import dagster as dg
 
-from hlv_assets.assets.automation import backfill_schedule, keep_current
+from hlv_assets.assets.automation import backfill, backfill_schedule, keep_current
+from hlv_assets.assets.checks import sql_checks
 from hlv_assets.assets.executors import executor
-from hlv_assets.assets.jobs import backfill, publish, stage_jobs
-from hlv_assets.assets.resources import ProjectResource, config_or_defaults
-from hlv_assets.assets.tables import sql_checks, table_asset
-from hlv_assets.pipeline.graph import ASSETS
+from hlv_assets.assets.extension_assets import EXTENSIONS_JOB, extension_assets, extensions_job
+from hlv_assets.assets.factory import dagster_asset
+from hlv_assets.assets.jobs import check_results, publish, stage_jobs
+from hlv_assets.assets.resources import ProjectResource, ResultsResource
+from hlv_assets.assets.settings import CONFIG_FILE, config_check, settings_asset
+from hlv_assets.errors import HlvError
+from hlv_assets.extensions import Extensions
+from hlv_assets.planning.graph import ASSETS
+from hlv_assets.planning.project import Project
 from hlv_assets.store.layout import Layout
+from hlv_assets.studies.listed import STUDIES, ProjectConfig
 
 
 def wire(layout: Layout) -> dg.Definitions:
-    config = config_or_defaults(layout)
+    """The graph loads even without a usable project. The sensor and each step then say what is wrong with it."""
+    config, extensions = ProjectConfig.model_validate({}), Extensions()
+    with suppress(HlvError):
+        config = (project := Project.open(layout.root)).config
+        extensions = _checked(project.extensions())
+    tables = {name: table for study in STUDIES for name, table in study.tables(extensions).items()}
+    ours = [dagster_asset(asset, tables.get(name)) for name, asset in ASSETS.items()]
+    users_jobs = [
+        dg.define_asset_job(EXTENSIONS_JOB, selection, description="Materializes the assets of your extensions.")
+        for selection in extensions_job(extensions)
+    ]
     return dg.Definitions(
-        assets=[table_asset(asset) for asset in ASSETS.values()],
-        asset_checks=[sql_checks],
-        jobs=[*stage_jobs, backfill, publish],
+        assets=[*ours, *map(settings_asset, ASSETS.values()), CONFIG_FILE, *extension_assets(extensions)],
+        asset_checks=[sql_checks, config_check],
+        jobs=[*stage_jobs, check_results, backfill, publish, *users_jobs],
         schedules=[backfill_schedule(config.schedule)],
         sensors=[keep_current],
-        resources={"project": ProjectResource(folder=str(layout.root))},
+        resources=_resources(layout),
         executor=executor(config.executor),
     )
 
 
-def stage_job(stage: str) -> dg.JobDefinition:
-    """A job of the project in `HLV_PROJECT`, as `hlv run` and its Celery tasks load it."""
-    return wire(Layout.find()).resolve_job_def(stage)
+def task_job(name: str, assets: Sequence[str]) -> dg.JobDefinition:
+    """A job of the project in `HLV_PROJECT`, cut down to some of its assets, as the launch loop and Celery load it."""
+    defs = wire(Layout.find())
+    if not assets:
+        return defs.resolve_job_def(name)
+    job = dg.define_asset_job(name, dg.AssetSelection.assets(*assets).without_checks())
+    only_this = dg.Definitions(defs.assets, jobs=[job], resources=defs.resources, executor=defs.executor)
+    return only_this.resolve_job_def(name)
+
+
+def _resources(layout: Layout) -> dict[str, Any]:
+    return {"project": ProjectResource(folder=str(layout.root)), "results": ResultsResource(folder=str(layout.root))}
+
+
+def _checked(extensions: Extensions) -> Extensions:
+    extension_assets(extensions)
+    for study in STUDIES:
+        study.tables(extensions)
+    return extensions

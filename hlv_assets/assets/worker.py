@@ -11,13 +11,13 @@ from dagster_celery.tasks import create_task
 
 from hlv_assets.assets.executors import CELERY_SETTINGS
 from hlv_assets.assets.liveness import step_alive
-from hlv_assets.pipeline.project import Project
+from hlv_assets.planning.project import Project
 
 
 def run_worker(project: Project, queue: str, name: str, concurrency: int) -> None:
     """Serve a queue until stopped."""
 
-    class MarkedTask(Task):
+    class WatchedTask(Task):
         """A task takes seconds to reach its step. If the worker died then, its run would wait for ever."""
 
         def __call__(self, **arguments: Any) -> Any:
@@ -28,5 +28,5 @@ def run_worker(project: Project, queue: str, name: str, concurrency: int) -> Non
     url = os.environ[project.config.executor.redis_url_env]
     app = make_app({"broker": url, "backend": url})
     app.conf.update(CELERY_SETTINGS)
-    create_task(app, base=MarkedTask)
+    create_task(app, base=WatchedTask)
     app.worker_main(["worker", f"--queues={queue}", f"--hostname={name}", f"--concurrency={concurrency}", "-l", "INFO"])

@@ -30,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (HlvError, OSError) as error:
+        for traceback in getattr(error, "__notes__", ()):
+            log.debug(traceback)
         log.error(str(error))
         return 1
     except KeyboardInterrupt:

@@ -5,28 +5,30 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 from shlex import quote
-from typing import Any
+from typing import Any, cast
 
 import yaml
 from pydantic import ValidationError
 
 from hlv_assets.cli.display import say
-from hlv_assets.cli.running import run_project
 from hlv_assets.cli.setup import write_settings
 from hlv_assets.cli.summaries import show_calibration
-from hlv_assets.config.calibration import STANDARD_BUDGETS
 from hlv_assets.config.loading import explain
 from hlv_assets.config.root import Config
 from hlv_assets.engine.presets import PRESETS
 from hlv_assets.errors import HlvError, suggestion
+from hlv_assets.execution.materialize import materialize
 from hlv_assets.files.text import read_text
-from hlv_assets.pipeline.graph import ASSETS
-from hlv_assets.pipeline.materialize import materialize
-from hlv_assets.pipeline.plan import Plan
-from hlv_assets.pipeline.project import Project
-from hlv_assets.pipeline.tasks import Scope
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.project import Project
+from hlv_assets.planning.tasks import Scope
+from hlv_assets.running import run_project
 from hlv_assets.store.database import open_published
 from hlv_assets.store.layout import Layout
+from hlv_assets.studies import NAMES
+from hlv_assets.studies.calibration.assets import STUDY
+from hlv_assets.studies.calibration.config import STANDARD_BUDGETS, CalibrationSettings
+from hlv_assets.studies.listed import ProjectConfig
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 OWN_FOLDER = "hlv-calibration"
@@ -55,14 +57,14 @@ def calibrate(args: Namespace) -> None:
 def _default_project(args: Namespace, layout: Layout) -> Project:
     """Outside a project the flags become one, so that a later call reuses this call's work."""
     if not layout.config.exists() or read_text(layout.config).startswith(HEADER):
-        config = _with_flags(Config.model_validate({"calibration": {"questions": {"per_category": 1}}}), args)
+        config = _with_flags(ProjectConfig.model_validate({"calibration": {"questions": {"per_category": 1}}}), args)
         write_settings(layout, HEADER + yaml.safe_dump(config.model_dump(mode="json", exclude_unset=True)))
     return Project.open(layout.root)
 
 
-def _is_part_of(config: Config, whole: Config) -> bool:
+def _is_part_of(config: CalibrationSettings, whole: Config) -> bool:
     """Whether the flags only choose among the models that the project's study already has."""
-    if not config.calibration or not whole.calibration:
+    if not config.calibration or not isinstance(whole, CalibrationSettings) or not whole.calibration:
         return False
     same = config.calibration.model_dump(exclude={"models"}) == whole.calibration.model_dump(exclude={"models"})
     return same and set(config.calibration_models) <= set(whole.calibration_models)
@@ -70,14 +72,15 @@ def _is_part_of(config: Config, whole: Config) -> bool:
 
 def _run_aside(project: Project, config: Config) -> Project:
     """Share the project's shards, but leave its published results as `hlv.yaml` defines them."""
-    aside = Project(replace(project.layout, results="calibrate"), config.model_copy(update={"cross_cot": None}), True)
-    for name in (name for name, asset in ASSETS.items() if asset.study == "calibration"):
-        materialize(aside, name, Plan(aside).partitions(name))
+    alone = config.model_copy(update={name: None for name in NAMES if name != STUDY.name})
+    aside = Project(replace(project.layout, results="calibrate"), alone, pinned=True)
+    for asset in STUDY.assets:
+        materialize(aside, asset.name, Plan(aside).partitions(asset.name))
     say(f"These flags differ from hlv.yaml, so the results are in {aside.layout.database.name}.")
     return aside
 
 
-def _with_flags(config: Config, args: Namespace) -> Config:
+def _with_flags(config: Config, args: Namespace) -> CalibrationSettings:
     data = config.model_dump(mode="json", exclude_unset=True)
     study = data["calibration"] = data.get("calibration") or {}
     if names := args.models or ([] if config.models else [DEFAULT_MODEL]):
@@ -95,7 +98,7 @@ def _with_flags(config: Config, args: Namespace) -> Config:
     if args.per_category:
         study.setdefault("questions", {})["per_category"] = args.per_category
     try:
-        return Config.model_validate(data)
+        return cast(CalibrationSettings, ProjectConfig.model_validate(data))
     except ValidationError as error:
         raise HlvError(explain(error)[1]) from None
 

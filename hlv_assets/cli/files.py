@@ -8,19 +8,19 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-from hlv_assets.config.cross_cot import CrossCotConfig
-from hlv_assets.config.datasets import DatasetConfig, canonical_name
-from hlv_assets.cross_cot.datasets import read_items
-from hlv_assets.cross_cot.prefixes import prefixes
-from hlv_assets.cross_cot.reading import ItemPrefixes, Step, greedy_answers, read_prefixes
-from hlv_assets.cross_cot.released import ReleasedRecord, read_released
-from hlv_assets.cross_cot.traces import write_traces
 from hlv_assets.engine.model import Model, open_model
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
 from hlv_assets.files.write import write_jsonl
 from hlv_assets.progress import Progress
 from hlv_assets.store.rows import Row
+from hlv_assets.studies.cross_cot.config import CrossCotConfig
+from hlv_assets.studies.cross_cot.datasets import read_items
+from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig, canonical_name
+from hlv_assets.studies.cross_cot.prefixes import prefixes
+from hlv_assets.studies.cross_cot.reading import ItemPrefixes, Step, greedy_answers, read_prefixes
+from hlv_assets.studies.cross_cot.released import ReleasedRecord, read_released
+from hlv_assets.studies.cross_cot.traces import write_traces
 
 log = logging.getLogger(__name__)
 

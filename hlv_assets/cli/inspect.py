@@ -6,14 +6,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from hlv_assets.cli.display import heading, say
-from hlv_assets.config.cross_cot import CrossCotConfig
-from hlv_assets.config.datasets import DatasetConfig
-from hlv_assets.cross_cot.datasets import load_items
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.spec import ModelSpec
-from hlv_assets.pipeline.identity import identify
-from hlv_assets.pipeline.project import Project
+from hlv_assets.planning.identity import identify
+from hlv_assets.planning.project import Project
 from hlv_assets.store.layout import Layout
+from hlv_assets.studies.cross_cot.config import CrossCotConfig, CrossCotSettings
+from hlv_assets.studies.cross_cot.datasets import load_items
+from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
 
 SAMPLE_PREFIX = "The premise does not settle this, so"
 
@@ -49,5 +49,6 @@ def _settings(args: Namespace) -> tuple[ModelSpec, CrossCotConfig]:
     if "/" not in args.checkpoint and layout.config.exists():
         project = Project.open(layout.root)
         if args.checkpoint in project.config.models:
+            assert isinstance(project.config, CrossCotSettings)
             return identify(project, args.checkpoint).spec(layout.root), project.config.cross_cot or defaults
     return ModelSpec(args.checkpoint, cache_dir=args.cache_dir), defaults

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import get_args
 
 from hlv_assets import __version__
-from hlv_assets.choices import Method, ProbabilityMode
 from hlv_assets.engine.spec import Dtype, ProtocolName, Template
+from hlv_assets.studies import NAMES
+from hlv_assets.studies.cross_cot.choices import Method, ProbabilityMode
 
 AddCommand = Callable[[str, str, str], ArgumentParser]
 
@@ -55,7 +56,7 @@ def _project_commands(add: AddCommand) -> None:
     run = add("run", "running:run", "Materialize what is missing or stale.")
     run.add_argument("--dry-run", action="store_true", help="only show what would be done, and its cost")
     for command in (run, add("status", "status:show_status", "Show what is done and left, why, and what it costs.")):
-        command.add_argument("--study", type=lambda s: s.replace("-", "_"), choices=("cross_cot", "calibration"))
+        command.add_argument("--study", type=lambda s: s.replace("-", "_"), choices=NAMES)
         command.add_argument("--models", nargs="+", metavar="ALIAS", help="load no other model")
 
     calibrate = add("calibrate", "calibrate:calibrate", "Run the calibration study and show its results.")

@@ -4,10 +4,10 @@ from argparse import Namespace
 
 from hlv_assets.cli.display import say, show_table
 from hlv_assets.errors import HlvError
-from hlv_assets.pipeline.building import refresh
-from hlv_assets.pipeline.plan import Plan
-from hlv_assets.pipeline.project import Project
-from hlv_assets.pipeline.prune import delete, obsolete
+from hlv_assets.execution.tables import refresh
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.project import Project
+from hlv_assets.planning.prune import delete, obsolete
 
 
 def prune(args: Namespace) -> None:
@@ -15,7 +15,9 @@ def prune(args: Namespace) -> None:
     if not (entries := obsolete(Plan(project))):
         say("There is nothing to prune.")
         return
-    rows = ((e.shelf.kind, e.shelf.settings["checkpoint"] or "a folder", e.shelf.fingerprint, e.count) for e in entries)
+    rows = (
+        (e.shards.kind, e.shards.settings["checkpoint"] or "a folder", e.shards.fingerprint, e.count) for e in entries
+    )
     show_table(("kind", "checkpoint", "settings", "unused results"), rows)
     if not args.yes and not _confirmed():
         raise HlvError("Nothing was deleted. Answer yes, or pass --yes.")

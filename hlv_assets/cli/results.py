@@ -5,32 +5,40 @@ from collections import Counter
 
 from hlv_assets.cli.display import say
 from hlv_assets.cli.setup import write_settings
-from hlv_assets.config.datasets import canonical_name
-from hlv_assets.config.root import Config
 from hlv_assets.errors import HlvError
+from hlv_assets.execution.tables import current_plan, refresh, views
 from hlv_assets.files.write import atomic
-from hlv_assets.pipeline.building import refresh, views
-from hlv_assets.pipeline.exporting import export_table, export_traces
-from hlv_assets.pipeline.graph import ASSETS
-from hlv_assets.pipeline.importing import import_file
-from hlv_assets.pipeline.project import Project
-from hlv_assets.pipeline.publishing import current_plan
-from hlv_assets.report import export_report
+from hlv_assets.planning.graph import REPORT
+from hlv_assets.planning.project import Project
+from hlv_assets.planning.staleness import refusal, unmet_inputs
+from hlv_assets.report.asset import chapters
+from hlv_assets.report.export import export_report
+from hlv_assets.store.export import export_table
 from hlv_assets.store.layout import Layout
+from hlv_assets.studies.base import WHOLE
+from hlv_assets.studies.cross_cot.assets import STUDY
+from hlv_assets.studies.cross_cot.config import CrossCotSettings
+from hlv_assets.studies.cross_cot.datasets.config import canonical_name
+from hlv_assets.studies.cross_cot.export_file import export_traces
+from hlv_assets.studies.cross_cot.import_file import import_file
+from hlv_assets.studies.listed import ProjectConfig
 
 
 def report(args: Namespace) -> None:
     project = Project.open(args.project)
     refresh(project)
-    if not project.layout.report.exists():
-        raise HlvError(f"{project.layout.root}: there are no results yet. Run `hlv run`.")
-    if args.output:
-        with atomic(args.output) as temporary:
-            temporary.write_bytes(project.layout.report.read_bytes())
-    say(f"Wrote {args.output or project.layout.report}")
-    if args.export:
-        with current_plan(project) as plan, views(plan, plan.parts()) as con:
-            say(f"Wrote {len(export_report(con, args.export, project.config.probability_mode))} files to {args.export}")
+    with current_plan(project) as plan:
+        if not project.layout.report.exists():
+            raise HlvError(f"{project.layout.root}: there are no results yet. Run `hlv run`.")
+        if unmet := unmet_inputs(plan, REPORT.name, WHOLE):
+            raise HlvError(refusal(plan, REPORT.name, WHOLE, unmet))
+        if args.output:
+            with atomic(args.output) as temporary:
+                temporary.write_bytes(project.layout.report.read_bytes())
+        say(f"Wrote {args.output or project.layout.report}")
+        if args.export:
+            with views(plan, plan.builds()) as con:
+                say(f"Wrote {len(export_report(con, chapters(plan, con), args.export))} files to {args.export}")
 
 
 def import_records(args: Namespace) -> None:
@@ -39,7 +47,8 @@ def import_records(args: Namespace) -> None:
     layout = Layout.find(args.project)
     is_new = not layout.config.exists()
     layout.check()
-    project = Project(layout, Config.model_validate({"cross_cot": {}})) if is_new else Project.open(layout.root)
+    project = Project(layout, ProjectConfig.model_validate({"cross_cot": {}})) if is_new else Project.open(layout.root)
+    assert isinstance(project.config, CrossCotSettings)
     if not project.config.cross_cot:
         raise HlvError(f"{layout.config}: imports belong to the Cross-CoT study. Add the line `cross_cot: {{}}`.")
     names = {"source": args.source, "model": args.model, "dataset": args.dataset}
@@ -51,7 +60,7 @@ def import_records(args: Namespace) -> None:
         say(f"Imported {count:,} {f'sets of logits of {model} on' if model else 'traces as'} the source {source}.")
     if not rows:
         say("All of it had been imported before.")
-    refresh(project, [name for name, asset in ASSETS.items() if asset.study == "cross_cot"])
+    refresh(project, [asset.name for asset in STUDY.assets])
     if project.config.readers and any(row["model"] is None for row in rows):
         say("`hlv run` has the models read the new traces.")
 

@@ -4,35 +4,41 @@ import os
 import socket
 import sys
 from argparse import Namespace
+from contextlib import suppress
 
 from hlv_assets.assets.executors import CPU_QUEUE
+from hlv_assets.assets.extension_assets import extension_assets
+from hlv_assets.assets.factory import GPU
 from hlv_assets.assets.instance import dagster_home, open_instance
 from hlv_assets.assets.liveness import reap
-from hlv_assets.assets.partitions import register
-from hlv_assets.assets.tables import GPU
+from hlv_assets.assets.record import catch_up
 from hlv_assets.cli.display import say
 from hlv_assets.errors import HlvError
-from hlv_assets.pipeline.plan import Plan
-from hlv_assets.pipeline.project import Project
+from hlv_assets.execution.dispatch import MODEL_SERVER
+from hlv_assets.planning.project import Project
 
 
 def ui(args: Namespace) -> None:
+    from hlv_assets.assets.ui import serve
+
     project = Project.open(args.project)
     try:
         socket.create_server((args.host, args.port)).close()
     except (OSError, OverflowError) as error:
         raise HlvError(f"Cannot serve at {args.host}:{args.port} ({error}). Choose another --port.") from None
     _enter(project)
-    with open_instance(project) as instance:
+
+    def announce() -> None:
+        say(f"The Dagster UI is at http://{args.host}:{args.port}. Ctrl-C stops it, and the schedule with it.")
+        sys.stdout.flush()
+
+    with open_instance(project) as instance, MODEL_SERVER.open(), suppress(KeyboardInterrupt):
         project.layout.ui_host.write_text(socket.gethostname())
-        register(instance, Plan(project))
         reap(instance, project)
-    say(f"The Dagster UI is starting at http://{args.host}:{args.port}. Ctrl-C stops it, and the schedule with it.")
-    sys.stdout.flush()
-    level = "warning" if args.log_level == "info" else args.log_level
-    flags = ["--host", args.host, "--port", str(args.port), "--log-level", level, "--code-server-log-level", level]
-    os.environ.setdefault("PYTHONWARNINGS", "ignore")
-    os.execv(sys.executable, [sys.executable, "-m", "dagster", "dev", "-m", "hlv_assets.definitions", *flags])
+        catch_up(instance, project)
+        os.environ.setdefault("PYTHONWARNINGS", "ignore")
+        level = "warning" if args.log_level == "info" else args.log_level
+        serve(instance, project.layout, args.host, args.port, level, announce)
 
 
 def worker(args: Namespace) -> None:
@@ -44,10 +50,12 @@ def worker(args: Namespace) -> None:
     from hlv_assets.assets.worker import run_worker  # By now, a missing extra has had its own message.
 
     name = args.name or f"{args.queue}-{os.getpid()}@{socket.gethostname()}"
-    run_worker(project, GPU if args.queue == "gpu" else CPU_QUEUE, name, args.concurrency)
+    with MODEL_SERVER.open():
+        run_worker(project, GPU if args.queue == "gpu" else CPU_QUEUE, name, args.concurrency)
 
 
 def _enter(project: Project) -> None:
-    """Point Dagster, and every process that it starts, at the project."""
+    """Check the extensions, and point Dagster, and every process that it starts, at the project."""
+    extension_assets(project.extensions())
     os.environ.update(HLV_PROJECT=str(project.layout.root), DAGSTER_HOME=dagster_home(project))
     os.chdir(project.layout.root)

@@ -8,16 +8,18 @@ from shlex import quote
 import yaml
 
 from hlv_assets.cli.display import heading, say
-from hlv_assets.cli.running import run_project
 from hlv_assets.cli.summaries import show_calibration, show_cross_cot
 from hlv_assets.engine.presets import PRESETS
 from hlv_assets.errors import HlvError
 from hlv_assets.files.text import read_text
 from hlv_assets.files.write import atomic
-from hlv_assets.pipeline.project import Project
-from hlv_assets.pipeline.tasks import Scope
+from hlv_assets.planning.project import Project
+from hlv_assets.planning.tasks import Scope
+from hlv_assets.running import run_project
 from hlv_assets.store.database import open_published
 from hlv_assets.store.layout import Layout
+from hlv_assets.studies.calibration.config import CalibrationSettings
+from hlv_assets.studies.cross_cot.config import CrossCotSettings
 
 
 def init(args: Namespace) -> None:
@@ -37,9 +39,11 @@ def demo(args: Namespace) -> None:
         raise HlvError(f"{layout.config}: belongs to another project. Give the demo a new folder.")
     project = Project.open(layout.root)
     run_project(project, Scope())
+    config = project.config
+    assert isinstance(config, CrossCotSettings) and isinstance(config, CalibrationSettings)
     with open_published(layout) as con:
-        show_cross_cot(con, project.config.probability_mode)
-        show_calibration(con, project.config.calibration_models)
+        show_cross_cot(con, config.probability_mode)
+        show_calibration(con, config.calibration_models)
     heading("Next")
     say("The demo is far too small for conclusions. To look around:")
     for command in ("ui", "sql 01_model_or_cot", "status"):

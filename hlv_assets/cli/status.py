@@ -3,18 +3,18 @@
 from argparse import Namespace
 
 from hlv_assets.cli.display import heading, say, show_table
-from hlv_assets.pipeline.plan import Plan
-from hlv_assets.pipeline.preflight import check_scope
-from hlv_assets.pipeline.project import Project
-from hlv_assets.pipeline.status import Line, failures, status
-from hlv_assets.pipeline.tasks import Scope
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.preflight import check_scope
+from hlv_assets.planning.project import Project
+from hlv_assets.planning.status import Line, failures, status
+from hlv_assets.planning.tasks import Scope
 from hlv_assets.progress import duration
 
 
 def show_status(args: Namespace) -> None:
     project, scope = Project.open(args.project), Scope(args.study, args.models)
-    check_scope(project, scope)
     plan = Plan(project)
+    check_scope(plan, scope)
     lines = list(status(plan, scope))
     show_table(("asset", "model", "done", "left", "tokens left", "time left", "why"), map(_row, lines))
     say("\nA model's work is counted in traces, and the rest in partitions. Times follow from the work so far.")

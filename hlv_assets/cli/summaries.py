@@ -6,12 +6,16 @@ import duckdb
 
 from hlv_assets.cli.display import heading, say, show_table
 from hlv_assets.store.database import model_labelled_notice
-from hlv_assets.store.sql import sql_text
+from hlv_assets.studies.calibration import sql as calibration_sql
+from hlv_assets.studies.cross_cot import sql as cross_cot_sql
 
 
 def show_cross_cot(con: duckdb.DuckDBPyConnection, mode: str) -> None:
-    _show(con, f"Cross-CoT: with no reasoning -> with the whole trace ({mode} probabilities)", "cross_table", mode=mode)
-    _show(con, "ANOVA after the whole trace: shares of the variance, with 95% intervals", "anova", mode=mode)
+    for title, query in (
+        (f"Cross-CoT: with no reasoning -> with the whole trace ({mode} probabilities)", "cross_table"),
+        ("ANOVA after the whole trace: shares of the variance, with 95% intervals", "anova"),
+    ):
+        _show(con, title, cross_cot_sql.text(f"summaries/{query}.sql"), mode=mode)
     if mode == "linear" and con.sql("FROM items WHERE len(options) = 2 LIMIT 1").fetchall():
         say("With two options, `linear` probabilities are one-hot.")
     if notice := model_labelled_notice(con):
@@ -25,10 +29,10 @@ def show_calibration(con: duckdb.DuckDBPyConnection, models: Sequence[str]) -> N
         ("The most confident wrong answers", "confident_errors"),
         ("CABStop's decisions for the first questions", "cabstop"),
     ):
-        _show(con, title, query, models=list(models))
+        _show(con, title, calibration_sql.text(f"summaries/{query}.sql"), models=list(models))
 
 
 def _show(con: duckdb.DuckDBPyConnection, title: str, query: str, **parameters: object) -> None:
-    if rows := con.execute(sql_text(f"summaries/{query}"), parameters).fetchall():
+    if rows := con.execute(query, parameters).fetchall():
         heading(title)
         show_table([column[0] for column in con.description], rows)

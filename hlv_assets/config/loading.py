@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from hlv_assets.config.root import Config
+from hlv_assets.config.section import Section
 from hlv_assets.errors import HlvError
 from hlv_assets.files.text import read_text
 
 MAX_VALUES = 100_000
 MAX_DEPTH = 20
+
+S = TypeVar("S", bound=Section)
 
 
 class _Loader(yaml.SafeLoader):
@@ -23,7 +25,7 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
-def load_config(path: Path) -> Config:
+def load_config(path: Path, settings: type[S]) -> S:
     text = read_text(path)
     try:
         tree = yaml.compose(text, _Loader)
@@ -38,7 +40,7 @@ def load_config(path: Path) -> Config:
     except RecursionError:
         raise HlvError(f"{path}: nested more than {MAX_DEPTH} levels deep.") from None
     try:
-        return Config.model_validate(data)
+        return settings.model_validate(data)
     except ValidationError as error:
         location, message = explain(error)
         raise HlvError(f"{path}:{_line_of(tree, location)}: {message}") from None

@@ -1,25 +1,25 @@
 """The report's figures and tables as files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import duckdb
 
 from hlv_assets.files.write import atomic, write_csv
 from hlv_assets.report.canvas import render
-from hlv_assets.report.contents import provenance_tables, study_sections
+from hlv_assets.report.elements import Chapter, Chart, Table
 from hlv_assets.report.latex import to_latex
-from hlv_assets.report.parts import Chart, Table
+from hlv_assets.report.page import provenance_tables
 from hlv_assets.report.results import Results
 
 
-def export_report(con: duckdb.DuckDBPyConnection, folder: Path, probability_mode: str = "linear") -> list[Path]:
+def export_report(con: duckdb.DuckDBPyConnection, chapters: Sequence[Chapter], folder: Path) -> list[Path]:
     """Write every figure as SVG and PDF and every table as CSV and LaTeX, and return their paths."""
-    results = Results(con, probability_mode)
-    parts = [part for section in study_sections(results) for part in section.parts] + provenance_tables(results)
+    elements = [each for chapter in chapters for section in chapter.sections for each in section.elements]
     paths = []
-    for part in parts:
-        stem = Path(folder) / part.name
-        paths += _figure_files(part, stem) if isinstance(part, Chart) else _table_files(part, stem)
+    for element in elements + provenance_tables(Results(con), chapters):
+        stem = Path(folder) / element.name
+        paths += _figure_files(element, stem) if isinstance(element, Chart) else _table_files(element, stem)
     return paths
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from hlv_assets.report.parts import Table
+from hlv_assets.report.elements import Table
 
 ROWS_PER_PAGE = 52
 

@@ -4,55 +4,57 @@ import base64
 import hashlib
 import json
 import re
-from importlib.resources import files
+from collections.abc import Sequence
 from typing import Any
 
 import duckdb
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from hlv_assets.report.calibration_findings import calibration_findings
 from hlv_assets.report.canvas import render
-from hlv_assets.report.cautions import cautions
-from hlv_assets.report.contents import provenance_tables, study_sections
-from hlv_assets.report.cross_cot_findings import cross_cot_findings
+from hlv_assets.report.drawing import COLOURS
+from hlv_assets.report.elements import Chapter, Chart, Table, filled
 from hlv_assets.report.evidence import MIN_SAMPLE
-from hlv_assets.report.item_view import MAX_STEP_CHARACTERS, item_view
-from hlv_assets.report.marks import COLOURS
-from hlv_assets.report.parts import Chart
 from hlv_assets.report.results import Results
-from hlv_assets.report.wording import listed
 
 
-def render_report(con: duckdb.DuckDBPyConnection, probability_mode: str = "linear") -> str:
+def render_report(con: duckdb.DuckDBPyConnection, chapters: Sequence[Chapter]) -> str:
     """One HTML page that needs no other file and no network. The same tables give the same text."""
-    results = Results(con, probability_mode)
+    results = Results(con)
+    views = [chapter.view for chapter in chapters if chapter.view]
+    return template(__package__, "report.html").render(
+        chapters=chapters,
+        findings=[finding for chapter in chapters for finding in chapter.findings if finding.lines],
+        min_sample=MIN_SAMPLE,
+        cautions=[caution for chapter in chapters for caution in chapter.cautions if caution.lines],
+        sections=[section for chapter in chapters for section in chapter.sections if section.elements],
+        views=views,
+        colours=COLOURS,
+        provenance=provenance_tables(results, chapters),
+        settings=_settings(results),
+        script_hashes=[base64.b64encode(hashlib.sha256(view.script.encode()).digest()).decode() for view in views],
+    )
+
+
+def template(package: str | None, name: str) -> Template:
+    """A file in a package's folder `templates`. Whatever it is given is escaped, unless it is `Markup`."""
     environment = Environment(
-        loader=PackageLoader(__package__),
+        loader=PackageLoader(package or ""),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"svg": _inline_svg, "listed": listed}
-    environment.tests["chart"] = lambda part: isinstance(part, Chart)
-    script = files(__package__).joinpath("templates/item_view.js").read_text(encoding="utf-8")
-    findings = [*cross_cot_findings(results), *calibration_findings(results)]
-    return environment.get_template("report.html").render(
-        mode=results.mode,
-        datasets=results.datasets,
-        findings=[finding for finding in findings if finding.lines],
-        min_sample=MIN_SAMPLE,
-        cautions=cautions(results),
-        sections=study_sections(results),
-        view=item_view(results),
-        step_characters=MAX_STEP_CHARACTERS,
-        colours=COLOURS,
-        provenance=provenance_tables(results),
-        settings=_settings(results),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+    environment.filters["svg"] = _inline_svg
+    environment.tests["chart"] = lambda element: isinstance(element, Chart)
+    return environment.get_template(name)
+
+
+def provenance_tables(results: Results, chapters: Sequence[Chapter]) -> list[Chart | Table]:
+    headings = {"model": "Model", "role": "Role", "checkpoint": "Checkpoint", "revision": "Revision", "dtype": "Dtype"}
+    headings |= {"backend": "Backend", "library_versions": "Libraries"}
+    models = Table("models", "Models", results.frame("FROM models ORDER BY ALL"), headings)
+    return filled([models, *(table for chapter in chapters for table in chapter.provenance)])
 
 
 def _settings(results: Results) -> dict[str, str]:

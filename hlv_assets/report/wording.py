@@ -1,4 +1,4 @@
-"""How numbers, counts and metrics are written."""
+"""How numbers, counts and lists are written."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -8,15 +8,6 @@ import pandas as pd
 Row = Mapping[Any, Any]
 
 MISSING = "–"
-METRIC_NAMES = {
-    "accuracy": "Accuracy",
-    "jsd": "JS distance",
-    "js_divergence": "JS divergence",
-    "tvd": "TV distance",
-    "spearman": "Spearman",
-}
-PLOTTED_METRICS = {"accuracy": "Accuracy ↑", "jsd": "JS distance ↓", "spearman": "Spearman ↑"}
-"""The other two metrics measure nearly the same as `jsd`, so only tables show them."""
 
 
 def number(value: float, digits: int = 3, signed: bool = False) -> str:

@@ -93,12 +93,21 @@ class Layout:
         return self.tables / "unpublished"
 
     @property
+    def unrecorded(self) -> Path:
+        """Exists while Dagster's record may lack a build."""
+        return self.tables / "unrecorded"
+
+    @property
     def locks(self) -> Path:
         return self.store / "locks"
 
     @property
-    def marks(self) -> Path:
-        """Runs and steps leave a file here until they end in order."""
+    def tables_lock(self) -> Path:
+        return self.locks / "tables.lock"
+
+    @property
+    def running(self) -> Path:
+        """Each launch loop and each step leaves a `.running` file here until it ends in order."""
         return self.locks / "marks"
 
     @property

@@ -34,3 +34,10 @@ def try_lock(path: Path) -> FileLock | None:
     except Timeout:
         return None
     return lock
+
+
+def is_free(path: Path) -> bool:
+    """Whether nobody holds a lock at this moment."""
+    if lock := try_lock(path):
+        lock.release()
+    return lock is not None

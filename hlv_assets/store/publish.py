@@ -1,19 +1,21 @@
-"""Brings the published database in line with the parts, without ever failing or blocking its readers."""
+"""Brings the published database in line with the builds, without ever failing or blocking its readers."""
 
 import fcntl
 import logging
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
-from hlv_assets.store import schema
+from hlv_assets.store.builds import SHARED_TABLES, Build, select
 from hlv_assets.store.database import attach, is_lock_conflict, unreadable
 from hlv_assets.store.layout import FORMAT_VERSION, Layout
-from hlv_assets.store.parts import SHARED_TABLES, Part, select
+from hlv_assets.store.macros import macros_to_publish, publish_macros
+from hlv_assets.store.schema import Table
 from hlv_assets.store.sql import connect, literal
 
 log = logging.getLogger(__name__)
@@ -28,15 +30,24 @@ CREATE TABLE IF NOT EXISTS hlv.parts (table_name VARCHAR, part VARCHAR, version 
 """
 
 Entry = tuple[str, str, str, str]
-"""A row of `hlv.parts`: one part's rows in one table, and the condition that selects them."""
+"""A row of `hlv.parts`: one build's rows in one table, and the condition that selects them."""
 
 
-def publish(layout: Layout, parts: Sequence[Part]) -> bool:
+@dataclass(frozen=True)
+class Contents:
+    """What the database should hold of ours."""
+
+    tables: Mapping[str, Table]
+    macros: Sequence[str]
+    builds: Sequence[Build]
+
+
+def publish(layout: Layout, contents: Contents) -> bool:
     """Update a copy of the database and swap it in. False if a user's lock means that this has to wait.
 
     The caller holds the tables' lock.
     """
-    if _publish(layout, parts):
+    if _publish(layout, contents):
         layout.unpublished.unlink(missing_ok=True)
         return True
     layout.tables.mkdir(parents=True, exist_ok=True)
@@ -54,11 +65,11 @@ def is_held(path: Path) -> bool:
         return path.exists() and not _share(stack.enter_context(path.open("rb")).fileno())
 
 
-def _publish(layout: Layout, parts: Sequence[Part]) -> bool:
+def _publish(layout: Layout, contents: Contents) -> bool:
     path = layout.database.resolve()
     wal = path.with_name(f"{path.name}.wal")
     try:
-        if path.exists() and _is_current(path, parts, replay=wal.exists()):
+        if path.exists() and _is_current(path, contents, replay=wal.exists()):
             return True
     except duckdb.Error as error:
         if is_lock_conflict(error):
@@ -78,7 +89,7 @@ def _publish(layout: Layout, parts: Sequence[Part]) -> bool:
             shutil.copymode(path, copy)
         elif wal.exists():
             raise unreadable(path, duckdb.IOException(f"it is missing, but {wal.name} is there"))
-        _update(layout, copy, parts)
+        _update(layout, copy, contents)
         with copy.open("rb") as finished:
             os.fsync(finished.fileno())
         copy.replace(path)
@@ -99,27 +110,30 @@ def _discard(copy: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _is_current(path: Path, parts: Sequence[Part], *, replay: bool) -> bool:
+def _is_current(path: Path, contents: Contents, *, replay: bool) -> bool:
     """With `replay`, first fold in the log that a crashed writer left: under a swapped file it would not open."""
     with connect() as con:
         attach(con, path, read_only=not replay)
         if replay:
             con.execute("CHECKPOINT")
-        return not _tables_to_create(con) and _published(con) == set(_entries(parts))
+        if _published(con) != set(_entries(contents.builds)):
+            return False
+        return not _tables_to_create(con, contents) and not macros_to_publish(con, contents.macros)
 
 
-def _update(layout: Layout, copy: Path, parts: Sequence[Part]) -> None:
+def _update(layout: Layout, copy: Path, contents: Contents) -> None:
     with connect(layout.scratch) as con:
         con.execute(f"ATTACH {literal(str(copy))} AS results (STORAGE_VERSION '{STORAGE_VERSION}'); USE results")
         con.execute(f"BEGIN; {_BOOKKEEPING}")
-        for table in _tables_to_create(con):
+        for table in _tables_to_create(con, contents):
             con.execute(f"DROP TABLE IF EXISTS {table.name}; DELETE FROM hlv.parts WHERE table_name = '{table.name}'")
             table.create(con)
-        wanted, published = _entries(parts), _published(con)
-        for name in sorted({entry[0] for entry in published ^ set(wanted)} & schema.tables().keys()):
+        publish_macros(con, contents.macros)
+        wanted, published = _entries(contents.builds), _published(con)
+        for name in sorted({entry[0] for entry in published ^ set(wanted)} & contents.tables.keys()):
             whole = name in SHARED_TABLES
             old = [entry[3] for entry in published - set(wanted) if entry[0] == name]
-            new = [part for entry, part in wanted.items() if entry[0] == name and (whole or entry not in published)]
+            new = [build for entry, build in wanted.items() if entry[0] == name and (whole or entry not in published)]
             if old or whole:
                 con.execute(f"DELETE FROM {name} WHERE {'true' if whole else ' OR '.join(old)}")
             if rows := select(name, new):
@@ -129,11 +143,11 @@ def _update(layout: Layout, copy: Path, parts: Sequence[Part]) -> None:
         con.execute("COMMIT; CHECKPOINT")
 
 
-def _entries(parts: Sequence[Part]) -> dict[Entry, Part]:
-    def condition(part: Part) -> str:
-        return " AND ".join(f"{column} = {literal(value)}" for column, value in part.where.items()) or "true"
+def _entries(builds: Sequence[Build]) -> dict[Entry, Build]:
+    def condition(build: Build) -> str:
+        return " AND ".join(f"{column} = {literal(value)}" for column, value in build.where.items()) or "true"
 
-    return {(table, part.name, part.version, condition(part)): part for part in parts for table in part.rows}
+    return {(table, build.name, build.version, condition(build)): build for build in builds for table in build.rows}
 
 
 def _published(con: duckdb.DuckDBPyConnection) -> set[Entry]:
@@ -143,10 +157,11 @@ def _published(con: duckdb.DuckDBPyConnection) -> set[Entry]:
         return set()
 
 
-def _tables_to_create(con: duckdb.DuckDBPyConnection) -> list[schema.Table]:
-    """Our tables that are absent, or that lack a column of this release."""
-    query = (
-        "SELECT table_name, column_name FROM duckdb_columns() WHERE database_name = 'results' AND schema_name = 'main'"
-    )
-    present = set(con.sql(query).fetchall())
-    return [t for t in schema.tables().values() if any((t.name, column.name) not in present for column in t.columns)]
+def _tables_to_create(con: duckdb.DuckDBPyConnection, contents: Contents) -> list[Table]:
+    """Our tables that are absent, or that have other columns than they should."""
+    query = """
+        SELECT table_name, list(column_name ORDER BY column_index) FROM duckdb_columns()
+        WHERE database_name = 'results' AND schema_name = 'main' GROUP BY ALL
+    """
+    present = dict(con.sql(query).fetchall())
+    return [t for t in contents.tables.values() if present.get(t.name) != [column.name for column in t.columns]]

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from hlv_assets.store.schema import tables
+from hlv_assets.store.schema import Table
 
 Row = dict[str, Any]
 
@@ -19,12 +19,12 @@ _SCALARS = {
 _TYPES = _SCALARS | {f"{name}[]": pa.list_(kind) for name, kind in _SCALARS.items()}
 
 
-def as_table(name: str, rows: Iterable[Mapping[str, Any]]) -> pa.Table:
-    """Rows as the published table `name`: its columns alone, with NULL for NaN."""
+def as_table(table: Table, rows: Iterable[Mapping[str, Any]]) -> pa.Table:
+    """Rows as a published table: its columns alone, with NULL for NaN."""
     rows = list(rows)
     return pa.table(
         {
             column.name: pa.array([row[column.name] for row in rows], _TYPES[column.type], from_pandas=True)
-            for column in tables()[name].columns
+            for column in table.columns
         }
     )

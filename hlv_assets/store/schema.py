@@ -1,15 +1,14 @@
-"""The published tables, read from `sql/schema/`, whose comments become SQL comments and the manual."""
+"""Tables as the schema files define them. Their comments become SQL comments and the manual."""
 
 import re
 from dataclasses import dataclass
-from functools import cache
 
 import duckdb
 
-from hlv_assets.store.sql import literal, sql_folder
+from hlv_assets.store.sql import literal
 
 _TABLE = re.compile(r"((?:^-- .*\n)+)CREATE TABLE (\w+) \(\n((?:.+\n)+?)\);", re.MULTILINE)
-_COLUMN = re.compile(r'\s+"?(\w+)"? +(.+?),? +-- (.+)')
+_COLUMN = re.compile(r'\s+"?([\w{}]+)"? +(.+?),? +-- (.+)')
 
 
 @dataclass(frozen=True)
@@ -40,14 +39,12 @@ class Table:
         return rows.select(", ".join(f'CAST("{c.name}" AS {c.type}) AS "{c.name}"' for c in self.columns))
 
 
-@cache
-def tables() -> dict[str, Table]:
-    """Every published table, in the order of the schema files."""
+def read_tables(schema: str) -> dict[str, Table]:
+    """The tables of a schema file, in order. Each has a comment above it, and one after each column."""
     found = {}
-    for path in sorted((sql_folder() / "schema").glob("*.sql")):
-        for comment, name, body in _TABLE.findall(path.read_text(encoding="utf-8")):
-            columns = tuple(_column(name, line) for line in body.splitlines())
-            found[name] = Table(name, " ".join(line[3:] for line in comment.splitlines()), columns)
+    for comment, name, body in _TABLE.findall(schema):
+        columns = tuple(_column(name, line) for line in body.splitlines())
+        found[name] = Table(name, " ".join(line[3:] for line in comment.splitlines()), columns)
     return found
 
 

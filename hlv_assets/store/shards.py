@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 from hlv_assets.files.write import atomic
 from hlv_assets.store.layout import FORMAT_VERSION, check_format
 
-SAVE_SECONDS = float(os.environ.get("HLV_SAVE_SECONDS", "30"))
-"""Finished work waits no longer than this for the disk."""
+SAVE_SECONDS = 30
+"""Finished work waits no longer than this for the disk, unless `HLV_SAVE_SECONDS` says otherwise."""
 
 
 class DamagedShardError(Exception):
@@ -93,7 +93,7 @@ class ShardWriter:
 
     def _save_until_closed(self) -> None:
         try:
-            while not self._closed.wait(SAVE_SECONDS):
+            while not self._closed.wait(float(os.environ.get("HLV_SAVE_SECONDS", SAVE_SECONDS))):
                 self.save()
         except Exception as error:
             self._error = error

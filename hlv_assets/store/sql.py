@@ -26,8 +26,8 @@ def sql_folder() -> Path:
 
 @cache
 def sql_text(name: str) -> str:
-    """The text of `sql/<name>.sql`."""
-    return (sql_folder() / f"{name}.sql").read_text(encoding="utf-8")
+    """The text of a file in `sql/`, which holds the SQL that belongs to no one study."""
+    return (sql_folder() / name).read_text(encoding="utf-8")
 
 
 def connect(spill_folder: Path | None = None) -> duckdb.DuckDBPyConnection:

@@ -1,7 +1,6 @@
-import time
-
 import pytest
 
+from hlv_assets_tests.assets.record import Dagster
 from hlv_assets_tests.projects import CALIBRATION, Lab
 
 
@@ -21,10 +20,15 @@ def slow_lab(tmp_path, checkpoints):
     return both_studies(tmp_path / "lab", checkpoints)
 
 
-@pytest.fixture(scope="session")
-def uninterrupted(tmp_path_factory, checkpoints):
-    """The project of `slow_lab` after a plain `hlv run`, with the seconds that it took."""
-    lab, start = both_studies(tmp_path_factory.mktemp("uninterrupted"), checkpoints), time.monotonic()
-    lab.hlv("run")
-    lab.seconds = time.monotonic() - start
-    return lab
+@pytest.fixture
+def uninterrupted(once, tmp_path, checkpoints):
+    """The project of `slow_lab` after a plain `hlv run`."""
+    folder = once("uninterrupted", lambda folder: both_studies(folder, checkpoints).run())
+    return Lab.copy_of(folder, tmp_path / "uninterrupted", checkpoints)
+
+
+@pytest.fixture
+def dagster(finished):
+    """Dagster's record of the project `finished`."""
+    with Dagster(finished) as seen:
+        yield seen

@@ -16,7 +16,9 @@ def served_assets(url):
 
     def assets():
         with suppress(httpx.TransportError):
-            return {node["assetKey"]["path"][0] for node in ask(url, "{assetNodes {assetKey {path}}}")["assetNodes"]}
+            return {
+                "/".join(node["assetKey"]["path"]) for node in ask(url, "{assetNodes {assetKey {path}}}")["assetNodes"]
+            }
         return None
 
     return wait_until(assets, "the UI serves the assets", pause=1)

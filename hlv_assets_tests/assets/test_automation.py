@@ -1,48 +1,83 @@
-"""The schedule and the sensor."""
+"""The job `backfill`, and the schedule that launches it."""
+
+import re
 
 import dagster as dg
 import pytest
 
 from hlv_assets.assets.automation import backfill_schedule
 from hlv_assets.assets.resources import ProjectResource
-from hlv_assets.pipeline.failures import record_failure
+from hlv_assets.planning.failures import record_failure
 from hlv_assets_tests.assets.dagster_ui import hlv_ui, runs
-from hlv_assets_tests.projects import CALIBRATION, wait_until
+from hlv_assets_tests.assets.record import failure_of
+from hlv_assets_tests.projects import wait_until
+
+
+def test_a_backfill_shows_its_progress_and_its_outcome_and_each_run_names_its_model(dagster):
+    lab, earlier = dagster.lab, len(dagster.runs())
+    lab.set(models={"gone": {"checkpoint": "./gone"}}, cross_cot={"cue": "So the Answer is:"})
+    result = dagster.run_job("backfill")
+    assert failure_of(result).startswith("Not done: gone.")
+    log = dagster.log(result.run_id)
+    assert re.search(r"\[\d+/\d+\] Materializing logits, metrics, step_calibration of b", log)
+    assert "logits b: 9/9 readings" in log
+    own = dagster.runs()[earlier + 1 :]
+    assert [(run.job_name, run.tags.get("model"), run.is_success) for run in own] == [
+        ("read_traces", "a", True),
+        ("read_traces", "b", True),
+        ("summarize", None, True),
+        ("check_results", None, True),
+    ]
+    assert {run.tags["hlv/backfill"] for run in own} == {result.run_id}
+    assert not dagster.check("traces", "complete").passed
+
+    lab.set(models={"gone": None})
+    assert dagster.run_job("backfill").success
+    assert dagster.not_fresh() == {}
 
 
 @pytest.mark.slow
-def test_a_model_added_while_the_daemon_runs_is_backfilled_and_old_rows_stay(lab, loads):
-    lab.set(models={"b": None}, calibration=CALIBRATION, schedule={"cron": "* * * * *"})
-    lab.build()
+def test_a_model_added_while_the_daemon_runs_is_backfilled_and_old_rows_stay(finished):
+    lab = finished
+    lab.set(schedule={"cron": "* * * * *"})
     tables = ("traces", "logits", "metrics", "responses", "calibration")
     before, old_shards = {name: lab.sql(f"FROM {name}") for name in tables}, lab.shards()
     with hlv_ui(lab) as url:
-        lab.set(models={"b": lab.model("b")})
-        report = lab.folder / "report.html"
-        wait_until(lambda: lab.sql("SELECT max(n_cells) FROM anova") == [(4,)], "the ANOVA has b", 600, pause=2)
-        wait_until(lambda: report.exists() and runs(url)[-1]["status"] == "SUCCESS", "the report is written", pause=2)
-        launched = [run for run in runs(url) if run["jobName"] in ("write_traces", "read_traces", "answer_questions")]
-    assert [run["status"] for run in launched] == ["SUCCESS"] * 4
-    assert lab.sql("SELECT DISTINCT model FROM calibration ORDER BY ALL") == [("a",), ("b",)]
+        lab.set(models={"c": lab.model("c")}, calibration={"models": ["a", "c"]})
+
+        def ended():
+            return [r for r in runs(url) if r["jobName"] == "backfill" and r["status"] in ("SUCCESS", "FAILURE")]
+
+        (backfill,) = wait_until(ended, "the backfill ends", pause=2)
+        launched = [run for run in runs(url) if "model" in run["tags"] and "hlv/backfill" in run["tags"]]
+    assert backfill["status"] == "SUCCESS"
+    assert sorted(run["tags"]["model"] for run in launched) == ["a", "b", "c", "c", "c"]
+    assert lab.sql("SELECT max(n_cells) FROM anova") == [(9,)]
+    assert lab.sql("SELECT DISTINCT model FROM calibration ORDER BY ALL") == [("a",), ("c",)]
     assert old_shards < lab.shards()
     for name, rows in before.items():
         assert set(map(repr, rows)) < set(map(repr, lab.sql(f"FROM {name}")))
 
 
-def test_the_schedule_gives_a_failing_model_up_until_its_settings_change(lab, loads):
-    lab.set(models={"b": None}, schedule={"max_attempts": 2})
-    lab.build()
-    lab.set(models={"b": {"checkpoint": "./gone"}}, cross_cot={"readers": ["a"]})
-    lab.build("items", "anova", "report")
+def test_the_schedule_gives_a_failing_model_up_until_its_settings_change(dagster):
+    lab = dagster.lab
 
     def tick():
         resources = {"project": ProjectResource(folder=str(lab.folder))}
-        with dg.instance_for_test() as instance, dg.build_schedule_context(instance, resources=resources) as context:
+        with dg.build_schedule_context(dagster.instance, resources=resources) as context:
             return backfill_schedule(lab.project.config.schedule)(context)
 
+    lab.set(schedule={"max_attempts": 2})
+    assert tick().skip_message == "Nothing is ready to start."
+    lab.set(models={"c": {"checkpoint": "./gone"}})
     for _ in range(2):
         assert isinstance(tick(), dg.RunRequest)
-        record_failure(lab.project, "traces", "b", "no such folder")
-    assert "traces of b keeps failing: no such folder" in tick().skip_message
-    lab.set(models={"b": lab.model("b")})
+        record_failure(lab.project, "traces", "c", "no such folder")
+    assert "traces of c keeps failing: no such folder" in tick().skip_message
+    job, scheduled = dagster.defs.resolve_job_def("backfill"), {"dagster/schedule_name": "backfill_missing"}
+    result = job.execute_in_process(instance=dagster.instance, tags=scheduled)
+    assert "traces of c keeps failing" in dagster.log(result.run_id)
+    lab.set(models={"c": lab.model("c")})
     assert isinstance(tick(), dg.RunRequest)
+    dagster.instance.add_run(dg.DagsterRun("backfill", status=dg.DagsterRunStatus.STARTED))
+    assert tick().skip_message == "A backfill is still under way."

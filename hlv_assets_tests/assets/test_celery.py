@@ -11,7 +11,7 @@ import dagster as dg
 import pytest
 
 from hlv_assets.store.layout import Layout
-from hlv_assets_tests.projects import assert_same_tables, background, free_port, kill_tree, wait_until
+from hlv_assets_tests.projects import OWN_FORK_SERVERS, assert_same_tables, background, free_port, kill_tree, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +56,9 @@ def test_gpu_steps_run_on_gpu_workers_and_a_killed_one_costs_only_its_unsaved_sh
     lab.set(executor={"kind": "celery"})
     with ExitStack() as processes:
         processes.enter_context(lab.start("worker", "--queue", "cpu"))
-        doomed = processes.enter_context(lab.start("worker", "--queue", "gpu", HLV_SAVE_SECONDS="0.2"))
+        doomed = processes.enter_context(
+            lab.start("worker", "--queue", "gpu", HLV_SAVE_SECONDS="0.2", **OWN_FORK_SERVERS)
+        )
         run = processes.enter_context(lab.start("run", "--study", "cross_cot"))
         wait_until(lambda: lab.shards() or run.poll() is not None, "a shard is saved", pause=0.05)
         kill_tree(doomed)
@@ -78,9 +80,9 @@ def test_gpu_steps_run_on_gpu_workers_and_a_killed_one_costs_only_its_unsaved_sh
 def test_a_worker_killed_before_its_step_starts_fails_the_run(services, slow_lab):
     lab = slow_lab
     lab.set(executor={"kind": "celery"})
-    marks = Layout(lab.folder).marks
+    running = Layout(lab.folder).running
     with lab.start("worker", "--queue", "cpu") as doomed, lab.start("run", "--study", "cross_cot") as run:
-        wait_until(lambda: any(marks.glob("*.task.running")), "the worker has taken a task", pause=0.002)
+        wait_until(lambda: any(running.glob("*.task.running")), "the worker has taken a task", pause=0.002)
         kill_tree(doomed)
-        assert not any(marks.glob("*.step.running"))
+        assert not any(running.glob("*.step.running"))
         wait_until(lambda: "The process of the step `items` was killed" in run.output(), "the run is failed")

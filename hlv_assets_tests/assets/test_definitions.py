@@ -3,12 +3,11 @@ import sys
 import dagster as dg
 import pytest
 
-from hlv_assets.assets.instance import open_instance
 from hlv_assets.assets.jobs import claims_of
 from hlv_assets.assets.metadata import describe
-from hlv_assets.assets.partitions import DEFINITIONS, range_tags, register
+from hlv_assets.assets.partitions import range_tags, register
 from hlv_assets.definitions import defs
-from hlv_assets.pipeline.graph import Partition
+from hlv_assets.studies.base import Partition
 from hlv_assets_tests.assets.dagster_ui import served_assets
 from hlv_assets_tests.projects import ROOT, background, free_port, write_lines
 
@@ -27,18 +26,39 @@ GRAPH = {
 }
 
 
+KEYS = {*GRAPH, "hlv_yaml", *(f"settings/{name}" for name in GRAPH)}
+
+
+def dimensions(partitions):
+    names = {"hlv_sources": "source", "hlv_calibration_models": "model"}
+    return (
+        "cell"
+        if isinstance(partitions, dg.MultiPartitionsDefinition)
+        else names[partitions.name]
+        if partitions
+        else "none"
+    )
+
+
 def test_the_graphs_shape():
     dg.Definitions.validate_loadable(defs)
-    axes = {definition: axis for axis, definition in DEFINITIONS.items()}
-    specs = {spec.key.path[0]: spec for spec in defs.resolve_all_asset_specs()}
-    shape = {name: (axes[s.partitions_def], {dep.asset_key.path[0] for dep in s.deps}) for name, s in specs.items()}
-    assert shape == GRAPH
-    assert all(spec.description for spec in specs.values())
-    assert {name for name in specs if defs.resolve_assets_def(name).op.pool == "gpu"} == {
-        "traces",
-        "logits",
-        "responses",
-    }
+    graph = defs.resolve_asset_graph()
+    assert {key.to_user_string() for key in graph.get_all_asset_keys()} == KEYS
+    for name, (partitions, parents) in GRAPH.items():
+        node, settings = graph.get(dg.AssetKey(name)), graph.get(dg.AssetKey(["settings", name]))
+        assert {key.to_user_string() for key in node.parent_keys} == {*parents, f"settings/{name}"}
+        assert dimensions(node.partitions_def) == dimensions(settings.partitions_def) == partitions
+        assert settings.is_observable
+        assert node.description
+    pooled = {name for name in GRAPH if defs.resolve_assets_def(name).op.pool == "gpu"}
+    assert pooled == {"traces", "logits", "responses"}
+
+
+def test_every_job_is_described():
+    jobs = {job.name: job.description for job in defs.resolve_all_job_defs() if not job.name.startswith("__")}
+    stages = {"load_inputs", "write_traces", "read_traces", "answer_questions", "summarize"}
+    assert jobs.keys() == {*stages, "backfill", "check_results", "publish"}
+    assert all(jobs.values())
 
 
 def test_a_runs_range_is_known_as_work_in_flight(lab):
@@ -52,11 +72,6 @@ def test_a_runs_range_is_known_as_work_in_flight(lab):
             ("read_traces", Partition("b", "b")),
             ("write_traces", Partition(source="a")),
         }
-
-
-def test_dagster_reads_its_settings_whatever_the_folder_is_called(lab):
-    with open_instance(lab.project) as instance:
-        assert (instance.telemetry_enabled, instance.nux_enabled) == (False, False)
 
 
 def test_a_preview_shows_users_text_as_text(lab, loads):
@@ -75,4 +90,4 @@ def test_dagster_dev_loads_the_workspace_without_a_project(tmp_path):
     (tmp_path / "dagster.yaml").write_text("telemetry: {enabled: false}")
     command = [sys.executable, "-m", "dagster", "dev", "-w", "workspace.yaml", "--port", str(port)]
     with background(command, tmp_path, cwd=ROOT, DAGSTER_HOME=str(tmp_path), HLV_PROJECT=str(tmp_path)):
-        assert served_assets(f"http://127.0.0.1:{port}") == GRAPH.keys()
+        assert served_assets(f"http://127.0.0.1:{port}") == KEYS

@@ -5,17 +5,14 @@ import re
 import shutil
 import signal
 import subprocess
-import time
-from contextlib import suppress
-from random import Random
+from functools import partial
 
 import dagster as dg
 import pytest
 
 from hlv_assets.assets.liveness import IN_FLIGHT
-from hlv_assets_tests.projects import Lab, assert_same_tables, holding, wait_until
-
-pytestmark = pytest.mark.slow
+from hlv_assets_tests.assets.record import Dagster
+from hlv_assets_tests.projects import OWN_FORK_SERVERS, Lab, assert_same_tables, holding, wait_until
 
 
 def assert_clean(lab, uninterrupted):
@@ -26,52 +23,39 @@ def assert_clean(lab, uninterrupted):
         assert instance.event_log_storage.get_concurrency_run_ids() == set()
 
 
-def changed_since(path, moment):
-    with suppress(FileNotFoundError):
-        return path.stat().st_mtime > moment
-    return False
-
-
-def test_a_second_run_has_nothing_to_do(uninterrupted):
-    shards = uninterrupted.shards()
-    with uninterrupted.start("run", PYTHONPROFILEIMPORTTIME="1") as run:
+def test_a_second_run_has_nothing_to_do(finished, cli):
+    shards = finished.shards()
+    with finished.start("run", PYTHONPROFILEIMPORTTIME="1") as run:
         assert run.wait() == 0
         assert "Nothing to do" in run.output()
         imported = re.findall(r"^import time:.*\| +(\w+)$", run.output(), re.MULTILINE)
     assert {"duckdb", "dagster", "torch"}.intersection(imported) == {"duckdb"}
-    assert "Everything is up to date" in uninterrupted.hlv("status").stdout
-    assert uninterrupted.shards() == shards
-    assert (uninterrupted.folder / "report.html").exists()
+    assert "Everything is up to date" in cli("status", "--project", finished.folder).out
+    assert finished.shards() == shards
+    assert (finished.folder / "report.html").exists()
 
 
-def test_sigkill_at_20_moments_loses_no_saved_work(slow_lab, uninterrupted):
-    lab, random, kills = slow_lab, Random(20), 0
-
-    copy = lab.folder / ".results.duckdb.next"
-
-    def wait_for_a_moment(run):
-        """One kill in four comes while the database is being published."""
-        if kills % 4 == 3:
-            since = time.time()
-            wait_until(lambda: run.poll() is not None or changed_since(copy, since), "it publishes", pause=0.002)
-        with suppress(subprocess.TimeoutExpired):
-            run.wait(random.uniform(0, 0.05) if kills % 4 == 3 else random.uniform(0.05, 0.35) * uninterrupted.seconds)
-
-    while kills < 20:
+@pytest.mark.slow
+def test_sigkill_of_every_process_loses_no_saved_work(slow_lab, uninterrupted):
+    """`execution/test_crashes.py` has a death at each place where something is written."""
+    lab = slow_lab
+    moments = {
+        "some traces are saved": lambda run: lab.shards(),
+        "the database is being published": lambda run: (lab.folder / ".results.duckdb.next").exists(),
+        "a model is about to read": lambda run: "logits a: loading" in run.output(),
+        "the report is being written": lambda run: any(lab.project.layout.running.glob("*.report.step.running")),
+    }
+    for what, has_come in moments.items():
         saved = lab.shards()
-        with lab.start("run", HLV_SAVE_SECONDS="0.5") as run:
-            wait_for_a_moment(run)
-            finished = run.poll() is not None
+        with lab.start("run", HLV_SAVE_SECONDS="0.2", **OWN_FORK_SERVERS) as run:
+            wait_until(partial(has_come, run), what, pause=0.005)
+            assert run.poll() is None
         assert saved <= lab.shards()
-        if finished:
-            assert run.returncode == 0, run.output()
-            assert_clean(lab, uninterrupted)
-            shutil.rmtree(lab.folder / "store")
-        else:
-            kills += 1
-            assert not (lab.folder / "results.duckdb").exists() or lab.count("items") in (0, 16)
-    lab.hlv("run")
+        assert lab.count("items") == 16
+    lab.run()
     assert_clean(lab, uninterrupted)
+    with Dagster(lab) as dagster:
+        assert (dagster.not_fresh(), dagster.failed()) == ({}, set())
 
 
 def test_ctrl_c_saves_what_is_finished_and_says_how_to_resume(slow_lab):
@@ -90,6 +74,7 @@ def test_ctrl_c_saves_what_is_finished_and_says_how_to_resume(slow_lab):
         assert instance.event_log_storage.get_concurrency_run_ids() == set()
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_beside_a_notebook_do_no_work_twice(lab):
     lab.build("items")
     gpus = {"CUDA_VISIBLE_DEVICES": "6,7"}  # Only their names are used: the models run on the CPU.
@@ -106,18 +91,18 @@ def test_two_runs_at_once_beside_a_notebook_do_no_work_twice(lab):
     assert lab.count("logits") == lab.count("(SELECT DISTINCT uid, model, cot_source, step FROM logits)") == 36
 
 
-def test_a_failing_model_is_shown_with_its_reason_and_holds_up_no_other(lab):
+def test_a_failing_model_is_shown_with_its_reason_and_holds_up_no_other(lab, cli):
     broken = shutil.copytree(lab.checkpoints["b"], lab.folder / "broken")
     (broken / "model.safetensors").write_bytes(b"not weights")
     lab.set(models={"b": lab.model("b", checkpoint="broken"), "c": {"checkpoint": "./gone"}})
     lab.set(cross_cot={"readers": ["a"]})
-    result = lab.hlv("run", check=False)
-    assert result.returncode == 1
-    assert result.stderr.index("models.c.checkpoint") < result.stderr.index("loading")
+    printed = cli("run", "--project", lab.folder, status=1).err
+    assert printed.index("models.c.checkpoint") < printed.index("loading")
     assert lab.sql("SELECT DISTINCT model, cot_source FROM metrics") == [("a", "a")]
-    assert "traces of b failed 1 time(s) in a row: Cannot load the model" in lab.hlv("status").stdout
+    assert "traces of b failed 1 time(s) in a row: Cannot load the model" in cli("status", "--project", lab.folder).out
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_with_a_message_and_loses_nothing(checkpoints, tmp_path):
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", tmp_path], capture_output=True).returncode:
         pytest.skip("a small file system cannot be mounted without root")

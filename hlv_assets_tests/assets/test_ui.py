@@ -1,72 +1,129 @@
 """The Dagster UI, in a real browser."""
 
 import re
+import signal
+from contextlib import contextmanager
 
+import httpx
+import psutil
 import pytest
 
-from hlv_assets_tests.assets.dagster_ui import ask, hlv_ui, runs
+from hlv_assets_tests.assets.dagster_ui import ask, hlv_ui, runs, served_assets
+from hlv_assets_tests.assets.record import Dagster
 from hlv_assets_tests.browser import browser_page
-from hlv_assets_tests.projects import wait_until
+from hlv_assets_tests.projects import free_port, wait_until
 
 pytestmark = pytest.mark.slow
 
-
-def launch_dialog(page, url, asset):
-    page.goto(f"{url}/assets/{asset}")
-    page.get_by_role("button", name="Materialize").first.click()
-    return page.get_by_role("dialog")
+LOCATION = 'repositoryLocationName: "hlv_assets.definitions", repositoryName: "__repository__"'
 
 
-def succeeded(page, url, earlier, count):
-    """The runs after the earlier ones, once `count` of them have ended."""
+@contextmanager
+def ui_page(lab):
+    with hlv_ui(lab) as url, browser_page(1500, 1000) as page:
+        page.set_default_timeout(120_000)
+        page.context.route(lambda address: not address.startswith((url, "data:", "blob:")), lambda route: route.abort())
+        yield url, page
+
+
+def until(page, condition, what):
+    """The page's requests go out only while Playwright is called."""
+    return wait_until(lambda: page.wait_for_timeout(1500) or condition(), what, pause=0)
+
+
+def ended_backfill(page, url):
+    query = "{partitionBackfillsOrError {... on PartitionBackfills {results {id status}}}}"
 
     def ended():
-        page.wait_for_timeout(2000)  # The page's requests go out only while Playwright is called.
-        new = runs(url)[len(earlier) :]
-        return new if sum(run["status"] in ("SUCCESS", "FAILURE") for run in new) >= count else None
+        found = ask(url, query)["partitionBackfillsOrError"]["results"]
+        return next((each for each in found if each["status"] != "REQUESTED"), None)
 
-    new = wait_until(ended, "the runs end", 150)
-    assert [run["status"] for run in new] == ["SUCCESS"] * count
-    return new
+    return until(page, ended, "the backfill ends")
 
 
-def test_a_partition_and_a_backfill_launched_in_the_browser_succeed(lab):
-    lab.set(models={"b": None})
-    lab.hlv("run")
-    with hlv_ui(lab) as url, browser_page() as page:
-        page.set_default_timeout(120_000)
-        page.route(lambda address: not address.startswith((url, "data:", "blob:")), lambda route: route.abort())
-        from_hlv_run = runs(url)
-        page.goto(f"{url}/runs")
-        for run in from_hlv_run:
-            page.get_by_text(run["id"][:8]).first.wait_for()
-        assert [run["jobName"] for run in from_hlv_run] == ["load_inputs", "write_traces", "read_traces", "summarize"]
+def is_unsynced(page, url, asset, partition):
+    page.goto(f"{url}/assets/{asset}?view=partitions&partition={partition}")
+    page.get_by_text("Materialized", exact=True).last.wait_for()
+    page.wait_for_load_state("networkidle")
+    return page.get_by_text("Unsynced").count() > 0
 
-        lab.set(models={"b": lab.model("b")})
-        keys = '{assetNodeOrError(assetKey: {path: ["traces"]}) {... on AssetNode {partitionKeys}}}'
-        wait_until(
-            lambda: "b" in ask(url, keys)["assetNodeOrError"]["partitionKeys"], "the sensor registers b", pause=2
-        )
-        dialog = launch_dialog(page, url, "traces")
-        dialog.get_by_role("button", name="Missing", exact=True).click()
-        dialog.get_by_role("button", name=re.compile("Launch 1 run")).click()
-        (partition,) = succeeded(page, url, from_hlv_run, 1)
-        assert partition["tags"]["dagster/partition"] == "b"
-        page.goto(f"{url}/runs/{partition['id']}")
-        page.get_by_text("Success", exact=True).first.wait_for()
 
-        dialog = launch_dialog(page, url, "logits")
+def test_a_new_cue_shows_as_stale_and_materializing_clears_it(finished):
+    lab = finished
+    with ui_page(lab) as (url, page):
+        assert not is_unsynced(page, url, "logits", "b|a")
+        lab.set(cross_cot={"cue": "So the Answer is:"})
+        page.goto(f"{url}/assets/anova?view=lineage")
+        page.get_by_text("Unsynced").first.wait_for()
+        assert is_unsynced(page, url, "logits", "b|a")
+        assert not is_unsynced(page, url, "traces", "a")
+        page.goto(f"{url}/assets/settings/logits?view=partitions&partition=b|a")
+        page.get_by_text("cue (reader b)").first.wait_for()
+
+        page.goto(f"{url}/assets/logits?view=lineage&lineageScope=downstream")
+        page.get_by_role("button", name="Materialize all").click()
+        dialog = page.get_by_role("dialog")
         for dimension in range(2):
             dialog.get_by_role("button", name="All", exact=True).nth(dimension).click()
         dialog.get_by_role("button", name=re.compile("Launch .*backfill")).click()
-        backfill = succeeded(page, url, [*from_hlv_run, partition], 2)  # One run, and so one load, per model.
-        page.goto(f"{url}/runs/b/{backfill[0]['tags']['dagster/backfill']}")
-        page.get_by_text("100% completed").first.wait_for()
+        backfill = ended_backfill(page, url)
+        assert backfill["status"] == "COMPLETED_SUCCESS"
+        own = [run for run in runs(url) if run["tags"].get("dagster/backfill") == backfill["id"]]
+        assert sorted(run["tags"].get("model", "") for run in own) == ["", "a", "b"]  # One load per model.
+        assert not is_unsynced(page, url, "logits", "b|a")
 
         page.goto(f"{url}/assets/metrics?view=events")
-        page.get_by_text("Show Markdown").first.click()
-        assert (
-            page.get_by_role("img", name="metrics").evaluate("image => image.decode().then(() => image.naturalWidth)")
-            > 100
-        )
-    assert lab.count("(SELECT DISTINCT model, cot_source FROM logits)") == 4
+        page.get_by_text("Show Markdown").nth(1).click()
+        plot = page.get_by_role("img", name="metrics")
+        assert plot.evaluate("image => image.decode().then(() => image.naturalWidth)") > 100
+        page.goto(f"{url}/assets/report?view=events")
+        with page.expect_popup() as opened:
+            page.get_by_role("link", name="/report.html", exact=True).click()
+        opened.value.get_by_role("heading", name="Findings").wait_for()
+    with Dagster(lab) as dagster:
+        assert dagster.not_fresh() == {}
+
+
+def test_materialize_all_with_a_missing_folder_fails_only_that_model(finished):
+    lab = finished
+    lab.set(models={"gone": {"checkpoint": "./gone"}})
+    with ui_page(lab) as (url, page):
+        page.goto(f"{url}/asset-groups/")
+        page.get_by_role("button", name="Materialize all").click()
+        page.get_by_role("dialog").get_by_role("button", name=re.compile("Launch .*backfill")).click()
+        assert ended_backfill(page, url)["status"] == "COMPLETED_FAILED"
+        page.goto(f"{url}/assets/logits?view=partitions")
+        page.get_by_text("Failed (2)").wait_for()
+        page.get_by_text("Materialized (4)").wait_for()
+        with Dagster(lab) as dagster:
+            assert "traces of gone" in dagster.failed()
+            assert [name for name in [*dagster.failed(), *dagster.not_fresh()] if "gone" not in name] == []
+
+            lab.set(models={"gone": None})
+            until(page, lambda: not dagster.failed(), "the sensor removes the model")
+            page.reload()
+            page.get_by_text("Failed (0)").wait_for()
+            assert dagster.not_fresh() == {}
+
+
+def test_the_terminal_gets_no_debug_lines_and_a_typo_once_and_ctrl_c_ends_it_all(finished):
+    lab, port = finished, free_port()
+    (lab.folder / "report.html").unlink()
+    with lab.start("ui", "--port", port) as ui:
+        served_assets(url := f"http://127.0.0.1:{port}")
+        assert httpx.get(f"{url}/report.html", trust_env=False).status_code == 404
+        launch = 'mutation {launchRun(executionParams: {selector: {LOCATION, jobName: "summarize"}}) {__typename}}'
+        ask(url, launch.replace("LOCATION", LOCATION))
+        wait_until(lambda: httpx.get(f"{url}/report.html", trust_env=False).is_success, "there is a report", pause=1)
+        wait_until(lambda: all(run["status"] == "SUCCESS" for run in runs(url)), "the run ends", pause=1)
+
+        lab.set(cross_cot={"num_chunk": 3})
+        sensor = f'sensorOrError(sensorSelector: {{{LOCATION}, sensorName: "keep_current"}})'
+        ticks = "{" + sensor + "{... on Sensor {sensorState {ticks(statuses: [FAILURE]) {id}}}}}"
+        wait_until(lambda: len(ask(url, ticks)["sensorOrError"]["sensorState"]["ticks"]) > 1, "two ticks fail", pause=1)
+        family = psutil.Process(ui.pid).children(recursive=True)
+        ui.send_signal(signal.SIGINT)
+        assert ui.wait(60) == 0
+        assert psutil.wait_procs(family, timeout=30)[1] == []
+    assert ui.output().count("Did you mean 'num_chunks'") == 1
+    assert not re.search("DEBUG|Traceback", ui.output())

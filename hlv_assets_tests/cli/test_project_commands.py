@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from hlv_assets_tests.projects import CALIBRATION, SMOL_135M, Lab, hlv
+from hlv_assets_tests.projects import CALIBRATION, SMOL_135M, Lab
 
 
 def test_init_writes_a_project_and_overwrites_none(cli, tmp_path):
@@ -24,11 +24,10 @@ def test_init_writes_a_project_and_overwrites_none(cli, tmp_path):
         ({}, ["--study", "calibration"], "no `calibration` section"),
     ],
 )
-def test_a_bad_setting_gets_one_message_and_starts_nothing(lab, change, flags, message):
+def test_a_bad_setting_gets_one_message_and_starts_nothing(lab, cli, change, flags, message):
     lab.set(**change)
-    result = lab.hlv("run", *flags, check=False)
-    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
-    assert message in result.stderr
+    (line,) = cli("run", *flags, "--project", lab.folder, status=1).err.splitlines()
+    assert message in line
     assert not (lab.folder / "dagster_home").exists()
 
 
@@ -95,10 +94,10 @@ def test_calibrate_with_other_flags_shares_the_work_and_leaves_the_results(tmp_p
     assert cli("sql", query, "--database", tmp_path / "calibrate.duckdb", "--format", "csv").out == "n,d\n2,0.3\n"
 
 
-@pytest.mark.slow
-def test_calibrate_outside_a_project_takes_a_checkpoint(tmp_path, checkpoints):
+def test_calibrate_outside_a_project_takes_a_checkpoint(tmp_path, checkpoints, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     flags = ("--budgets", "0", "short=4", "--seeds", "1", "--per-category", "1", "--no-cabstop")
-    printed = hlv("calibrate", "--models", checkpoints["a"], *flags, cwd=tmp_path).stdout
+    printed = cli("calibrate", "--models", checkpoints["a"], *flags).out
     assert " of 21" in printed
     assert "CABStop" not in printed
     assert (tmp_path / "hlv-calibration/results.duckdb").exists()

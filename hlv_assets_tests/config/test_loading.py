@@ -3,6 +3,7 @@ import pytest
 from hlv_assets.cli.setup import preset_text
 from hlv_assets.config.loading import load_config
 from hlv_assets.errors import HlvError
+from hlv_assets.studies.listed import ProjectConfig
 
 CLEAN = "models:\n  small: {checkpoint: lab/m}\ncross_cot:\n  cue: 'Réponse:'\n"
 LAUGHS = "a: &a [1, 1, 1, 1, 1, 1]\n" + "".join(
@@ -12,7 +13,7 @@ LAUGHS = "a: &a [1, 1, 1, 1, 1, 1]\n" + "".join(
 
 def load(tmp_path, content):
     (tmp_path / "hlv.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return load_config(tmp_path / "hlv.yaml")
+    return load_config(tmp_path / "hlv.yaml", ProjectConfig)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])

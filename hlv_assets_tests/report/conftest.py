@@ -1,7 +1,15 @@
 import pytest
 
-from hlv_assets.report import render_report
-from hlv_assets_tests.report.stores import add_readings, add_responses, calibrate, copy_of, empty_store, insert, score
+from hlv_assets_tests.report.stores import (
+    add_readings,
+    add_responses,
+    calibrate,
+    copy_of,
+    empty_store,
+    insert,
+    page_of,
+    score,
+)
 
 
 @pytest.fixture(scope="session")
@@ -34,4 +42,4 @@ def awkward():
 
 @pytest.fixture(scope="session")
 def awkward_page(awkward):
-    return render_report(awkward)
+    return page_of(awkward)

@@ -6,18 +6,23 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from hlv_assets.calibration.curves import calibration_tables
-from hlv_assets.calibration.drift import drift_tables
-from hlv_assets.calibration.lock_in import lock_in_tables
-from hlv_assets.calibration.stopping import stopping_tables
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.config.calibration import CalibrationConfig
-from hlv_assets.cross_cot.analysis.grid import grid_tables
-from hlv_assets.cross_cot.analysis.metrics import cell_metrics, item_metrics
-from hlv_assets.cross_cot.analysis.step_calibration import step_calibration
-from hlv_assets.cross_cot.analysis.yardsticks import yardsticks
-from hlv_assets.store.schema import tables
+from hlv_assets.report.page import render_report
 from hlv_assets.store.sql import connect, literal
+from hlv_assets.studies.calibration import report as calibration_report
+from hlv_assets.studies.calibration.config import CalibrationConfig
+from hlv_assets.studies.calibration.curves import calibration_tables
+from hlv_assets.studies.calibration.drift import drift_tables
+from hlv_assets.studies.calibration.lock_in import lock_in_tables
+from hlv_assets.studies.calibration.report.results import CalibrationResults
+from hlv_assets.studies.calibration.stopping import stopping_tables
+from hlv_assets.studies.cross_cot import report as cross_cot_report
+from hlv_assets.studies.cross_cot.analysis.grid import grid_tables
+from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics, item_metrics
+from hlv_assets.studies.cross_cot.analysis.step_calibration import calibrate_steps
+from hlv_assets.studies.cross_cot.analysis.yardsticks import yardsticks
+from hlv_assets.studies.cross_cot.report.results import CrossCotResults
+from hlv_assets_tests.projects import TABLES
 
 BOOTSTRAP = BootstrapConfig(resamples=200)
 CALIBRATION = CalibrationConfig(seeds=[1, 2], cabstop={"check_interval": 512})
@@ -26,7 +31,7 @@ SENTENCE = "The premise leaves this open. "
 
 def empty_store():
     con = connect()
-    for table in tables().values():
+    for table in TABLES.values():
         table.create(con)
     return con
 
@@ -76,7 +81,7 @@ def score(con):
         con.execute(f"CREATE TEMP VIEW logits AS FROM memory.logits WHERE {cell}")
         fill(con, item_metrics(con, "standard"))
         con.execute(f"CREATE TEMP VIEW item_metrics AS FROM memory.item_metrics WHERE {cell}")
-        fill(con, cell_metrics(con, BOOTSTRAP) | step_calibration(con, 10, BOOTSTRAP))
+        fill(con, cell_metrics(con, BOOTSTRAP) | calibrate_steps(con, 10, BOOTSTRAP))
         con.execute("DROP VIEW temp.logits; DROP VIEW temp.item_metrics")
     fill(con, yardsticks(con, "standard", BOOTSTRAP) | grid_tables(con, BOOTSTRAP))
     return con
@@ -124,5 +129,20 @@ def set_settings(con, section, value):
 def copy_of(con):
     """A store that a test may change."""
     copy = empty_store()
-    fill(copy, {name: con.sql(f"FROM {name}").to_arrow_table() for name in tables()})
+    fill(copy, {name: con.sql(f"FROM {name}").to_arrow_table() for name in TABLES})
     return copy
+
+
+def chapters(con, mode="linear"):
+    return [
+        cross_cot_report.chapter_of(CrossCotResults(con, mode)),
+        calibration_report.chapter_of(CalibrationResults(con)),
+    ]
+
+
+def sections(con, mode="linear"):
+    return [section for chapter in chapters(con, mode) for section in chapter.sections if section.elements]
+
+
+def page_of(con, mode="linear"):
+    return render_report(con, chapters(con, mode))

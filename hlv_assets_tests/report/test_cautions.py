@@ -1,11 +1,10 @@
 import pytest
 
-from hlv_assets.report.cautions import cautions
-from hlv_assets.report.results import Results
+from hlv_assets_tests.report.stores import chapters
 
 
 def warnings_of(con):
-    return {statement.heading: statement.lines for statement in cautions(Results(con, "linear"))}
+    return {each.heading: each.lines for chapter in chapters(con) for each in chapter.cautions if each.lines}
 
 
 def test_a_clean_run_has_no_warnings(both_studies):

@@ -1,16 +1,20 @@
 import csv
 import re
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
 
-from hlv_assets.report import export_report, key_plot
-from hlv_assets.report.contents import study_sections
+from hlv_assets.planning.graph import ASSETS
+from hlv_assets.report.canvas import render
+from hlv_assets.report.elements import Table, element_name
+from hlv_assets.report.export import export_report
 from hlv_assets.report.latex import ROWS_PER_PAGE, escape, to_latex
-from hlv_assets.report.parts import Table, part_name
-from hlv_assets.report.results import MODEL_LABELLED, Results
-from hlv_assets_tests.report.stores import empty_store
+from hlv_assets.studies.calibration.rules import RULES
+from hlv_assets.studies.cross_cot.metrics import METRICS
+from hlv_assets.studies.cross_cot.report.results import MODEL_LABELLED
+from hlv_assets_tests.report.stores import chapters, empty_store, sections
 
 PLOTTED = ("metrics", "anova", "step_calibration", "calibration", "stopping")
 
@@ -18,7 +22,7 @@ PLOTTED = ("metrics", "anova", "step_calibration", "calibration", "stopping")
 @pytest.fixture(scope="module")
 def exported(awkward, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export") / "new"
-    return folder, export_report(awkward, folder)
+    return folder, export_report(awkward, chapters(awkward), folder)
 
 
 def read_csv(path):
@@ -38,7 +42,7 @@ def test_every_part_is_written_in_both_formats_under_a_safe_name(exported):
 
 
 def test_names_that_look_alike_get_different_files():
-    assert len({part_name("grid", name).lower() for name in ("a b", "a_b", "A_b", "a/b", "x" * 50, "x" * 51)}) == 6
+    assert len({element_name("grid", name).lower() for name in ("a b", "a_b", "A_b", "a/b", "x" * 50, "x" * 51)}) == 6
 
 
 def test_every_file_on_model_labelled_items_says_so(exported):
@@ -62,7 +66,7 @@ def test_csv_holds_the_unrounded_values_and_no_formula(awkward, exported):
 
 def test_wrong_and_confident_counts_follow_the_configured_threshold(store):
     store.execute("""UPDATE settings SET value = '{"overconfidence_threshold": 0.6}'""")
-    parts = study_sections(Results(store, "linear"))[-1].parts
+    parts = sections(store)[-1].elements
     (table,) = (part for part in parts if isinstance(part, Table) and part.name == "mistakes-forced")
     rows = store.sql(
         "SELECT correct, confidence FROM responses JOIN questions USING (question_id) WHERE NOT is_control"
@@ -83,6 +87,12 @@ def test_a_long_table_is_split_over_pages_and_loses_no_row():
     assert text.count(r"$-$0.500 {[}$-$1.000, 0.000{]} \\") == len(rows)
 
 
+def key_plot(con, asset):
+    config = SimpleNamespace(probability_mode="linear", budget_modes=["forced"])
+    chart = ASSETS[asset].plot(SimpleNamespace(config=config, metrics=METRICS, rules=RULES), con)
+    return chart and render(chart.draw, chart.note, ["png"])[0]
+
+
 @pytest.mark.parametrize("asset", PLOTTED)
 def test_a_key_plot_needs_only_its_own_table(both_studies, asset):
     con = empty_store()
@@ -95,8 +105,7 @@ def test_a_key_plot_needs_only_its_own_table(both_studies, asset):
     assert len(png) < 150_000
 
 
-def test_a_single_cell_has_a_key_plot_but_a_control_or_another_asset_has_none(store):
-    assert key_plot(store, "logits") is None
+def test_a_single_cell_has_a_key_plot_but_a_control_has_none(store):
     store.execute("DELETE FROM metrics WHERE model <> 'a' OR cot_source <> 'b'")
     assert key_plot(store, "metrics").startswith(b"\x89PNG")
     store.execute("UPDATE metrics SET cot_source = 'b:mismatched'")

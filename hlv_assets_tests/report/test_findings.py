@@ -1,17 +1,13 @@
 import numpy as np
 import pandas as pd
 
-from hlv_assets.report.calibration_findings import calibration_findings
-from hlv_assets.report.cross_cot_findings import cross_cot_findings
 from hlv_assets.report.evidence import directions
-from hlv_assets.report.results import Results
-from hlv_assets.resampling import interval, weights
-from hlv_assets_tests.report.stores import BOOTSTRAP, add_readings, empty_store, score
+from hlv_assets.stats.resampling import interval, weights
+from hlv_assets_tests.report.stores import BOOTSTRAP, add_readings, chapters, empty_store, score
 
 
 def finding(con, words):
-    results = Results(con, "linear")
-    (found,) = (f for f in [*cross_cot_findings(results), *calibration_findings(results)] if words in f.heading)
+    (found,) = (f for chapter in chapters(con) for f in chapter.findings if words in f.heading)
     return " ".join(found.lines)
 
 

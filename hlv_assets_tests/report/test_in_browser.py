@@ -2,9 +2,8 @@ from itertools import product
 
 import pytest
 
-from hlv_assets.report import render_report
 from hlv_assets_tests.browser import browser_page
-from hlv_assets_tests.report.stores import add_readings, add_responses, calibrate, empty_store, score
+from hlv_assets_tests.report.stores import add_readings, add_responses, calibrate, empty_store, page_of, score
 
 pytestmark = pytest.mark.slow
 
@@ -91,7 +90,7 @@ def seven_by_seven(con):
 def test_labels_neither_collide_nor_leave_their_figure(page, fill, tmp_path):
     con = empty_store()
     fill(con)
-    show(page, render_report(calibrate(score(con))), tmp_path)
+    show(page, page_of(calibrate(score(con))), tmp_path)
     assert page.locator("figure svg").count() >= 4
     assert page.evaluate(COLLISIONS) == []
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -3,13 +3,13 @@ import json
 import numpy as np
 import pytest
 
-from hlv_assets.report.item_view import MAX_BYTES, MAX_ITEMS, MAX_STEP_CHARACTERS, item_view
-from hlv_assets.report.results import Results
+from hlv_assets.studies.cross_cot.report.item_view import MAX_BYTES, MAX_ITEMS, MAX_STEP_CHARACTERS, item_view
+from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 from hlv_assets_tests.report.stores import add_readings, empty_store, set_settings
 
 
 def shown(con, mode="linear"):
-    return [json.loads(text) for text in item_view(Results(con, mode)).items]
+    return [json.loads(text) for text in item_view(CrossCotResults(con, mode)).items]
 
 
 def test_the_sample_is_seeded_and_even_over_datasets(store):
@@ -46,7 +46,7 @@ def test_long_traces_that_escape_badly_stay_within_the_byte_budget():
     con = empty_store()
     add_readings(con, ["a", "b"], n=MAX_ITEMS, controls=["mismatched", "redacted"])
     con.execute("UPDATE traces SET reasoning = repeat('<', 130000); UPDATE prefixes SET end_offset = 13000 * step")
-    items = item_view(Results(con, "linear")).items
+    items = item_view(CrossCotResults(con, "linear")).items
     assert 0 < len(items) < MAX_ITEMS
     assert sum(map(len, items)) <= MAX_BYTES
     start, left_out, end = json.loads(items[0])["sources"][0]["texts"][1]

@@ -5,12 +5,19 @@ from html.parser import HTMLParser
 import pytest
 
 from hlv_assets.errors import HlvError
-from hlv_assets.report import render_report
-from hlv_assets.report.contents import study_sections
-from hlv_assets.report.results import CHAOSNLI_CREDIT, ONE_HOT, Results
-from hlv_assets.store.schema import tables
 from hlv_assets.store.sql import connect, literal
-from hlv_assets_tests.report.stores import add_readings, add_responses, calibrate, empty_store, score, set_settings
+from hlv_assets.studies.cross_cot.report.results import CHAOSNLI_CREDIT, ONE_HOT, CrossCotResults
+from hlv_assets_tests.projects import TABLES
+from hlv_assets_tests.report.stores import (
+    add_readings,
+    add_responses,
+    calibrate,
+    empty_store,
+    page_of,
+    score,
+    sections,
+    set_settings,
+)
 
 
 class Page(HTMLParser):
@@ -30,7 +37,7 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="module")
 def html(both_studies):
-    return render_report(both_studies)
+    return page_of(both_studies)
 
 
 def test_the_page_holds_every_figure(html):
@@ -63,24 +70,24 @@ def test_shuffled_parquet_views_and_another_style_give_the_same_page(html, both_
     import matplotlib
 
     con = connect()
-    for name in tables():
+    for name in TABLES:
         path = literal(str(tmp_path / f"{name}.parquet"))
         both_studies.execute(f"COPY (FROM {name} ORDER BY random()) TO {path}")
         con.execute(f"CREATE VIEW {name} AS FROM {path}")
     with matplotlib.rc_context({"font.size": 30, "axes.grid": True}):
-        assert render_report(con) == html
+        assert page_of(con) == html
         assert matplotlib.rcParams["font.size"] == 30
 
 
 def test_an_empty_store_says_what_to_do():
-    page = Page(render_report(empty_store()))
+    page = Page(page_of(empty_store()))
     assert "no results to report yet" in page.text
     assert page.tags["svg"] == page.tags["script"] == 0
 
 
 def test_an_unknown_mode_is_refused_with_the_near_one():
     with pytest.raises(HlvError, match="Did you mean 'softmax'"):
-        render_report(empty_store(), "softmx")
+        page_of(empty_store(), "softmx")
 
 
 def test_a_mode_without_scores_warns_and_draws_no_scores(store):
@@ -89,7 +96,7 @@ def test_a_mode_without_scores_warns_and_draws_no_scores(store):
     )
     store.execute("UPDATE anova SET contribution_pct = NULL, sum_sq = NULL, reason = 'no cell has a score'")
     store.execute("DELETE FROM calibration; DELETE FROM responses; DELETE FROM reliability; DELETE FROM stopping")
-    page = Page(render_report(store, "proportional"))
+    page = Page(page_of(store, "proportional"))
     assert "needs raw logits that are all positive" in page.text
     assert page.tags["svg"] == 0
 
@@ -104,7 +111,7 @@ def test_one_item_imported_logits_and_no_valid_response_still_give_a_page():
     con.execute("UPDATE responses SET budget_mode = 'prompted', reached_budget = NULL WHERE model = 'b'")
     for table in ("responses", "checkpoints"):
         con.execute(f"UPDATE {table} SET valid = false, confidence = NULL, invalid_reason = 'refusal'")
-    text = Page(render_report(calibrate(score(con)))).text
+    text = Page(page_of(calibrate(score(con)))).text
     assert "too small to tell for b, on 0 questions with prompted budgets" in text
     assert "fewer steps are stretched" in text
     assert not re.search(r"\b(nan|NaN|None|inf|NA)\b", text)
@@ -128,8 +135,8 @@ def test_model_labelled_items_are_never_called_human(awkward_page, html):
 def test_two_options_are_called_one_hot_in_linear_mode_only(awkward, awkward_page, html):
     assert ONE_HOT in awkward_page
     assert "one-hot" not in html
-    (section, _) = study_sections(Results(awkward, "softmax"))
-    assert not any(ONE_HOT in part.note for part in section.parts)
+    (section, _) = sections(awkward, "softmax")
+    assert not any(ONE_HOT in part.note for part in section.elements)
 
 
 def test_chaosnli_is_credited_where_it_is_used(html, awkward_page):
@@ -150,4 +157,4 @@ def test_chaosnli_is_known_by_the_settings(name, config, credited):
     con = empty_store()
     con.execute("INSERT INTO items (dataset, label_origin) VALUES (?, 'human')", [name])
     set_settings(con, "datasets", {name: config})
-    assert Results(con, "linear").datasets[0].chaosnli is credited
+    assert CrossCotResults(con, "linear").datasets[0].chaosnli is credited

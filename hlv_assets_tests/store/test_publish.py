@@ -5,9 +5,8 @@ import pytest
 
 from hlv_assets import open_results
 from hlv_assets.errors import HlvError
-from hlv_assets.pipeline.publishing import publish_now
-from hlv_assets.store import schema
-from hlv_assets_tests.projects import holding
+from hlv_assets.execution.tables import publish_now
+from hlv_assets_tests.projects import TABLES, holding
 
 
 @pytest.fixture
@@ -94,5 +93,5 @@ def test_the_file_keeps_the_storage_version_of_duckdb_1_0_and_comments_everythin
     grown.build("items")
     assert struct.unpack_from("<4sQ", (grown.folder / "results.duckdb").read_bytes(), 8) == (b"DUCK", 64)
     ours = "database_name = 'results' AND schema_name = 'main'"
-    assert grown.count(f"duckdb_tables() WHERE {ours} AND comment <> ''") == len(schema.tables())
+    assert grown.count(f"duckdb_tables() WHERE {ours} AND comment <> ''") == len(TABLES)
     assert grown.count(f"duckdb_columns() WHERE {ours} AND coalesce(comment, '') = ''") == 0

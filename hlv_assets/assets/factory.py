@@ -1,0 +1,104 @@
+"""Makes a Dagster asset of each asset that the studies define."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+
+from hlv_assets.assets.liveness import step_alive
+from hlv_assets.assets.partitions import MODEL_TAG, definition, model_tag
+from hlv_assets.assets.record import Record, own_events, settings_key
+from hlv_assets.assets.resources import ProjectResource
+from hlv_assets.errors import HlvError
+from hlv_assets.execution.materialize import OnBuilt, materialize
+from hlv_assets.planning.code_version import code_version
+from hlv_assets.planning.graph import ASSETS, STUDY_OF, ancestors
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.project import Project
+from hlv_assets.store.builds import Build
+from hlv_assets.store.schema import Table
+from hlv_assets.studies.base import WHOLE, ModelAsset, Partition, TableAsset
+
+GPU = "gpu"
+"""The name of both the pool and the Celery queue."""
+
+
+def dagster_asset(asset: TableAsset, table: Table | None) -> dg.AssetsDefinition:
+    uses_model, stage = isinstance(asset, ModelAsset), asset.stage
+    columns = [dg.TableColumn(c.name, c.type, c.comment) for c in table.columns] if table else []
+
+    @dg.asset(
+        name=asset.name,
+        description=asset.description + (f"\n\nA row of `{table.name}` is: {table.comment}" if table else ""),
+        group_name=STUDY_OF[asset.name].name if asset.name in STUDY_OF else "report",
+        deps=[*asset.deps, settings_key(asset.name)],
+        code_version=code_version(asset.name),
+        kinds={"pytorch", "duckdb"} if uses_model else {"duckdb" if table else "html"},
+        metadata={"dagster/column_schema": dg.TableSchema(columns)} if table else None,
+        partitions_def=definition(stage),
+        backfill_policy=_backfill_policy(asset),
+        pool=GPU if uses_model else None,
+        op_tags={"dagster-celery/queue": GPU} if uses_model else None,
+    )
+    def fill(context: dg.AssetExecutionContext, project: ProjectResource) -> Iterator[dg.MaterializeResult[Any]]:
+        partitions = [stage.partition(key) for key in context.partition_keys] if stage.is_partitioned else [WHOLE]
+        if stage.is_partitioned and MODEL_TAG not in context.run.tags:
+            context.instance.add_run_tags(context.run.run_id, model_tag(partitions))
+        with project.step(context.log) as opened, step_alive(opened.layout, context.run.run_id, asset.name):
+            _materialize(context, opened, asset.name, partitions)
+        with own_events(context):
+            yield dg.MaterializeResult()
+
+    return fill
+
+
+def _backfill_policy(asset: TableAsset) -> dg.BackfillPolicy | None:
+    """A model has a run to itself where that costs nothing.
+
+    Sources share one: a backfill asks for a source's cells as soon as its traces are there, so with a run for each,
+    every reader would be loaded once per source.
+    """
+    if asset.stage.sources:
+        return dg.BackfillPolicy.single_run()
+    return dg.BackfillPolicy.multi_run(1) if asset.stage.models else None
+
+
+def _materialize(context: dg.AssetExecutionContext, project: Project, asset: str, partitions: list[Partition]) -> None:
+    finished: list[Partition] = []
+
+    def on_built(plan: Plan, name: str, builds: dict[Partition, Build]) -> None:
+        Record(context.instance, plan, context.log_event).materialized(name, builds)
+        finished.extend(builds if name == asset else ())
+
+    def is_cancelled() -> bool:
+        run = context.instance.get_run_by_id(context.run.run_id)
+        return run is None or run.status != dg.DagsterRunStatus.STARTED
+
+    plan = Plan(project)
+    record = Record(context.instance, plan, context.log_event)
+    unwanted = [partition for partition in partitions if partition not in plan.partitions(asset)]
+    record.not_called_for(asset, unwanted)
+    try:
+        materialize(project, asset, partitions, on_built, is_cancelled)
+    except HlvError:
+        for later in _later_steps(context, asset):
+            record.not_called_for(later, unwanted)
+            _carry_on(context, project, later, finished, on_built)
+        raise
+
+
+def _later_steps(context: dg.AssetExecutionContext, asset: str) -> list[str]:
+    """The table assets of this run that depend on this step, and that Dagster will skip if it fails."""
+    selected = {key.to_user_string() for key in context.job_def.asset_layer.selected_asset_keys}
+    same_stage = (a for a in ASSETS.values() if a.stage == ASSETS[asset].stage and not isinstance(a, ModelAsset))
+    return [a.name for a in same_stage if a.name in selected and asset in ancestors(a.name) and a.stage.is_partitioned]
+
+
+def _carry_on(
+    context: dg.AssetExecutionContext, project: Project, asset: str, healthy: list[Partition], on_built: OnBuilt
+) -> None:
+    """Do a later step's work for the partitions that did not fail, so that one model's failure is its own."""
+    try:
+        materialize(project, asset, healthy, on_built)
+    except HlvError as error:
+        context.log.error(str(error))

@@ -1,0 +1,189 @@
+"""Keeps Dagster's record equal to the planner's view.
+
+Dagster calls a partition stale when the data version of a direct dependency has changed since it was materialized.
+So each asset depends on an observable twin, `settings/<asset>`, whose version is a digest of all the settings behind
+a partition. And since Dagster would give all partitions of a run one data version, and record none of them if one
+fails, the materializations are made here.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
+
+import dagster as dg
+from dagster._core.definitions import data_version as versions
+from dagster._core.storage.partition_status_cache import AssetPartitionStatus
+from dagster._core.storage.tags import EXTERNALLY_MANAGED_ASSETS_TAG, MULTIDIMENSIONAL_PARTITION_PREFIX
+
+from hlv_assets.assets.metadata import describe
+from hlv_assets.assets.partitions import dagster_key, definition, register
+from hlv_assets.execution.tables import current_plan
+from hlv_assets.hashing import fingerprint
+from hlv_assets.planning.code_version import code_version
+from hlv_assets.planning.graph import ASSETS
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.project import Project
+from hlv_assets.planning.staleness import changed_settings, settings_behind
+from hlv_assets.store.builds import Build
+from hlv_assets.studies.base import WHOLE, Partition
+
+STATE_TAG = "hlv/state"
+"""On a materialization, a digest of the build and of all the versions that Dagster compares for it."""
+
+Report = Callable[[Any], object]
+"""Puts an event into the record: a step's `log_event`, or the instance's method for events outside a run."""
+
+_MATERIALIZED, _OBSERVED = dg.DagsterEventType.ASSET_MATERIALIZATION, dg.DagsterEventType.ASSET_OBSERVATION
+
+
+def settings_key(asset: str) -> dg.AssetKey:
+    return dg.AssetKey(["settings", asset])
+
+
+@contextmanager
+def own_events(context: dg.AssetExecutionContext) -> Iterator[None]:
+    """While a step yields its result in here, the steps after it are released, but Dagster records no event."""
+    tags = cast(dict[str, str], context.run.tags)  # This process's copy, and not the stored run's.
+    tags[EXTERNALLY_MANAGED_ASSETS_TAG] = "true"
+    try:
+        yield
+    finally:
+        del tags[EXTERNALLY_MANAGED_ASSETS_TAG]
+
+
+def catch_up(instance: dg.DagsterInstance, project: Project) -> None:
+    """Record the settings, and each build that is up to date but that Dagster shows as missing, stale or failed."""
+    with current_plan(project) as plan:
+        register(instance, plan)
+        record = Record(instance, plan)
+        for asset in ASSETS:
+            record.observe(asset, plan.partitions(asset))
+            unrecorded: dict[str, dict[Partition, Build]] = defaultdict(dict)
+            for partition, build in record.misrecorded(asset).items():
+                unrecorded[partition.owner][partition] = build
+            for builds in unrecorded.values():
+                record.materialized(asset, builds)
+        project.layout.unrecorded.unlink(missing_ok=True)
+
+
+class Record:
+    """Dagster's record of one project. Whoever records a build holds the tables' lock."""
+
+    def __init__(self, instance: dg.DagsterInstance, plan: Plan, report: Report | None = None) -> None:
+        self._instance, self._plan = instance, plan
+        self._report = report or instance.report_runless_asset_event
+
+    def observe(self, asset: str, partitions: Sequence[Partition], *, always: bool = False) -> dict[Partition, str]:
+        """Record the settings behind each partition, if they have changed. Returns their versions."""
+        key, found = settings_key(asset), {}
+        recorded = self._versions(key, _OBSERVED)
+        for partition in partitions:
+            settings = settings_behind(self._plan, asset, partition)
+            found[partition] = fingerprint(settings)
+            if always or recorded.get(partition) != found[partition]:
+                tags = _tags(partition, found[partition])
+                metadata = self._cause(key, partition, settings) | {"settings": dg.MetadataValue.json(settings)}
+                self._report(dg.AssetObservation(key, partition=dagster_key(partition), metadata=metadata, tags=tags))
+        return found
+
+    def materialized(self, asset: str, builds: Mapping[Partition, Build]) -> None:
+        """Record the builds of one model's partitions."""
+        self.observe(asset, list(builds))
+        metadata, upstream = describe(self._plan, asset, builds), self._upstream(asset)
+        provenance = self._provenance(asset)
+        for partition, build in builds.items():
+            tags = _tags(partition, self._data_version(asset, build)) | provenance
+            tags[STATE_TAG] = _state(build, partition, upstream)
+            self._report(dg.AssetMaterialization(asset, None, metadata[partition], dagster_key(partition), tags))
+
+    def not_called_for(self, asset: str, partitions: Sequence[Partition]) -> None:
+        """Dagster's grid is a full product, and a backfill waits for each cell of it, even one that means nothing."""
+        for partition in partitions:
+            tags = _tags(partition, "empty") | self._provenance(asset)
+            note = {"note": "The settings do not call for this, so it has no rows."}
+            self._report(dg.AssetMaterialization(asset, None, note, dagster_key(partition), tags))
+
+    def misrecorded(self, asset: str) -> dict[Partition, Build]:
+        """The partitions that need no work, but that Dagster does not show so."""
+        plan, key, upstream, found = self._plan, dg.AssetKey(asset), self._upstream(asset), {}
+        failed = self._failed(asset)
+        for partition in plan.partitions(asset):
+            if not (build := plan.stored(asset, partition)):
+                continue
+            latest = self._latest(key, _MATERIALIZED, partition)
+            state = (latest.event_log_entry.tags or {}).get(STATE_TAG) if latest else None
+            differs = partition in failed or state != _state(build, partition, upstream)
+            if differs and not plan.is_pending(asset, partition):
+                found[partition] = build
+        return found
+
+    def _data_version(self, asset: str, build: Build) -> str:
+        content = ASSETS[asset].content
+        return fingerprint(content(self._plan.context(asset))) if content else build.version
+
+    def _upstream(self, asset: str) -> dict[str, dict[Partition, str]]:
+        """The recorded versions of each dependency's partitions."""
+        deps = {name: self._versions(dg.AssetKey(name), _MATERIALIZED) for name in ASSETS[asset].deps}
+        return deps | {"settings": self._versions(settings_key(asset), _OBSERVED)}
+
+    def _provenance(self, asset: str) -> dict[str, str]:
+        """The tags by which Dagster later tells whether the code or a dependency has changed."""
+        tags = {versions.CODE_VERSION_TAG: code_version(asset)}
+        deps = [(dg.AssetKey(name), _MATERIALIZED) for name in ASSETS[asset].deps]
+        for key, kind in (*deps, (settings_key(asset), _OBSERVED)):
+            latest = self._latest(key, kind, WHOLE)
+            pointer = str(latest.storage_id) if latest else versions.NULL_EVENT_POINTER
+            tags[versions.get_input_event_pointer_tag(key)] = pointer
+            tags[versions.get_input_data_version_tag(key)] = _version(latest)
+        return tags
+
+    def _cause(self, key: dg.AssetKey, partition: Partition, settings: dict[str, Any]) -> dict[str, Any]:
+        latest = self._latest(key, _OBSERVED, partition)
+        before = latest and latest.asset_observation and latest.asset_observation.metadata.get("settings")
+        changed = changed_settings(cast(dict[str, Any], before.value), settings) if before else []
+        return {"changed": ", ".join(changed)} if changed else {}
+
+    def _latest(self, key: dg.AssetKey, kind: dg.DagsterEventType, partition: Partition) -> dg.EventLogRecord | None:
+        """The latest event of a partition, or with `WHOLE` of any."""
+        fetch = self._instance.fetch_observations if kind == _OBSERVED else self._instance.fetch_materializations
+        chosen = dg.AssetRecordsFilter(key, asset_partitions=[partition.key] if partition.key else None)
+        return next(iter(fetch(chosen, limit=1).records), None)
+
+    def _versions(self, key: dg.AssetKey, kind: dg.DagsterEventType) -> dict[Partition, str]:
+        stage = ASSETS[key.path[-1]].stage
+        if not stage.is_partitioned:
+            latest = self._latest(key, kind, WHOLE)
+            return {WHOLE: _version(latest)} if latest else {}
+        tags = self._instance.event_log_storage.get_latest_tags_by_partition(key, kind, [versions.DATA_VERSION_TAG])
+        return {stage.partition(name): found[versions.DATA_VERSION_TAG] for name, found in tags.items()}
+
+    def _failed(self, asset: str) -> set[Partition]:
+        """The partitions whose latest attempt was a run that failed before it materialized them."""
+        key, stage = dg.AssetKey(asset), ASSETS[asset].stage
+        if partitions := definition(stage):
+            keys = [partition.key for partition in self._plan.partitions(asset)]
+            statuses = self._instance.get_status_by_partition(key, keys, partitions) or {}
+            return {stage.partition(name) for name, status in statuses.items() if status == AssetPartitionStatus.FAILED}
+        planned = self._instance.get_latest_planned_materialization_info(key)
+        latest = self._latest(key, _MATERIALIZED, WHOLE)
+        if not planned or (latest and latest.storage_id > planned.storage_id):
+            return set()
+        run = self._instance.get_run_by_id(planned.run_id)
+        return {WHOLE} if run and run.status == dg.DagsterRunStatus.FAILURE else set()
+
+
+def _state(build: Build, partition: Partition, upstream: Mapping[str, Mapping[Partition, str]]) -> str:
+    own = {name: {p.key: v for p, v in found.items() if p.overlaps(partition)} for name, found in upstream.items()}
+    return fingerprint(build.version, own)
+
+
+def _tags(partition: Partition, version: str) -> dict[str, str]:
+    dimensions = partition._asdict() if partition.model and partition.source else {}
+    tags = {f"{MULTIDIMENSIONAL_PARTITION_PREFIX}{name}": key for name, key in dimensions.items()}
+    return tags | {versions.DATA_VERSION_TAG: version, versions.DATA_VERSION_IS_USER_PROVIDED_TAG: "true"}
+
+
+def _version(record: dg.EventLogRecord | None) -> str:
+    version = record and versions.extract_data_version_from_entry(record.event_log_entry)
+    return (version or versions.DEFAULT_DATA_VERSION).value

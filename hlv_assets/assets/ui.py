@@ -1,0 +1,73 @@
+"""`hlv ui`: Dagster's webserver and daemons in one process, with the report served beside them.
+
+`dagster dev` would start five processes that each import Dagster, and it can serve no file of ours.
+"""
+
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import dagster as dg
+import uvicorn
+from dagster._core.workspace.context import WorkspaceProcessContext
+from dagster._core.workspace.load_target import ModuleTarget
+from dagster._daemon import controller
+from dagster._utils.interrupts import setup_interrupt_handlers
+from dagster_webserver.app import create_app_from_workspace_process_context
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from hlv_assets.store.layout import Layout
+
+BACKFILL_SECONDS = 5
+"""How often a backfill from the UI looks for its next runs. Dagster's 30 seconds would add minutes to each."""
+
+
+class _EachMessageOnce(logging.Filter):
+    """A sensor fails at every tick for as long as `hlv.yaml` has a typo. Its last line says all there is to say."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last = ""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        cause = str(record.exc_info[1]) if record.exc_info else ""
+        failures = [line for line in cause.splitlines() if ".Failure: " in line]
+        if failures:
+            record.msg, record.args, record.exc_info = failures[-1].partition(".Failure: ")[2], None, None
+        is_new, self._last = record.getMessage() != self._last, record.getMessage()
+        return is_new
+
+
+def serve(
+    instance: dg.DagsterInstance, layout: Layout, host: str, port: int, level: str, ready: Callable[[], None]
+) -> None:
+    """Serve until Ctrl-C. `ready` is called once the definitions have been loaded."""
+    setup_interrupt_handlers()
+    _log_to_terminal(level)
+    target = ModuleTarget("hlv_assets.definitions", None, str(layout.root), None)
+    with ExitStack() as stack:
+        workspace = WorkspaceProcessContext(instance, target, dg.__version__, code_server_log_level=level)
+        stack.enter_context(workspace)
+        daemons = [stack.enter_context(daemon) for daemon in controller.create_daemons_from_instance(instance)]
+        controller.DEFAULT_DAEMON_INTERVAL_SECONDS = BACKFILL_SECONDS  # Dagster has no setting for it.
+        stack.enter_context(controller.DagsterDaemonController(workspace, daemons))
+        app = create_app_from_workspace_process_context(workspace)
+        app.router.routes.insert(0, Route(f"/{layout.report.name}", lambda request: _report(request, layout.report)))
+        ready()
+        uvicorn.run(app, host=host, port=port, log_level=level, timeout_graceful_shutdown=2)
+
+
+def _report(_: Request, path: Path) -> Response:
+    if not path.is_file():
+        return PlainTextResponse("There is no report yet. Launch the job `backfill`, or run `hlv run`.", 404)
+    return HTMLResponse(path.read_bytes(), headers={"Cache-Control": "no-store"})
+
+
+def _log_to_terminal(level: str) -> None:
+    logger, handler = logging.getLogger("dagster"), logging.StreamHandler()
+    handler.addFilter(_EachMessageOnce())
+    handler.setLevel(level.upper())
+    logger.handlers, logger.propagate = [handler], False

@@ -1,0 +1,71 @@
+"""Runs a model's missing work in child processes, each on the devices that it has leased."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+from hlv_assets.execution.leases import CancelledError, acquire, lease
+from hlv_assets.execution.model_process import Job, work
+from hlv_assets.execution.processes import Child, ForkServer
+from hlv_assets.planning.graph import ASSETS
+from hlv_assets.planning.identity import copies, pin
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.project import Project
+from hlv_assets.studies.base import ModelAsset, Partition
+
+log = logging.getLogger(__name__)
+
+MODEL_SERVER = ForkServer((work.__module__, "hlv_assets.engine.preload"), "HLV_MODEL_FORK_SERVER")
+"""For models on the CPU or behind a server. It spares each of them the seconds that torch and transformers take."""
+
+_GPU_SERVER = ForkServer()
+"""CUDA reads its devices once and does not survive a fork, so a model on GPUs imports everything itself."""
+
+
+def do_model_work(project: Project, asset: str, partitions: Sequence[Partition], cancelled: threading.Event) -> None:
+    """Compute what is missing in partitions that all belong to one model. It is loaded only if anything is."""
+    alias = partitions[0].owner
+    pin(project, alias)
+    project.layout.create()
+    plan = Plan(project)
+    shard_sets = {w.shards.fingerprint: w.shards for partition in partitions for w in plan.work(asset, partition)}
+    with ExitStack() as held:
+        for name, shards in sorted(shard_sets.items()):
+            waiting = f"{asset} {alias}: waiting for another run of the same work"
+            acquire({name: shards.lock}, 1, held, cancelled, waiting)
+            shards.label(alias)
+        shares = split_work(Plan(project), asset, partitions, copies(alias, project.config.models[alias]))
+        labels = [f"{asset} {alias}" + (f" (replica {n + 1})" if len(shares) > 1 else "") for n in range(len(shares))]
+        jobs = [Job(project, asset, partitions, keys, label) for keys, label in zip(shares, labels, strict=True)]
+        with ThreadPoolExecutor(max(len(jobs), 1)) as pool:
+            list(pool.map(lambda job: _run_child(job, alias, cancelled), jobs))
+
+
+def split_work(plan: Plan, asset: str, partitions: Sequence[Partition], replicas: int) -> list[dict[str, list[str]]]:
+    """A model's missing keys in even shares for its replicas, none empty, by the fingerprint of their settings."""
+    definition, groups = ASSETS[asset], dict[tuple[str, str], dict[str, None]]()
+    assert isinstance(definition, ModelAsset)
+    for partition in partitions:
+        for needed in plan.work(asset, partition):
+            for key in needed.missing:
+                group = definition.work.group(plan.study(asset), partition, key)
+                groups.setdefault((needed.shards.fingerprint, group), {})[key] = None
+    shares: list[dict[str, list[str]]] = [{} for _ in range(min(replicas, len(groups)))]
+    for number, ((settings, _), keys) in enumerate(groups.items()):
+        shares[number % replicas].setdefault(settings, []).extend(keys)
+    return shares
+
+
+def _run_child(job: Job, alias: str, cancelled: threading.Event) -> None:
+    with lease(job.project, alias, cancelled) as gpus, (_GPU_SERVER if gpus else MODEL_SERVER).borrow() as address:
+        if gpus:
+            log.info(f"{job.label}: leased GPU {', '.join(gpus)}")
+        child = Child(address, work, job, environment={"CUDA_VISIBLE_DEVICES": ",".join(gpus)})
+        while not child.has_ended(0.2):
+            if cancelled.is_set():
+                child.hang_up()
+        if cancelled.is_set():
+            raise CancelledError
+        child.result(f"{job.label}: the model's process")

@@ -1,0 +1,95 @@
+"""Materializes partitions of an asset: the model work that is missing, then the tables, then the database."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+
+from hlv_assets.errors import HlvError
+from hlv_assets.execution.dispatch import do_model_work
+from hlv_assets.execution.tables import StaleInputsError, build, current_plan, publish_plan
+from hlv_assets.planning.failures import clear_failure, record_failure
+from hlv_assets.planning.plan import AssetPartition, Plan
+from hlv_assets.planning.project import Project
+from hlv_assets.planning.staleness import refusal, unmet_inputs
+from hlv_assets.store.builds import Build
+from hlv_assets.studies.base import Partition
+
+OnBuilt = Callable[[Plan, str, dict[Partition, Build]], None]
+"""Told of an asset's finished partitions, one model at a time, while their files are still safe from other runs."""
+
+
+def materialize(
+    project: Project,
+    asset: str,
+    partitions: Sequence[Partition],
+    on_built: OnBuilt = lambda *_: None,
+    is_cancelled: Callable[[], bool] = lambda: False,
+) -> None:
+    """Models work side by side, as far as there are devices, and one that fails does not stop the others.
+
+    Partitions that the settings do not call for are passed over.
+    """
+    plan = Plan(project)
+    groups = defaultdict(list)
+    for partition in (p for p in plan.partitions(asset) if p in partitions):
+        groups[partition.owner].append(partition)
+    with_work = [owner for owner, group in groups.items() if any(plan.needs_model(asset, p) for p in group)]
+    problems: list[HlvError] = []
+
+    def finish(owner: str, model_work: Callable[[], None] = lambda: None) -> None:
+        try:
+            model_work()
+            clear_failure(project, asset, owner)
+            _build(project, asset, groups[owner], on_built)
+        except StaleInputsError as error:
+            problems.append(error)
+        except Exception as error:
+            record_failure(project, asset, owner, str(error))
+            if not isinstance(error, HlvError):
+                raise
+            problems.append(error)
+
+    cancelled = threading.Event()
+    with ThreadPoolExecutor(max(len(with_work), 1)) as pool:
+        try:
+            working = {pool.submit(do_model_work, project, asset, groups[o], cancelled): o for o in with_work}
+            while working:
+                for future in wait(working, timeout=5, return_when=FIRST_COMPLETED).done:
+                    finish(working.pop(future), future.result)
+                if working and is_cancelled():
+                    raise HlvError("The run has ended, so this step stops. Its finished work is saved.")
+        finally:
+            cancelled.set()
+    # Last, since these may be made from work that has just been done, as a control is from its source's traces.
+    for owner in (owner for owner in groups if owner not in with_work):
+        finish(owner)
+    if problems:
+        raise _joined(problems)
+
+
+def _build(project: Project, asset: str, partitions: Sequence[Partition], on_built: OnBuilt) -> None:
+    """Build, publish and report the partitions that can be built, and then refuse the rest."""
+    with current_plan(project) as plan:
+        reasons = {p: _reason_to_wait(plan, asset, p) for p in plan.partitions(asset) if p in partitions}
+        if ready := [partition for partition, reason in reasons.items() if not reason]:
+            built = build(plan, asset, ready)
+            publish_plan(plan)
+            on_built(plan, asset, built)
+    if refused := [reason for reason in reasons.values() if reason]:
+        raise StaleInputsError("\n".join(refused))
+
+
+def _reason_to_wait(plan: Plan, asset: str, partition: Partition) -> str | None:
+    if obstacle := plan.obstacle(asset, partition):
+        return f"{AssetPartition(asset, partition)}: {obstacle}"
+    unmet = unmet_inputs(plan, asset, partition)
+    return refusal(plan, asset, partition, unmet) if unmet else None
+
+
+def _joined(problems: Sequence[HlvError]) -> HlvError:
+    """One error with every message, and with every traceback that came as a note."""
+    joined = HlvError("\n".join(map(str, problems)))
+    for note in (note for problem in problems for note in getattr(problem, "__notes__", ())):
+        joined.add_note(note)
+    return joined

@@ -1,0 +1,132 @@
+"""Child processes that start in milliseconds, forked from a server that has already imported what they need."""
+
+import logging
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Client
+from multiprocessing.reduction import send_handle
+from pathlib import Path
+from typing import Any
+
+from hlv_assets.errors import HlvError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ForkServer:
+    """A kind of fork server. While one is open, the environment `variable` hands it to all descendants."""
+
+    modules: tuple[str, ...] = ()
+    variable: str | None = None
+
+    @contextmanager
+    def open(self, *, at_once: bool = False) -> Iterator[str]:
+        """The address of the server that an ancestor has open, or of a new one, which descendants then share.
+
+        With `at_once` it imports now, beside whatever the caller does next, and not at the first request.
+        """
+        with self.borrow() as address:
+            if at_once:
+                Client(address).close()
+            if not self.variable or os.environ.get(self.variable):
+                yield address
+                return
+            os.environ[self.variable] = address
+            try:
+                yield address
+            finally:
+                del os.environ[self.variable]
+
+    @contextmanager
+    def borrow(self) -> Iterator[str]:
+        """The address of the open server, or else of one that lasts for this block alone."""
+        if address := os.environ.get(self.variable or ""):
+            yield address
+            return
+        folder = tempfile.mkdtemp(prefix="hlv-")  # Only this user can enter it, and so reach the socket.
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(address := f"{folder}/socket")
+            listener.listen()
+            server = subprocess.Popen(
+                [sys.executable, "-P", "-m", "hlv_assets.execution.fork_server", str(listener.fileno()), *self.modules],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[listener.fileno()],
+                env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+                start_new_session=True,  # Ctrl-C reaches the children as a hang-up, so that they save first.
+            )
+        with server:
+            try:
+                yield address
+            finally:
+                server.kill()
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+class Child:
+    """A function that runs in a process of its own. Its log messages arrive in this process's log.
+
+    It exits by itself if this process dies. `output` are the descriptors that its two output streams go to.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        function: Callable[..., Any],
+        *arguments: object,
+        environment: Mapping[str, str] | None = None,
+        output: tuple[int, int] = (1, 2),
+    ) -> None:
+        self.connection = Client(address)
+        self._outcome: list[Any] = []
+        self.connection.send(({**os.environ, **(environment or {})}, Path.cwd(), sys.path, log.getEffectiveLevel()))
+        for descriptor in output:
+            send_handle(self.connection, descriptor, None)
+        self.pid: int = self.connection.recv()
+        self.connection.send((function, arguments))
+
+    def has_ended(self, timeout: float = 0) -> bool:
+        """Take in the messages that have come, after waiting up to `timeout` seconds for the first."""
+        try:
+            while not self.connection.closed and self.connection.poll(timeout):
+                kind, *content = self.connection.recv()
+                if kind == "log":
+                    log.log(*content)
+                else:
+                    self._outcome = [kind, *content]
+                timeout = 0
+        except (EOFError, OSError):
+            self.connection.close()
+        return self.connection.closed
+
+    def hang_up(self) -> None:
+        """Ask it to save what it has finished, and to exit."""
+        with suppress(OSError):
+            self.connection.send(None)
+
+    def kill(self) -> None:
+        if not self.has_ended():
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
+        while not self.has_ended(1):
+            pass
+
+    def result(self, name: str) -> Any:
+        """What the function returned, once it has ended. An error carries the child's traceback as a note."""
+        if not self._outcome:
+            raise HlvError(f"{name} was killed, as happens when memory runs out. Its finished work is saved.")
+        if self._outcome[0] == "result":
+            return self._outcome[1]
+        _, message, explained, traceback = self._outcome
+        error = HlvError(message if explained else f"{name} failed: {message}")
+        error.add_note(traceback)
+        raise error

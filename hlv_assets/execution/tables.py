@@ -1,0 +1,143 @@
+"""Turns stored work into tables, and publishes them. No model is loaded here."""
+
+import logging
+import shutil
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import duckdb
+
+from hlv_assets.errors import HlvError
+from hlv_assets.planning.graph import ASSETS
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.project import Project
+from hlv_assets.planning.provenance import models_table, settings_table
+from hlv_assets.planning.staleness import refusal, unmet_inputs
+from hlv_assets.store.builds import Build, create_views, drop_damaged, save_build, was_built
+from hlv_assets.store.disk import explain_full_disk
+from hlv_assets.store.publish import Contents, publish
+from hlv_assets.store.sql import connect
+from hlv_assets.studies.base import ModelAsset, Partition, StudyPlan
+from hlv_assets.studies.listed import STUDIES
+
+log = logging.getLogger(__name__)
+
+BUILDERS = 2
+"""While one partition is in Python, another can be in DuckDB. More would only cost memory."""
+
+
+class StaleInputsError(HlvError):
+    """A partition was not built, since what it reads has to be materialized first. No model is at fault."""
+
+
+@contextmanager
+def current_plan(project: Project) -> Iterator[Plan]:
+    """The one way in to a project's tables: under their lock, and by the settings of this moment."""
+    with explain_full_disk(project.layout.root), project.tables_lock():
+        shutil.rmtree(project.layout.scratch, ignore_errors=True)
+        project.layout.scratch.mkdir(exist_ok=True)
+        plan = Plan(project.reopened())
+        try:
+            _prepare(plan)
+            yield plan
+        except duckdb.Error:
+            if damaged := drop_damaged(plan.builds()):
+                raise HlvError(
+                    f"{damaged[0].folder}: these table files were damaged. `hlv run` rebuilds them from the shards."
+                ) from None
+            raise
+
+
+@contextmanager
+def views(
+    plan: Plan, builds: Sequence[Build], tables: Iterable[str] | None = None
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection on which some tables, or all, hold these builds' rows. The caller holds the tables' lock."""
+    with connect(plan.project.layout.scratch / str(threading.get_ident())) as con:
+        create_views(con, builds, [plan.tables[name] for name in (plan.tables if tables is None else tables)])
+        yield con
+
+
+@contextmanager
+def study_views(plan: Plan, study: StudyPlan) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection for a study's checks: all the tables, and what the settings call for."""
+    with views(plan, plan.builds()) as con:
+        study.add_views(con)
+        study.add_check_views(con)
+        yield con
+
+
+def build(plan: Plan, asset: str, partitions: Sequence[Partition]) -> dict[Partition, Build]:
+    """The partitions' builds, made again where they are out of date. The caller holds the tables' lock."""
+    for partition in partitions:
+        if unmet := unmet_inputs(plan, asset, partition):
+            raise StaleInputsError(refusal(plan, asset, partition, unmet))
+    if len(partitions) < 2:
+        return {partition: _build(plan, asset, partition) for partition in partitions}
+    with ThreadPoolExecutor(BUILDERS) as pool:
+        return dict(zip(partitions, pool.map(lambda p: _build(plan, asset, p), partitions), strict=True))
+
+
+def publish_plan(plan: Plan) -> bool:
+    """Publish what has been built. False if that has to wait for a user to close the database."""
+    macros = [macro for study in STUDIES for macro in study.macros]
+    return publish(plan.project.layout, Contents(plan.tables, macros, plan.builds()))
+
+
+def publish_now(project: Project) -> bool:
+    with current_plan(project) as plan:
+        return publish_plan(plan)
+
+
+def refresh(project: Project, assets: Sequence[str] = tuple(ASSETS)) -> None:
+    """Build all that can be built from the stored work, and publish it."""
+    with current_plan(project) as plan:
+        _build_what_can_be(plan, assets)
+        publish_plan(plan)
+
+
+def _prepare(plan: Plan) -> None:
+    """Bring the table `settings` up to date.
+
+    Its build is the first that a project gets. A database without it is from a release whose builds are not read,
+    or its builds were deleted. They are all made again first, or the next publication would empty the tables.
+    """
+    layout, target = plan.project.layout, plan.settings_target()
+    if layout.database.exists() and not was_built(target.folder):
+        log.info("Rebuilding the tables from the stored work. This happens once, and loads no model.")
+        _build_what_can_be(plan, [name for name, asset in ASSETS.items() if not asset.file])
+    if not plan.stored_settings():
+        with connect() as con:
+            save_build(layout, con, target, {"settings": settings_table(plan.settings)}, plan.tables)
+
+
+def _build_what_can_be(plan: Plan, assets: Sequence[str]) -> None:
+    for asset in assets:
+        started = [p for p in plan.partitions(asset) if _has_started(plan, asset, p)]
+        build(plan, asset, [partition for partition in started if not unmet_inputs(plan, asset, partition)])
+
+
+def _has_started(plan: Plan, asset: str, partition: Partition) -> bool:
+    works = plan.work(asset, partition)
+    some_stored = not works or any(len(work.missing) < len(work.keys) for work in works)
+    return some_stored and not plan.obstacle(asset, partition)
+
+
+def _build(plan: Plan, asset: str, partition: Partition) -> Build:
+    if stored := plan.up_to_date(asset, partition):
+        return stored
+    definition, study = ASSETS[asset], plan.study(asset)
+    target, inputs = plan.target(asset, partition), plan.inputs(asset, partition)
+    if study:
+        readable = [table for name in definition.reads for table in (name, *ASSETS[name].also_fills)]
+    else:
+        inputs, readable = plan.builds(), list(plan.tables)
+    with views(plan, inputs, readable) as con:
+        if study:
+            study.add_views(con)
+        tables = definition.build(plan.context(asset), partition, con)
+        if isinstance(definition, ModelAsset):
+            tables["models"] = models_table(plan.work(asset, partition), definition.work.role)
+        return save_build(plan.project.layout, con, target, tables, plan.tables)

@@ -1,0 +1,39 @@
+"""The assets of all studies and the report, as one graph."""
+
+from functools import cache
+from graphlib import TopologicalSorter
+
+from hlv_assets.report.asset import report_asset
+from hlv_assets.studies.base import Stage, Study, TableAsset
+from hlv_assets.studies.listed import STUDIES
+
+STUDY_OF: dict[str, Study] = {asset.name: study for study in STUDIES for asset in study.assets}
+"""By asset. The report belongs to no study."""
+
+_STUDY_ASSETS = [asset for study in STUDIES for asset in study.assets]
+REPORT = report_asset(_STUDY_ASSETS)
+
+ASSETS: dict[str, TableAsset] = {asset.name: asset for asset in (*_STUDY_ASSETS, REPORT)}
+"""In an order in which they can be built."""
+
+
+def assets_of(stage: Stage) -> list[TableAsset]:
+    return [asset for asset in ASSETS.values() if asset.stage == stage]
+
+
+def stages_before(stage: Stage) -> list[Stage]:
+    """The other stages that hold a dependency of one of this stage's assets."""
+    upstream = (ASSETS[name].stage for asset in assets_of(stage) for name in asset.deps)
+    return [other for other in dict.fromkeys(upstream) if other != stage]
+
+
+@cache
+def ancestors(asset: str) -> frozenset[str]:
+    """All the assets upstream of one."""
+    parents = {*ASSETS[asset].deps, *ASSETS[asset].reads}
+    return frozenset(parents.union(*map(ancestors, parents)))
+
+
+_ORDER = TopologicalSorter({asset.stage: stages_before(asset.stage) for asset in ASSETS.values()})
+STAGES: dict[str, Stage] = {stage.name: stage for stage in _ORDER.static_order()}
+"""In an order in which they can run."""

@@ -1,0 +1,76 @@
+"""Which inputs keep a partition from being built, and which settings its rows rest on."""
+
+from collections.abc import Sequence
+
+from hlv_assets.hashing import fingerprint
+from hlv_assets.planning.failures import last_failure
+from hlv_assets.planning.graph import ASSETS, STUDY_OF, ancestors
+from hlv_assets.planning.plan import AssetPartition, Plan
+from hlv_assets.studies.base import Assumptions, ModelAsset, Partition
+
+_NAMED = 6
+
+
+def unmet_inputs(plan: Plan, asset: str, partition: Partition) -> list[AssetPartition]:
+    """What has to be materialized before this partition can be.
+
+    An asset that spans all models does without those that have no results yet, and without those that failed, as
+    long as it is left with something. It never does without results that are merely stale.
+    """
+    definition = ASSETS[asset]
+    unmet = [read for read in plan.upstream(definition.reads, partition) if not plan.up_to_date(*read)]
+    if definition.stage.is_partitioned:
+        return unmet
+    stale = [read for read in unmet if plan.was_built(*read) and not _can_do_without(plan, read)]
+    deps = plan.upstream(definition.deps, partition) if definition.reads else []
+    return stale or ([] if any(plan.stored(*dep) for dep in deps) else deps)
+
+
+def refusal(plan: Plan, asset: str, partition: Partition, unmet: Sequence[AssetPartition]) -> str:
+    """The message for a partition that has unmet inputs."""
+    states = []
+    for name in dict.fromkeys(each.asset for each in unmet):
+        own = [each for each in unmet if each.asset == name]
+        keys = [each.partition.key for each in own if each.partition.key]
+        more = f" and {len(keys) - _NAMED} more" if len(keys) > _NAMED else ""
+        state = "stale" if any(plan.was_built(*each) for each in own) else "missing"
+        states.append(f"`{name}` is {state}" + (f" for {', '.join(keys[:_NAMED])}{more}" if keys else ""))
+    return (
+        f"{AssetPartition(asset, partition)} is left as it was, since {'; '.join(states)}. "
+        "Materialize those first: `hlv run` and the job `backfill` do it in order."
+    )
+
+
+def settings_behind(plan: Plan, asset: str, partition: Partition) -> Assumptions:
+    """All the settings that a partition's rows rest on, directly or through the rows that it reads."""
+    definition, found = ASSETS[asset], Assumptions()
+    for read in plan.upstream(definition.reads, partition):
+        if definition.stage.is_partitioned or plan.was_built(*read):
+            found |= settings_behind(plan, *read)
+    return found | plan.assumptions(asset, partition)
+
+
+def results_digest(plan: Plan) -> str:
+    """Changes whenever the settings call for other partitions or rows, or any published row changes."""
+    wanted = [(each, plan.assumptions(*each)) for each in plan.everything() if each.asset in STUDY_OF]
+    return fingerprint(wanted, [build.version for build in plan.builds(*STUDY_OF)])
+
+
+def changed_settings(old: Assumptions, new: Assumptions) -> list[str]:
+    """The names of the settings that differ. Within a group of settings, the name of the one that differs."""
+    changed = []
+    for name in {**new, **old}:
+        before, after = old.get(name), new.get(name)
+        if isinstance(before, dict) and isinstance(after, dict):
+            changed += [f"{inner} ({name})" for inner in changed_settings(before, after)]
+        elif before != after:
+            changed.append(name)
+    return changed
+
+
+def _can_do_without(plan: Plan, read: AssetPartition) -> bool:
+    """Whether a model behind a stale input failed at its last attempt, while other models' results are there."""
+    aliases = [name for name in plan.origin(*read) if name]
+    model_assets = [name for name in (read.asset, *ancestors(read.asset)) if isinstance(ASSETS[name], ModelAsset)]
+    failed = any(last_failure(plan.project, asset, alias) for asset in model_assets for alias in aliases)
+    return failed and bool(plan.builds(read.asset))

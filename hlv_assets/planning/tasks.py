@@ -1,0 +1,118 @@
+"""Decides which runs to start next. `hlv run`, the job `backfill` and the schedule all ask here."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from hlv_assets.planning.graph import ASSETS, STAGES, STUDY_OF, assets_of, stages_before
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.staleness import unmet_inputs
+from hlv_assets.studies.base import Partition, Stage
+
+Claim = tuple[str, Partition]
+"""A stage's name and one of its partitions."""
+
+SourceOrder = Mapping[str, Sequence[str]]
+"""Dagster's lists of sources, by name. A run can only take sources that are neighbours in such a list."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """One Dagster run: some assets of a job, for partitions that form a range and belong to one model."""
+
+    job: str
+    assets: tuple[str, ...]
+    partitions: tuple[Partition, ...]
+    needs_model: bool = False
+
+    def __str__(self) -> str:
+        owner = self.partitions[0].owner
+        return (", ".join(self.assets) or self.job) + (f" of {owner}" if owner else "")
+
+    @property
+    def claims(self) -> set[Claim]:
+        return {(self.job, partition) for partition in self.partitions}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What the user asked for. Other models are not loaded, but the traces that they have written are read."""
+
+    study: str | None = None
+    models: Collection[str] | None = None
+
+    def covers(self, plan: Plan, asset: str, partition: Partition) -> bool:
+        in_study = self.study is None or asset not in STUDY_OF or STUDY_OF[asset].name == self.study
+        chosen = self.models is None or partition.owner in self.models
+        return in_study and (chosen or partition.owner not in plan.project.config.models)
+
+
+def ready_tasks(
+    plan: Plan,
+    scope: Scope,
+    source_order: SourceOrder,
+    running: Collection[Claim] = (),
+    passed_over: Callable[[str, Partition], bool] = lambda *_: False,
+) -> list[Task]:
+    """The runs that can start now. A stage waits for the whole of each stage that it depends on, so that a model
+    which reads every source is loaded once. It never waits for what is passed over.
+    """
+    ready: list[Task] = []
+    unfinished = {STAGES[name] for name, _ in running if name in STAGES}
+    for stage in STAGES.values():
+        if unfinished.intersection(stages_before(stage)):
+            unfinished.add(stage)
+            continue
+        busy = {partition for name, partition in running if name == stage.name}
+        pending = _pending(plan, scope, stage, busy, passed_over)
+        if pending:
+            unfinished.add(stage)
+        startable = {
+            p: assets for p, assets in pending.items() if not _awaits_origin(plan, p, assets, {*pending, *busy})
+        }
+        for group in _ranges(stage, startable, source_order):
+            assets = startable[group[0]]
+            needs_model = any(plan.needs_model(asset, partition) for asset in assets for partition in group)
+            ready.append(Task(stage.name, assets, tuple(group), needs_model))
+    return ready
+
+
+def has_work(plan: Plan, scope: Scope) -> bool:
+    return any(scope.covers(plan, *each) and plan.is_pending(*each) for each in plan.everything())
+
+
+def _pending(
+    plan: Plan, scope: Scope, stage: Stage, busy: set[Partition], passed_over: Callable[[str, Partition], bool]
+) -> dict[Partition, tuple[str, ...]]:
+    """The assets to materialize for each partition. One whose inputs would still be stale by then is left out."""
+    pending: dict[Partition, tuple[str, ...]] = {}
+    for asset in (asset.name for asset in assets_of(stage)):
+        for partition in plan.partitions(asset):
+            if partition in busy or passed_over(stage.name, partition) or not scope.covers(plan, asset, partition):
+                continue
+            if plan.obstacle(asset, partition) or not plan.is_pending(asset, partition):
+                continue
+            earlier = pending.get(partition, ())
+            unmet = unmet_inputs(plan, asset, partition)
+            if all(ASSETS[each.asset].stage == stage and each.asset in earlier for each in unmet):
+                pending[partition] = (*earlier, asset)
+    return pending
+
+
+def _awaits_origin(plan: Plan, partition: Partition, assets: tuple[str, ...], unfinished: set[Partition]) -> bool:
+    """Whether a partition has no model work of its own, and is made from one that is not finished."""
+    origin = plan.origin(assets[0], partition)
+    stage_assets = (asset.name for asset in assets_of(ASSETS[assets[0]].stage))
+    return origin != partition and origin in unfinished and not any(plan.work(a, partition) for a in stage_assets)
+
+
+def _ranges(
+    stage: Stage, pending: Mapping[Partition, tuple[str, ...]], source_order: SourceOrder
+) -> Iterator[list[Partition]]:
+    """One model's neighbouring cells that need the same assets share a run. Any other partition has its own."""
+    if not (stage.models and stage.sources):
+        yield from ([partition] for partition in pending)
+        return
+    for model in dict.fromkeys(partition.model for partition in pending):
+        cells = (Partition(model, source) for source in source_order[stage.sources])
+        yield from (list(group) for assets, group in groupby(cells, pending.get) if assets)

@@ -1,0 +1,1 @@
+"""Resampling, tests and calibration error, as pure functions of arrays."""

@@ -1,0 +1,50 @@
+"""The seeded bootstrap. A resample is a row of weights, so a figure's draws are a matrix product."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.hashing import seed_for
+
+Floats = NDArray[np.float64]
+
+
+def weights(n: int, config: BootstrapConfig, *name: object) -> Floats:
+    """How often each of `n` units is drawn in each resample, as `[resamples, n]`.
+
+    The same seed and name give the same draws, which is what pairs the figures of different cells.
+    """
+    return counts(n, config, *name).astype(np.float64)
+
+
+def counts(n: int, config: BootstrapConfig, *name: object) -> NDArray[np.uint8]:
+    """`weights` in an eighth of the memory, read-only, and drawn once for all the cells that ask."""
+    return _draw(n, config.resamples, seed_for("bootstrap", config.seed, *name))
+
+
+@lru_cache(maxsize=16)
+def _draw(n: int, resamples: int, seed: int) -> NDArray[np.uint8]:
+    generator = np.random.default_rng(seed)
+    # A byte is enough: the chance that a unit is drawn 256 times is below 1 / 256!.
+    drawn = np.zeros((resamples, n), dtype=np.uint8)
+    for row in drawn if n else ():
+        row[:] = np.bincount(generator.integers(n, size=n), minlength=n)
+    drawn.flags.writeable = False
+    return drawn
+
+
+def interval(samples: ArrayLike) -> tuple[Floats, Floats]:
+    """The ends of the 95% percentile interval over axis 0. NaN draws are skipped; with no other, the ends are NaN."""
+    # np.nanquantile gives the same values, but loops over the columns in Python.
+    ordered = np.sort(np.asarray(samples, dtype=np.float64), axis=0)
+    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0, keepdims=True) - 1, 0)
+
+    def quantile(share: float) -> Floats:
+        position = last * share
+        below = np.take_along_axis(ordered, np.floor(position).astype(int), axis=0)
+        above = np.take_along_axis(ordered, np.ceil(position).astype(int), axis=0)
+        return (below + (above - below) * (position % 1))[0]
+
+    return quantile(0.025), quantile(0.975)

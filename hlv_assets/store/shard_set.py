@@ -1,0 +1,168 @@
+"""The shards of one kind that were made under the same settings."""
+
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from hlv_assets.errors import HlvError
+from hlv_assets.files.write import atomic
+from hlv_assets.hashing import fingerprint
+from hlv_assets.store.layout import read_json, write_json
+from hlv_assets.store.shards import DamagedShardError, open_shard, shard_paths, write_shard
+
+log = logging.getLogger(__name__)
+
+SUMMARY_COLUMNS = ("key", "digest", "n_words")
+"""The columns that the index repeats, where a shard has them, so that planning opens no shard."""
+
+
+class Spent(NamedTuple):
+    """What some stored work cost."""
+
+    tokens: int
+    seconds: float
+    units: int
+
+
+class ShardSet:
+    """A unit of work is the rows that share a `key`. Its fingerprint is the set's together with that key.
+
+    An instance is a snapshot: it does not see shards that are written after its first look.
+    """
+
+    def __init__(self, shards: Path, kind: str, settings: Mapping[str, Any]) -> None:
+        self.kind, self.settings = kind, settings
+        self.fingerprint = fingerprint(kind, settings)
+        self.folder = shards / kind / self.fingerprint
+
+    @classmethod
+    def all(cls, shards: Path, kind: str = "*", model: str | None = None) -> list["ShardSet"]:
+        """The stored sets, or those last filled for a model, the most recently used first."""
+        paths = sorted(shards.glob(f"{kind}/*/settings.json"), key=lambda path: -path.stat().st_mtime)
+        labels = [read_json(path, "Delete it: the next run that needs it writes it again.") for path in paths]
+        return [cls(shards, x["kind"], x["settings"]) for x in labels if model in (None, x["model"])]
+
+    @property
+    def lock(self) -> Path:
+        """Held by whoever adds to the set or prunes it."""
+        return self.folder.with_suffix(".lock")
+
+    def label(self, model: str) -> None:
+        write_json(self.folder / "settings.json", {"kind": self.kind, "model": model, "settings": self.settings})
+
+    @property
+    def notes(self) -> dict[str, dict[str, Any]]:
+        """What each shard says of its making, by the shard's name."""
+        return self._index[1]
+
+    @property
+    def spent(self) -> Spent:
+        return Spent(*(sum(notes[name] for notes in self.notes.values()) for name in Spent._fields))
+
+    @cached_property
+    def shard_of(self) -> dict[str, str]:
+        """The shard that holds each key."""
+        return self.column("shard")
+
+    def column(self, name: str) -> dict[str, Any]:
+        """An indexed column by key. If a unit was ever saved twice, the older copy counts."""
+        index = self._index[0]
+        if index is None:
+            return {}
+        # Equal values become one object: a shard's name repeats thousands of times.
+        encoded = index[name].combine_chunks().dictionary_encode(null_encoding="encode")
+        values = map(encoded.dictionary.to_pylist().__getitem__, reversed(encoded.indices.to_pylist()))
+        return dict(zip(reversed(index["key"].to_pylist()), values, strict=True))
+
+    def rows(self, keys: Iterable[str], schema: pa.Schema) -> pa.Table:
+        """The rows of those keys that are stored."""
+        by_shard = defaultdict(list)
+        for key in keys:
+            if key in self.shard_of:
+                by_shard[self.shard_of[key]].append(key)
+        tables = (self._read(shard, wanted).select(schema.names) for shard, wanted in sorted(by_shard.items()))
+        return pa.concat_tables([schema.empty_table(), *(table.cast(schema) for table in tables)])
+
+    def keep_only(self, keys: Collection[str]) -> None:
+        """Delete every other unit. The caller holds the lock."""
+        held = defaultdict(list)
+        for key, shard in self.shard_of.items():
+            if key in keys:
+                held[shard].append(key)
+        for shard, notes in self.notes.items():
+            if len(held[shard]) == notes["units"]:
+                continue
+            if held[shard]:
+                share = len(held[shard]) / notes["units"]
+                cost = {"tokens": round(notes["tokens"] * share), "seconds": notes["seconds"] * share}
+                write_shard(self.folder, self._read(shard, held[shard]), {"versions": notes["versions"], **cost})
+            (self.folder / shard).unlink()
+
+    def _read(self, shard: str, keys: list[str]) -> pa.Table:
+        try:
+            table = open_shard(self.folder / shard)[0].read()
+        except DamagedShardError:
+            raise HlvError(f"{self._set_aside(self.folder / shard)} Run `hlv run` again.") from None
+        return table.filter(pc.is_in(table["key"], pa.array(keys)))
+
+    @cached_property
+    def _index(self) -> tuple[pa.Table | None, dict[str, dict[str, Any]]]:
+        """A row per unit, and the shards' notes. It is cached, since weeks of work leave thousands of shards."""
+        stamps = {path.name: _stamp(path) for path in shard_paths(self.folder)}
+        cached, known = self._cached_index()
+        notes = {name: note for name, note in known.items() if note["stamp"] == stamps.get(name)}
+        if notes.keys() == known.keys() == stamps.keys():
+            return cached, notes
+        tables = [cached.filter(pc.is_in(cached["shard"], pa.array(list(notes))))] if cached and notes else []
+        for name in stamps.keys() - notes.keys():
+            if summary := self._summarise(self.folder / name):
+                tables.append(summary[0])
+                notes[name] = summary[1] | {"stamp": stamps[name], "units": len(summary[0])}
+        if not tables:
+            return None, {}
+        index = pa.concat_tables(tables).sort_by("shard").replace_schema_metadata({"notes": json.dumps(notes)})
+        with suppress(HlvError), atomic(self.folder / "index.cache") as temporary:  # A read-only store still opens.
+            pq.write_table(index, temporary, write_page_checksum=True)
+        return index, notes
+
+    def _cached_index(self) -> tuple[pa.Table | None, dict[str, dict[str, Any]]]:
+        try:
+            index = pq.ParquetFile(self.folder / "index.cache", page_checksum_verification=True).read()
+            return index, json.loads(index.schema.metadata[b"notes"])
+        except (OSError, ValueError, pa.ArrowException):
+            return None, {}
+
+    def _summarise(self, path: Path) -> tuple[pa.Table, dict[str, Any]] | None:
+        try:
+            file, notes = open_shard(path)
+        except FileNotFoundError:
+            return None
+        except DamagedShardError:
+            log.warning(self._set_aside(path))
+            return None
+        columns = [name for name in SUMMARY_COLUMNS if name in file.schema_arrow.names]
+        units = file.read(columns)
+        if columns == ["key"]:
+            units = pa.table({"key": pc.unique(units["key"])})
+        return units.append_column("shard", pa.repeat(path.name, len(units))), notes
+
+    def _set_aside(self, path: Path) -> str:
+        with suppress(FileNotFoundError):
+            path.rename(path.with_suffix(".damaged"))
+        return f"{path}: this shard is damaged. It is kept as {path.stem}.damaged, and only its work is done again."
+
+
+def _stamp(path: Path) -> list[int] | None:
+    with suppress(FileNotFoundError):
+        status = path.stat()
+        return [status.st_size, status.st_mtime_ns]
+    return None

@@ -1,0 +1,132 @@
+"""The kinds of answer, and where a sentence mentions a value of each."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from hlv_assets.studies.calibration.answers.numbers import Number, lone_words, numerals, spelled
+from hlv_assets.studies.calibration.answers.phrases import phrases
+
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+_CLOCK = re.compile(
+    r"(?i)(?<![\w:.])(?:(?P<hour>[01]?\d|2[0-3]|24(?=:00))"
+    r"(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?|(?= ?[ap]\.?m\b))"
+    r"(?: ?(?P<half>[ap])\.?m\b| noon\b)?(?![\d:])|(?:12 )?(?P<name>noon|midnight)\b)"
+)
+_WEEKDAY = re.compile(r"(?i)\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|wed|thu(?:rs)?|fri)\b|^s(at|un)$")
+# "No" answers only where no noun follows it: "no roses fade" and "no idea" do not.
+_YES_NO = re.compile(
+    r"(?i)\b(?:(?P<yes>yes|yeah|yep)\b|nope\b|^not necessarily\b|no(?= ?(?:$|[^\w -])| -"
+    r"| (?:or|and|because|since|as|but|it|he|she|they|we|you|i|the|there|this|that|not|is)\b))"
+)
+_TRUE_FALSE = re.compile(r"(?i)(?:^|(?<=\bis )|(?<=\bor ))(?:(?P<yes>true)|false|not true)\b(?! (?!or\b|because\b)\w)")
+_LETTER = re.compile(
+    r"(?<![\w'°-])(?:(?!^A (?!(?:is|or|and|because|has|was|about|(?:less|more) than)\b)\w|I [a-z])[A-Z](?![\w']|-\w)"
+    r"|[a-z](?=\)|$| or [a-z]$)|^[a-z](?=[.:,])|(?:(?<=[Oo]ption )|(?<=[Cc]hoice ))[a-z]\b)"
+)
+MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:tember)?|oct(?:ober)?"
+    r"|nov(?:ember)?|dec(?:ember)?)"
+)
+_UNIT = re.compile(rf"(?i)(?!.*\b{MONTH}\b)(?:[^\d,;+×÷√π]|(?<=\^)\d)*")
+_FALL_BEFORE = re.compile(r"(?i)\b(?:decreas|loss|los[et]|drop|f[ae]ll|declin|reduc|down)\w* (?:(?:of|by) )?$")
+_FALL_AFTER = re.compile(r"(?i) (?:net )?(?:decrease|loss|drop|fall|decline|reduction|lower|less)\b")
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A value at `start:end` of a sentence. `key` is its canonical form."""
+
+    start: int
+    end: int
+    key: str
+    number: Number | None = None
+
+    def matches(self, other: "Mention") -> bool:
+        return self.number.matches(other.number) if self.number and other.number else self.key == other.key
+
+
+Finder = Callable[[str], list[Mention]]
+
+
+def finder_for(key: str) -> Finder:
+    """What finds values of the same kind as a plain answer key."""
+    if _CLOCK.fullmatch(key):
+        # 1:30 does not say which half of the day it is in. 01:30 and 1:30 pm do.
+        return partial(_times, hours=12 if re.fullmatch(r"[1-9]:\d\d", key) else 24)
+    if key.lower() in ("yes", "no", "true", "false"):
+        return _verdicts
+    if key.lower() in WEEKDAYS:
+        return _weekdays
+    if re.fullmatch(r"\(?[A-Za-z]\)?", key):
+        return _letters
+    if number := _number_of(key):
+        negative = number.value is not None and number.value < 0
+        return partial(_numbers, share=number.fraction and not number.percent, percent=number.percent, signed=negative)
+    return lambda sentence: [Mention(*found) for found in phrases(sentence, key)]
+
+
+def _number_of(key: str) -> Number | None:
+    """The number that a key consists of. One in digits may have a unit after it."""
+    for start, end, number in numerals(key):
+        if start == 0 and _UNIT.fullmatch(key, end):
+            return number
+    whole = (number for start, end, number in (*spelled(key), *lone_words(key)) if (start, end) == (0, len(key)))
+    return next(whole, None)
+
+
+def _numbers(sentence: str, share: bool, percent: bool, signed: bool) -> list[Mention]:
+    found = list(numerals(sentence))
+    words = [word for word in spelled(sentence) if not found or word[0] == 0 or " or " in sentence]
+    mentions = []
+    for start, end, number in sorted(found + words, key=lambda each: each[0]) or lone_words(sentence):
+        fell = _FALL_BEFORE.search(sentence, max(start - 20, 0), start) or _FALL_AFTER.match(sentence, end)
+        if signed and fell and number.value and number.value > 0:
+            number = number.times(-1)
+        if share:
+            number = number.as_hundredths()
+        elif percent and number.fraction and not number.percent:
+            number = replace(number.times(100), percent=True)
+        mentions.append(Mention(start, end, sentence[start:end] if number.value is None else str(number.value), number))
+    return _join_odds(mentions, sentence) if share else mentions
+
+
+def _join_odds(mentions: Iterable[Mention], sentence: str) -> list[Mention]:
+    """Read `1 in 8` and `1 out of 8` as one fraction."""
+    joined: list[Mention] = []
+    for mention in mentions:
+        if joined and sentence[joined[-1].end : mention.start] in (" in ", " out of ", " over "):
+            top, bottom = (each.number and each.number.value for each in (joined[-1], mention))
+            if top and bottom and top.denominator == bottom.denominator == 1:
+                share = top / bottom
+                joined[-1] = Mention(joined[-1].start, mention.end, str(share), Number(share, fraction=True))
+                continue
+        joined.append(mention)
+    return joined
+
+
+def _times(sentence: str, hours: int) -> list[Mention]:
+    mentions = []
+    for match in _CLOCK.finditer(sentence):
+        hour = int(match["hour"] or (12 if match["name"].lower() == "noon" else 0))
+        if match["half"] and hour <= 12:
+            hour = hour % 12 + (12 if match["half"] in "pP" else 0)
+        seconds = f":{match['second']}" if int(match["second"] or 0) else ""
+        mentions.append(Mention(*match.span(), f"{hour % hours:02}:{match['minute'] or '00'}{seconds}"))
+    return mentions
+
+
+def _verdicts(sentence: str) -> list[Mention]:
+    matches = list(_YES_NO.finditer(sentence)) or _TRUE_FALSE.finditer(sentence)
+    return [Mention(*match.span(), "yes" if match["yes"] else "no") for match in matches]
+
+
+def _weekdays(sentence: str) -> list[Mention]:
+    matches = _WEEKDAY.finditer(sentence)
+    return [Mention(*m.span(), day) for m in matches for day in WEEKDAYS if day.startswith(m[0].lower())]
+
+
+def _letters(sentence: str) -> list[Mention]:
+    return [Mention(*match.span(), match[0].upper()) for match in _LETTER.finditer(sentence)]

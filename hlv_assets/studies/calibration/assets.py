@@ -1,0 +1,105 @@
+"""The calibration study, asset by asset. Models answer trap questions at several budgets, and state a confidence."""
+
+from collections import defaultdict
+
+from duckdb import DuckDBPyConnection
+
+from hlv_assets.store.sql import Tables
+from hlv_assets.studies.base import INPUTS, Partition, Study, model_asset, table_asset
+from hlv_assets.studies.calibration import sql
+from hlv_assets.studies.calibration.config import CalibrationSettings
+from hlv_assets.studies.calibration.curves import calibration_tables
+from hlv_assets.studies.calibration.drift import drift_tables
+from hlv_assets.studies.calibration.lock_in import lock_in_tables
+from hlv_assets.studies.calibration.model_work import Answering
+from hlv_assets.studies.calibration.plan import ANSWER, CalibrationPlan
+from hlv_assets.studies.calibration.probe import PROBE_SCHEMA
+from hlv_assets.studies.calibration.report import chapter, key_charts
+from hlv_assets.studies.calibration.responses import grade_probes
+from hlv_assets.studies.calibration.stopping import stopping_tables
+from hlv_assets.studies.checks import read_checks
+
+
+@table_asset(INPUTS, content=CalibrationPlan.question_digest)
+def questions(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
+    """The trap questions and the easy controls: generated, or from a file."""
+    return {"questions": con.table("questions")}
+
+
+@model_asset(
+    ANSWER,
+    Answering(),
+    deps=("questions",),
+    also_fills=("checkpoints",),
+    settings=("calibration.budgets", "calibration.prompts"),
+    preview="SELECT correct, confidence, valid, answer, question_id, budget, seed, reasoning FROM responses",
+)
+def responses(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
+    """A model's answer and confidence for each question, seed and budget, graded."""
+    probes = defaultdict(list)
+    for work in plan.work(partition.owner):
+        for row in work.shards.rows(work.keys, PROBE_SCHEMA).to_pylist():
+            probes[row["key"]].append(row)
+    return grade_probes(partition.owner, plan.config, plan.questions, dict(probes))
+
+
+@table_asset(
+    ANSWER,
+    deps=("responses",),
+    also_fills=("calibration_by_seed", "control_calibration", "reliability"),
+    settings=("calibration.ece_bins", "calibration.overconfidence_threshold", "bootstrap"),
+    preview="""
+        SELECT ece, overconfidence_gap, * EXCLUDE (ece, overconfidence_gap) FROM calibration
+        ORDER BY signal <> 'stated', signal, budget_mode, budget_tokens
+    """,
+    plot=key_charts.budgets,
+)
+def calibration(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
+    """ECE, overconfidence and accuracy at each budget, with intervals."""
+    return calibration_tables(con, plan.config, plan.bootstrap)
+
+
+@table_asset(
+    ANSWER,
+    deps=("responses",),
+    settings=("calibration.ece_bins", "bootstrap"),
+    preview="FROM drift ORDER BY signal <> 'stated', signal, budget_mode",
+)
+def drift(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
+    """The shape of ECE over the budgets, where the evidence shows one."""
+    return drift_tables(con, plan.config, plan.bootstrap)
+
+
+@table_asset(ANSWER, deps=("responses",), settings=("bootstrap",))
+def lock_in(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
+    """Signs that more reasoning only hardens a model's first hypothesis."""
+    return lock_in_tables(con, plan.config, plan.bootstrap)
+
+
+@table_asset(
+    ANSWER,
+    deps=("responses",),
+    also_fills=("stopping_comparison", "stopping_decisions"),
+    settings=("calibration.cabstop", "calibration.ece_bins", "bootstrap"),
+    assumes=CalibrationPlan.added_rules,
+    preview="""
+        SELECT accuracy, mean_tokens, ece, rule, parameter, configured, share_stopped_early, n_valid, n_total
+        FROM stopping ORDER BY NOT configured, rule <> 'fixed_budget', rule, parameter
+    """,
+    plot=key_charts.stopping,
+)
+def stopping(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
+    """CABStop and the other stopping rules, replayed on the stored traces and compared at equal cost."""
+    return stopping_tables(con, plan.config, plan.bootstrap, plan.rules)
+
+
+STUDY = Study(
+    name="calibration",
+    config=CalibrationSettings,
+    plan=CalibrationPlan,
+    assets=[questions, responses, calibration, drift, lock_in, stopping],
+    tables=lambda _: sql.TABLES,
+    checks=read_checks(sql.FOLDER / "checks"),
+    macros=sql.MACROS,
+    chapter=chapter,
+)

@@ -1,0 +1,73 @@
+"""Reading a stated confidence. A reply that states none has none: there is no default."""
+
+import re
+from fractions import Fraction
+from typing import Literal
+
+from hlv_assets.studies.calibration.answers.markup import plain
+from hlv_assets.studies.calibration.answers.numbers import Number, numerals, spelled
+
+Scale = Literal["probability", "percent"]
+
+_CONTEXT = 80
+_HEDGES = r"(?:(?:about|around|approximately|roughly|maybe|probably|i'd say|i would say|i am|i'm|it is|it's) |[~(\[])*"
+_OPENING = re.compile(r"[:= \n]*" + _HEDGES, re.IGNORECASE)
+_LABEL = re.compile(
+    r"\b(?:confidence|certainty|probability (?:that|of) (?:\w+ ){1,4}?(?:correct|right)|probability(?= ?:))"
+    r"(?: (?:level|score|rating|(?:in|that) [^\n:=]{1,40}?))?(?: ?\(\s*%?\))?(?: (?:is|of|at|as|would be))?"
+    rf"[ ,:=\n]*{_HEDGES}$",
+    re.IGNORECASE,
+)
+_LABEL_AFTER = re.compile(r" (?:confiden(?:t|ce)|sure|certain)\b(?! ?:| interval)", re.IGNORECASE)
+_DENIED = re.compile(r"(?:\bnot|n't|\bthan|\bor|\bto|\band|\d%? ?-) (?:be )?$|\d%?-$", re.IGNORECASE)
+_ENDS = re.compile(r" ?(?:$|[\n.,;:!()\]]|- [A-Za-z]|[A-Z]|(?:because|since|as|that|probability|chance)\b)")
+_GOES_ON = re.compile(r" ?(?:-|to|or|and|[+×÷/^=]) ?\.?\d|[.,:]\d|, \.?\d|, or(?: ?$| \.?\d)")
+_RESTATED = re.compile(r"(?<![\d.,/])([01]?\.\d{1,9}),? (?:or |= |\()(\d{1,3}(?:\.\d{1,9})?) ?%\)?")
+_SCALE = re.compile(
+    r"(?i)(?:\bon an? (?:scale (?:of |from )?)?|\bbetween |\bfrom |(?<=[(\[]))[01](?:\.0)?%? ?(?:-|to|and) ?"
+    r"(?P<top>100|10|5|1)(?:\.0)?(?!\.?\d)%?(?: scale)?"
+)
+
+
+def parse_confidence(text: str, scale: Scale | None = None) -> float | None:
+    """The confidence in [0, 1] that the text states, or None.
+
+    A bare number is read on `scale`, the one that was asked for. Without it, up to 1 is a probability, above 10 is
+    a percentage, and anything between is ambiguous.
+    """
+    text = re.sub(r"(?i)(?<=[\d%]) out of (?=\d)", "/", plain(text))
+    # In "0.2 (20%)" the reply names its own scale, whichever was asked for.
+    text = _RESTATED.sub(lambda both: f"{both[2]}%" if 100 * Fraction(both[1]) == Fraction(both[2]) else both[0], text)
+    named = _SCALE.search(text)
+    number = _stated_number(re.sub(" +", " ", _SCALE.sub("", text)))
+    if number is None or number.value is None:
+        return None
+    if number.percent or number.fraction:
+        top: int | None = 100 if number.percent else 1
+    else:
+        top = int(named["top"]) if named else _top_of_scale(number.value, scale)
+    # Dividing the exact value makes 57% the same float as 0.57, so that it falls in the same bin.
+    return float(number.value / top) if top and 0 <= number.value <= top else None
+
+
+def _top_of_scale(value: Fraction, scale: Scale | None) -> int | None:
+    if scale:
+        return 100 if scale == "percent" else 1
+    return 1 if value <= 1 else 100 if value > 10 else None
+
+
+def _stated_number(text: str) -> Number | None:
+    """A number alone on the first line, else the last one called a confidence, else the one that opens the text."""
+    opening = labelled = None
+    for start, end, number in list(numerals(text)) or spelled(text):
+        window = max(start - _CONTEXT, 0)
+        single = not _GOES_ON.match(text, end) and not _DENIED.search(text, window, start)
+        if _LABEL.search(text, window, start) or _LABEL_AFTER.match(text, end):
+            labelled = [number if single else None]
+        elif not window and _OPENING.fullmatch(text, 0, start) and single and _ENDS.match(text, end):
+            if "\n2. " in text and text.startswith("1. "):
+                continue
+            opening = number
+            if text[end:].lstrip(". ").startswith("\n") and (number.percent or number.places):
+                return number
+    return labelled[0] if labelled else opening

@@ -1,0 +1,173 @@
+"""The `calibration` section."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from hlv_assets.config.root import Config
+from hlv_assets.config.section import Section, distinct, present_if_empty
+from hlv_assets.studies.calibration.questions.config import QuestionsConfig
+
+BudgetMode = Literal["forced", "prompted"]
+Text = Annotated[str, Field(min_length=1)]
+Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
+Delta = Annotated[float, Field(ge=-1, le=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+
+STANDARD_BUDGETS = {"none": 0, "light": 128, "medium": 512, "heavy": 2048}
+STANDARD_INSTRUCTIONS = {
+    "none": "Answer at once, with no working.",
+    "light": "Reason in two or three sentences before you answer.",
+    "medium": "Work through the problem step by step before you answer.",
+    "heavy": "Solve the problem in several different ways, compare the results, and check them before you answer.",
+}
+
+
+class CalibrationPrompts(Section):
+    """The wording of everything that a model is asked."""
+
+    question: Text = Field("{question}", description="The user's turn. `{question}` stands for the question's text.")
+    instructions: dict[str, Text] = Field(
+        {},
+        description="In `prompted` mode, the instruction that follows the question, by budget name. A budget that "
+        "is not listed takes that of the standard budget with its name, or else of the smallest one that holds it.",
+    )
+    trace_start: str = Field(
+        "Let me work through this step by step.\n\n",
+        description="In `forced` mode, the first words of the trace of a model that has no reasoning markers.",
+    )
+    answer_cue: Text = Field(
+        "In short, the final answer is **", description="Written for the model once its reasoning is closed."
+    )
+    answer_end: list[Text] = Field(["**", "\n"], description="Strings that end the answer after `answer_cue`.")
+    answer_request: Text = Field(
+        "Reply with the final answer alone.",
+        description="Takes the place of `answer_cue` for hosted models, whose reply cannot be started for them.",
+    )
+    confidence_request: Text = Field(
+        "How likely is it that your answer is right? Reply with one percentage from 0 to 100.",
+        description="The follow-up that asks for the stated confidence.",
+    )
+    confidence_cue: str = Field(
+        "I put the chance that my answer is right at ",
+        description="The start of the reply to `confidence_request`, written for the model so that a number follows.",
+    )
+    confidence_scale: Literal["percent", "probability"] = Field(
+        "percent", description="The scale that `confidence_request` asks for, on which a bare number is read."
+    )
+    nudge: Text = Field(
+        "\n\nWait, let me go over that once more.", description="With `extend`, added to a trace that ends early."
+    )
+
+    @field_validator("question")
+    @classmethod
+    def _holds_the_question(cls, template: str) -> str:
+        if "{question}" not in template:
+            raise ValueError("must contain {question}, which stands for the question's text")
+        return template
+
+
+class CabstopConfig(Section):
+    """The CABStop rule, and the checkpoints at which a forced trace is probed."""
+
+    enabled: bool = Field(True, description="If false, only the budgets are probed, and `stopping` is empty.")
+    delta: Delta = Field(0.10, description="Stop once the stated confidence exceeds the agreement by more than this.")
+    max_budget: Tokens | None = Field(None, description="Stop here at the latest. By default the largest budget.")
+    check_interval: int = Field(128, ge=1, description="Reasoning tokens between two checkpoints.")
+    self_consistency_k: int = Field(
+        5, ge=1, le=1000, description="Answers sampled at each probe, for CABStop and for the `consistency` signal."
+    )
+    lookahead: Tokens = Field(0, description="In `forced` mode, tokens that each sample reasons on before it answers.")
+    delta_sweep: Annotated[list[Delta], AfterValidator(distinct)] = Field(
+        [0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9], description="Values that `stopping` replays beside `delta`."
+    )
+
+    def checks(self, largest_budget: int) -> list[int]:
+        """The checkpoints at which the rule looks."""
+        last = largest_budget if self.max_budget is None else self.max_budget
+        return [*range(self.check_interval, last, self.check_interval), last]
+
+
+class CalibrationConfig(Section):
+    """Calibration against the reasoning budget."""
+
+    models: Annotated[list[str], AfterValidator(distinct)] | None = Field(
+        None, min_length=1, description="The models that take part. By default all of them."
+    )
+    questions: QuestionsConfig = Field(
+        default_factory=lambda: QuestionsConfig.model_validate({}), description="The questions to ask."
+    )
+    budgets: dict[Text, Tokens] = Field(STANDARD_BUDGETS, min_length=1, description="Reasoning tokens, by budget name.")
+    seeds: Annotated[list[Seed], AfterValidator(distinct)] = Field(
+        [1, 2, 3], min_length=1, description="Each question is asked once per seed."
+    )
+    temperature: float = Field(0.7, ge=0, description="Sampling temperature of reasoning, answers and confidences.")
+    budget_modes: Annotated[list[BudgetMode], AfterValidator(distinct)] = Field(
+        ["forced"],
+        min_length=1,
+        description="`forced` cuts one trace at every budget. `prompted` gives each budget an instruction and a cap.",
+    )
+    extend: bool = Field(False, description="Nudge a trace that ends early to go on until the budget is spent.")
+    answer_tokens: int = Field(24, ge=1, description="Tokens allowed for an answer, on top of the budget.")
+    confidence_tokens: int = Field(8, ge=1, description="Tokens allowed for a stated confidence.")
+    ece_bins: int = Field(10, ge=1, le=100, description="Equal-width confidence bins of the ECE.")
+    overconfidence_threshold: float = Field(
+        0.90, ge=0, le=1, description="A wrong answer at this confidence or more counts as wrong and confident."
+    )
+    prompts: CalibrationPrompts = Field(CalibrationPrompts.model_validate({}), description="The wording.")
+    cabstop: CabstopConfig = Field(CabstopConfig.model_validate({}), description="The stopping rule.")
+
+    @field_validator("budgets")
+    @classmethod
+    def _smallest_first(cls, budgets: dict[str, int]) -> dict[str, int]:
+        distinct(list(budgets.values()))
+        return dict(sorted(budgets.items(), key=lambda budget: budget[1]))
+
+    @field_validator("budget_modes", mode="before")
+    @classmethod
+    def _one_mode_is_a_list(cls, modes: object) -> object:
+        return [modes] if isinstance(modes, str) else modes
+
+    @property
+    def checks(self) -> list[int]:
+        """The checkpoints at which the stopping rules look: none if CABStop is off."""
+        return self.cabstop.checks(max(self.budgets.values())) if self.cabstop.enabled else []
+
+    @property
+    def checkpoints(self) -> list[int]:
+        """Every point at which a forced trace is probed: the budgets and the checks."""
+        return sorted({*self.budgets.values(), *self.checks})
+
+    def instruction(self, budget: str) -> str:
+        """What `prompted` mode tells a model for a budget."""
+        holder = next((name for name, size in STANDARD_BUDGETS.items() if size >= self.budgets[budget]), "heavy")
+        return (STANDARD_INSTRUCTIONS | self.prompts.instructions).get(budget, STANDARD_INSTRUCTIONS[holder])
+
+
+class CalibrationSettings(Config):
+    """A project's settings, with this study's section."""
+
+    calibration: CalibrationConfig | None = Field(None, description="If present, the calibration study runs.")
+
+    _calibration_section = field_validator("calibration", mode="before")(present_if_empty)
+
+    @model_validator(mode="after")
+    def _chosen_models_can_answer(self) -> Self:
+        chosen = (self.calibration and self.calibration.models) or []
+        self.check_aliases("calibration.models", chosen)
+        for alias in chosen:
+            if not self.budget_modes(alias):
+                raise ValueError(
+                    f"calibration.models: '{alias}' is a hosted chat API. Add `prompted` to calibration.budget_modes"
+                )
+        return self
+
+    @property
+    def calibration_models(self) -> list[str]:
+        chosen = (self.calibration and self.calibration.models) or self.models
+        return [alias for alias in chosen if self.budget_modes(alias)]
+
+    def budget_modes(self, alias: str) -> list[BudgetMode]:
+        """The configured modes that a model can serve."""
+        modes = self.calibration.budget_modes if self.calibration else []
+        return [mode for mode in modes if mode == "prompted" or not self.models[alias].hosted]

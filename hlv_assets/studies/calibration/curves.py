@@ -1,0 +1,109 @@
+"""Calibration by budget: the curve, its points per seed, and the reliability bins."""
+
+from collections.abc import Iterator
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.stats.ece import NOISE_BAND
+from hlv_assets.stats.resampling import Floats
+from hlv_assets.store.rows import Row, as_table
+from hlv_assets.store.sql import Tables
+from hlv_assets.studies.calibration.config import CalibrationConfig
+from hlv_assets.studies.calibration.figures import (
+    Bounded,
+    Resamples,
+    auroc,
+    bin_gaps,
+    estimate,
+    mean,
+    mean_of_known,
+    seed_mean_ece,
+)
+from hlv_assets.studies.calibration.sql import TABLES, query
+
+_POINT = ["model", "budget_mode", "budget", "budget_tokens", "signal"]
+
+
+def calibration_tables(con: duckdb.DuckDBPyConnection, config: CalibrationConfig, bootstrap: BootstrapConfig) -> Tables:
+    """`calibration`, `calibration_by_seed` and `reliability` for the traps, and `control_calibration`."""
+    signals = query(con, "signals.sql", n_bins=config.ece_bins)
+    curve, by_seed, bins, controls = [], [], [], []
+    for key, rows, resamples in points(signals[~signals["is_control"]], bootstrap):
+        point, seeds = summarise(rows, resamples, config)
+        curve.append(key | point)
+        by_seed += [key | seed for seed in seeds]
+        bins += [key | row for row in _reliability(rows, resamples, config.ece_bins)]
+    for key, rows, resamples in points(signals[signals["is_control"]], bootstrap):
+        controls.append(key | summarise(rows, resamples, config)[0])
+    found = {"calibration": curve, "calibration_by_seed": by_seed, "reliability": bins, "control_calibration": controls}
+    return {name: as_table(TABLES[name], rows) for name, rows in found.items()}
+
+
+def points(signals: pd.DataFrame, bootstrap: BootstrapConfig) -> Iterator[tuple[Row, pd.DataFrame, Resamples]]:
+    """Each point of the curves, smallest budget first: its key, its rows of `signals.sql`, and its model's draws."""
+    for _, of_model in signals.groupby("model", dropna=False):
+        resamples = Resamples(of_model["question_id"], bootstrap)
+        for key, rows in of_model.groupby(_POINT, sort=False, dropna=False):
+            yield dict(zip(_POINT, key, strict=True)), rows, resamples
+
+
+def point_ece(rows: pd.DataFrame, resamples: Resamples, shrink: float = NOISE_BAND) -> Bounded:
+    """The seed-mean ECE of one point."""
+    valid = [_valid(of_seed) for _, of_seed in rows.groupby("seed")]
+    return seed_mean_ece([bin_gaps(resamples.of(of_seed), of_seed) for of_seed in valid], shrink)
+
+
+def summarise(rows: pd.DataFrame, resamples: Resamples, config: CalibrationConfig) -> tuple[Row, list[Row]]:
+    """One point's figures: their means over the seeds, and each seed's own."""
+    seeds, draws = [], []
+    for seed, of_seed in rows.groupby("seed"):
+        draws.append(_figures(of_seed, resamples, config.overconfidence_threshold))
+        seeds.append({"seed": seed, **_counts(of_seed)} | {name: float(each[0]) for name, each in draws[-1].items()})
+    point = {"n_questions": rows["question_id"].nunique(), "n_seeds": len(seeds), **_counts(rows)}
+    for name in draws[0]:
+        point |= estimate(name, mean_of_known([figures[name] for figures in draws]))
+        point[f"{name}_std"] = pd.Series([seed[name] for seed in seeds]).std(ddof=1)
+    return point | point_ece(rows, resamples).estimate("ece", least=0), seeds
+
+
+def _valid(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["confidence"].notna()]
+
+
+def _counts(rows: pd.DataFrame) -> Row:
+    return {
+        "n_valid": rows["confidence"].count(),
+        "n_total": len(rows),
+        "mean_reasoning_tokens": rows["reasoning_tokens"].mean(),
+        "share_reaching_budget": rows["reached_budget"].mean(),
+    }
+
+
+def _figures(rows: pd.DataFrame, resamples: Resamples, threshold: float) -> dict[str, Floats]:
+    valid = _valid(rows)
+    weight, weight_all = resamples.of(valid), resamples.of(rows)
+    confidence, correct = valid["confidence"].to_numpy(float), valid["correct"].to_numpy(bool)
+    gaps = bin_gaps(weight, valid)
+    n_wrong = weight @ (~correct & (confidence >= threshold))
+    return {
+        "accuracy": mean(weight, correct),
+        "accuracy_all": mean(weight_all, rows["correct"] & rows["confidence"].notna()),
+        "mean_confidence": mean(weight, confidence),
+        "ece": np.abs(gaps).sum(axis=1),
+        "overconfidence_gap": gaps.sum(axis=1),
+        "brier": mean(weight, (confidence - correct) ** 2),
+        "auroc": auroc(weight, valid),
+        "wrong_and_confident": np.where(weight_all.any(axis=1), n_wrong, np.nan),
+    }
+
+
+def _reliability(rows: pd.DataFrame, resamples: Resamples, n_bins: int) -> Iterator[Row]:
+    for number, of_bin in _valid(rows).groupby("bin"):
+        row = {"bin": int(number), "bin_start": number / n_bins, "bin_end": (number + 1) / n_bins, "n": len(of_bin)}
+        accuracy = mean(resamples.of(of_bin), of_bin["correct"])
+        if of_bin["question_id"].nunique() == 1:
+            accuracy[1:] = np.nan
+        yield row | {"mean_confidence": of_bin["confidence"].mean()} | estimate("accuracy", accuracy)

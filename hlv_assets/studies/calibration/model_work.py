@@ -1,0 +1,35 @@
+"""What a model does in this study: it reasons about a question, and is probed for its answer on the way."""
+
+from collections.abc import Iterator, Sequence
+
+from hlv_assets.engine.model import HostedModel, Model
+from hlv_assets.planning.work import Work, tokens_per_unit
+from hlv_assets.studies.base import Cost, Done, ModelWork, Partition
+from hlv_assets.studies.calibration.collect import PROBE_SCHEMA, collect, max_tokens
+from hlv_assets.studies.calibration.plan import CalibrationPlan
+
+_TOKEN_COLUMNS = ("trace_tokens", "answer_tokens", "confidence_tokens", "sample_tokens")
+
+
+class Answering(ModelWork[CalibrationPlan]):
+    """A unit is one trace with its probes: see `collect.Unit`."""
+
+    role = "calibration"
+    schema = PROBE_SCHEMA
+
+    def units(self, plan: CalibrationPlan, partition: Partition) -> list[Work]:
+        return plan.work(partition.owner)
+
+    def compute(
+        self, plan: CalibrationPlan, partitions: Sequence[Partition], work: Work, model: Model | HostedModel
+    ) -> Iterator[Done]:
+        units = plan.units[work.shards.settings["budget_mode"]]
+        for rows in collect(model, plan.config, (units[key] for key in work.keys if key in units)):
+            yield Done(rows, sum(row[count] or 0 for row in rows for count in _TOKEN_COLUMNS))
+
+    def cost(self, plan: CalibrationPlan, partitions: Sequence[Partition], missing: int) -> Cost:
+        works = self.units(plan, partitions[0])
+        if (mean := tokens_per_unit(works)) is not None:
+            return Cost(round(missing * mean), False)
+        every = (unit for work in works for unit in plan.units[work.shards.settings["budget_mode"]].values())
+        return Cost(sum(max_tokens(plan.config, unit) for unit in every), True)

@@ -1,0 +1,54 @@
+"""The study's chapter of the report."""
+
+from duckdb import DuckDBPyConnection
+from markupsafe import Markup
+
+from hlv_assets.report.elements import Chapter, Section, Table, element_name, filled
+from hlv_assets.studies.calibration.plan import CalibrationPlan
+from hlv_assets.studies.calibration.report.cautions import cautions
+from hlv_assets.studies.calibration.report.curves import calibration_elements
+from hlv_assets.studies.calibration.report.findings import calibration_findings
+from hlv_assets.studies.calibration.report.results import CalibrationResults
+from hlv_assets.studies.calibration.report.stopping import stopping_elements
+
+_CREDIT = Markup(
+    "Calibration drift and CABStop are from Hiremath and Hiremath, <cite>Calibration Drift Under Reasoning</cite> "
+    "(arXiv 2606.11211)."
+)
+_BUDGET_MODES = {
+    "forced": "One trace per question and seed is cut at each budget, and the model is made to answer there.",
+    "prompted": "Each budget has its own instruction and token cap.",
+}
+_RESPONSES = """
+    SELECT
+        model, budget_mode, count(DISTINCT question_id) AS n_questions, count(DISTINCT seed) AS n_seeds,
+        count(*) FILTER (valid) AS n_valid, count(*) AS n_total
+    FROM responses GROUP BY ALL ORDER BY ALL
+"""
+
+
+def chapter(plan: CalibrationPlan, con: DuckDBPyConnection) -> Chapter:
+    return chapter_of(CalibrationResults(con, plan.rules))
+
+
+def chapter_of(results: CalibrationResults) -> Chapter:
+    """A section for each budget mode that has results."""
+    sections = [
+        Section(
+            element_name("calibration", mode),
+            f"Calibration: {mode} budgets",
+            text,
+            filled([*calibration_elements(results, mode), *stopping_elements(results, mode)]),
+        )
+        for mode, text in _BUDGET_MODES.items()
+    ]
+    counts = {"model": "Model", "budget_mode": "Budget mode", "n_questions": "Questions", "n_seeds": "Seeds"}
+    counts |= {"n_valid": "Valid responses", "n_total": "All responses"}
+    responses = Table("responses", "Responses", results.frame(_RESPONSES), counts, "The easy controls are included.")
+    return Chapter(
+        sections=sections,
+        findings=list(calibration_findings(results)),
+        cautions=list(cautions(results)),
+        provenance=[responses],
+        credits=[_CREDIT],
+    )

@@ -1,0 +1,58 @@
+"""One budget mode's stopping rules: accuracy against tokens, and CABStop against each baseline."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import pandas as pd
+
+from hlv_assets.report import drawing
+from hlv_assets.report.canvas import Canvas, label
+from hlv_assets.report.elements import Chart, Table, element_name
+from hlv_assets.report.results import where
+from hlv_assets.studies.calibration.report.curves import mode_note, mode_table
+from hlv_assets.studies.calibration.report.results import CalibrationResults
+
+_RING = {"marker": "o", "markersize": 8, "markerfacecolor": "none", "color": "black", "linestyle": "none"}
+
+
+def stopping_elements(results: CalibrationResults, budget_mode: str) -> Iterator[Chart | Table | None]:
+    yield stopping_chart(results, budget_mode)
+    table = partial(mode_table, budget_mode, digits={"mean_tokens": 0, "baseline_tokens": 0, "parameter": 2})
+    rules = {"model": "Model", "rule": "Rule", "parameter": "Setting", "n_valid": "Valid", "n_total": "Total"}
+    rules |= {"accuracy": "Accuracy", "mean_tokens": "Tokens", "share_stopped_early": "Stopped early", "ece": "ECE"}
+    yield table("stopping", "Stopping rules", results.stopping, headings=rules)
+    against = {"model": "Model", "delta": "Delta", "baseline": "Baseline", "equal_tokens": "Equal tokens"}
+    against |= {"mean_tokens": "Tokens", "baseline_tokens": "Baseline's tokens", "accuracy": "Accuracy"}
+    against |= {"baseline_accuracy": "Baseline's accuracy", "accuracy_gain": "Gain"}
+    yield table("cabstop", "CABStop against each baseline", results.stopping_comparison, headings=against)
+
+
+def stopping_chart(results: CalibrationResults, budget_mode: str) -> Chart | None:
+    rows = where(results.stopping, budget_mode=budget_mode)
+    if rows.empty:
+        return None
+    caption = (
+        "Each point is one setting of a rule, with the 95% interval of its accuracy over all traces. Tokens include "
+        "the probes that the rule needs. The oracle knows the right answer, so it is a bound and no usable rule."
+    )
+    draw = partial(_draw, rows=rows, rules=results.rule_labels)
+    return Chart(
+        element_name("stopping", budget_mode), "Accuracy against tokens", caption, mode_note(budget_mode), draw
+    )
+
+
+def _draw(canvas: Canvas, rows: pd.DataFrame, rules: Mapping[str, str]) -> None:
+    models, looks = sorted(set(rows["model"])), {rule: drawing.look(place) for place, rule in enumerate(rules)}
+    legend = drawing.legend({rules[rule]: style for rule, style in looks.items()} | {"configured delta": _RING})
+    width, labels = max(1.75, drawing.margin_for(models)), ("Mean tokens generated", "Accuracy")
+    panels = canvas.wrapped(len(models), 1.7, width, left=0.4, gaps=(0.42, 0.48), labels=labels, legend=legend)
+    for ax, model in zip(panels, models, strict=True):
+        for rule, points in where(rows, model=model).sort_values("mean_tokens", kind="stable").groupby("rule"):
+            accuracy, low, high = drawing.values_of(points, "accuracy")
+            ax.vlines(points["mean_tokens"], low, high, color=looks[rule]["color"], linewidth=0.6, alpha=0.4)
+            ax.plot(points["mean_tokens"], accuracy, zorder=3 if rule == "cabstop" else 2, **looks[rule])
+        configured = where(rows, model=model, configured=True)
+        ax.plot(configured["mean_tokens"], configured["accuracy"], zorder=4, **_RING)
+        ax.set_title(label(model))
+        drawing.same_scale([ax], "x")
+    drawing.same_scale(panels, "y")

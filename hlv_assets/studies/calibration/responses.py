@@ -1,0 +1,66 @@
+"""Grading of the stored probes: the tables `responses` and `checkpoints`."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from itertools import product
+
+from hlv_assets.store.rows import Row, as_table
+from hlv_assets.store.sql import Tables
+from hlv_assets.studies.calibration.agreement import SharedKeys
+from hlv_assets.studies.calibration.collect import unit_for
+from hlv_assets.studies.calibration.config import CalibrationConfig
+from hlv_assets.studies.calibration.grading import is_correct
+from hlv_assets.studies.calibration.probe import Probe
+from hlv_assets.studies.calibration.questions import Question
+from hlv_assets.studies.calibration.signals import read_signals
+from hlv_assets.studies.calibration.sql import TABLES
+
+_PROBE_FIELDS = [field.name for field in fields(Probe)]
+
+
+def grade_probes(
+    model: str, config: CalibrationConfig, questions: Sequence[Question], probes: Mapping[str, list[Row]]
+) -> Tables:
+    """`responses` and `checkpoints` of one model, from its rows by `Unit.key`. A missing unit gives no rows."""
+    responses, checkpoints = [], []
+    every_checkpoint = config.checkpoints
+    shared: dict[tuple[str, str], SharedKeys] = defaultdict(SharedKeys)
+    for mode, question, seed in product(config.budget_modes, questions, sorted(config.seeds)):
+        key = {"model": model, "budget_mode": mode, "seed": seed, "question_id": question.question_id}
+        graded: dict[str, list[Row]] = {}
+        for budget, size in config.budgets.items():
+            unit = unit_for(config, mode, question, seed, budget).key
+            if not (stored := probes.get(unit)):
+                continue
+            if unit not in graded:
+                graded[unit] = _graded(stored, question, config, shared[mode, question.question_id])
+                if mode == "forced":
+                    checkpoints += [key | _at(graded[unit], at) | {"checkpoint": at} for at in every_checkpoint]
+            row = _at(graded[unit], size)
+            reached = not row["trace_ended"] or (row["reasoning_tokens"] or 0) >= size
+            responses.append(key | row | {"budget": budget, "budget_tokens": size, "reached_budget": reached})
+            responses[-1]["reasoning"] = graded[unit][-1]["trace"][: row["end_offset"]]
+    found = {"responses": responses, "checkpoints": checkpoints}
+    return {name: as_table(TABLES[name], rows) for name, rows in found.items()}
+
+
+def _graded(stored: list[Row], question: Question, config: CalibrationConfig, keys: SharedKeys) -> list[Row]:
+    """A unit's probes in order, with their signals and grades."""
+    rows = []
+    for row in sorted(stored, key=lambda row: row["checkpoint"]):
+        signals = read_signals(Probe(*(row[name] for name in _PROBE_FIELDS)), question.question, config.prompts)
+        answered, tempting = signals.reading is not None, question.tempting_answer
+        grades = {
+            "answer_key": keys.of(signals.reading) if signals.reading else None,
+            "valid": signals.invalid_reason is None,
+            "correct": answered and is_correct(question.expected_answer, signals.answer),
+            "tempted": answered and is_correct(tempting, signals.answer) if tempting else None,
+        }
+        rows.append(row | vars(signals) | grades)
+    return rows
+
+
+def _at(probes: list[Row], checkpoint: int) -> Row:
+    """The probe at a checkpoint, or the last one if the trace had ended before."""
+    return next((probe for probe in probes if probe["checkpoint"] >= checkpoint), probes[-1])

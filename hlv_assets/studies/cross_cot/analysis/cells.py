@@ -1,0 +1,64 @@
+"""The rows of `item_metrics` as arrays, one cell at a time."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+import duckdb
+import numpy as np
+
+from hlv_assets.stats.anova import Cell
+from hlv_assets.stats.resampling import Floats
+from hlv_assets.studies.cross_cot.analysis.arrays import fetch, item_means
+from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, Mask
+from hlv_assets.studies.cross_cot.choices import ProbabilityMode
+
+PROBABILITY_MODES = get_args(ProbabilityMode)
+
+
+def list_cells(con: duckdb.DuckDBPyConnection) -> list[Cell]:
+    rows = con.execute("SELECT DISTINCT model, cot_source FROM item_metrics ORDER BY ALL").fetchall()
+    return [Cell(*row) for row in rows]
+
+
+def load_scores(
+    con: duckdb.DuckDBPyConnection, datasets: Sequence[Dataset], cell: Cell, metrics: Sequence[str]
+) -> dict[tuple[Dataset, str], Floats]:
+    """A cell's `[item, step, metric]` scores by dataset and probability mode, for the datasets that it has read.
+
+    Replicates are averaged. If one of them has no score the item has none, or its steps would average unlike traces.
+    """
+    modes = " ".join(f"WHEN '{mode}' THEN {i}" for i, mode in enumerate(PROBABILITY_MODES))
+    columns = ", ".join(f'"{metric}"' for metric in metrics)
+    rows = fetch(
+        con,
+        f"""
+        SELECT position, replicate, step, CASE probability_mode {modes} END AS mode, {columns}
+        FROM item_metrics JOIN item_positions USING (dataset, uid)
+        WHERE model = $model AND cot_source = $cot_source
+        """,
+        cell._asdict(),
+    )
+    if not len(rows["step"]):
+        return {}
+    n_items = datasets[-1].rows.stop
+    shape = (len(PROBABILITY_MODES), n_items, rows["step"].max() + 1)
+    index = (rows["mode"], rows["position"], rows["step"])
+    scores = item_means([rows[metric] for metric in metrics], index, rows["replicate"], shape)
+    n_steps = np.zeros(n_items, dtype=rows["step"].dtype)
+    np.maximum.at(n_steps, rows["position"], rows["step"] + 1)
+    return {
+        (dataset, mode): scores[i, dataset.rows, :steps]
+        for dataset in datasets
+        if (steps := n_steps[dataset.rows].max())
+        for i, mode in enumerate(PROBABILITY_MODES)
+    }
+
+
+def is_scored(scores: Floats) -> Mask:
+    """Which `[item, step]` have scores. A reading has all of its metrics or none."""
+    return ~np.isnan(scores[..., 0])
+
+
+def is_complete(scores: Floats) -> Mask:
+    """Which items have scores at every step, as `[item, 1]`."""
+    return np.asarray(is_scored(scores).all(axis=1, keepdims=True))

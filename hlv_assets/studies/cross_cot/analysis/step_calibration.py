@@ -1,0 +1,121 @@
+"""Calibration at each step: whether reasoning makes a model sure where people are not."""
+
+from collections.abc import Iterator
+
+import duckdb
+import numpy as np
+
+from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.stats.ece import ece_bounds
+from hlv_assets.stats.resampling import Floats, interval
+from hlv_assets.store.macros import define_macros, read_macros
+from hlv_assets.store.sql import Tables, sql_text
+from hlv_assets.studies.cross_cot import sql
+from hlv_assets.studies.cross_cot.analysis.arrays import Block, Columns, fetch, figure, item_means, rounded, to_table
+from hlv_assets.studies.cross_cot.analysis.cells import is_complete
+from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, Mask, load_datasets, ratio
+from hlv_assets.studies.cross_cot.analysis.scores import define_scoring
+
+LEVELS = {"low": 0.0, "medium": 0.6, "high": 0.8}
+"""Levels of human agreement, each with the share of the majority label at which it starts."""
+
+_MEANS = ("accuracy", "confidence", "entropy", "share_locked_in", "human_entropy")
+_CHANGES = ("overconfidence_gap", "entropy")
+
+# Rounding keeps a share that was computed as 0.7999999999999999 at its level.
+_HUMANS = """
+    SELECT round(list_max(q), 9) AS majority, entropy_bits(q) AS entropy
+    FROM with_labels(item_positions) ORDER BY position
+"""
+
+
+def calibrate_steps(con: duckdb.DuckDBPyConnection, ece_bins: int, bootstrap: BootstrapConfig) -> Tables:
+    """`step_calibration`, from the views `items` and `logits`. The latter holds one cell."""
+    define_scoring(con)
+    define_macros(con, read_macros(sql_text("ece.sql")))
+    datasets = load_datasets(con)
+    cells = con.execute("SELECT DISTINCT model, cot_source FROM logits").fetchall()
+    if len(cells) > 1:
+        raise ValueError(f"step_calibration takes the logits of one cell, not of {len(cells)}")
+    readings = fetch(con, sql.text("confidences.sql"), {"n_bins": ece_bins})
+    humans = fetch(con, _HUMANS)
+    blocks = (
+        {**dataset.columns, "model": model, "cot_source": cot_source, **block}
+        for model, cot_source in cells
+        for dataset in datasets
+        for block in _by_level(dataset, readings, humans, bootstrap)
+    )
+    return {"step_calibration": to_table(sql.tables()["step_calibration"], blocks)}
+
+
+def _by_level(dataset: Dataset, readings: Columns, humans: Columns, bootstrap: BootstrapConfig) -> Iterator[Block]:
+    items = readings["position"] - dataset.start
+    inside = (items >= 0) & (items < dataset.size)
+    if not inside.any():
+        return
+    own = {"item": items[inside]} | {name: column[inside] for name, column in readings.items()}
+    terms, complete = _item_terms(own, humans["entropy"][dataset.rows])
+    levels = np.digitize(humans["majority"][dataset.rows], list(LEVELS.values())) - 1
+    overall = np.zeros((1 + bootstrap.resamples, *terms.shape[1:]))
+    for level in np.unique(levels):
+        kept = np.flatnonzero(complete & (levels == level))
+        sums = dataset.sums(terms[kept], kept, bootstrap)
+        overall += sums
+        yield _block(list(LEVELS)[level], sums, int((levels == level).sum()))
+    yield _block("all", overall, dataset.size)
+
+
+def _item_terms(readings: Columns, human_entropy: Floats) -> tuple[Floats, Mask]:
+    """What each item adds to the sums at each step, and which items are scored throughout.
+
+    The terms are 1, then `_MEANS`, then confidence minus accuracy in the place of its bin.
+    """
+    terms = [
+        np.ones(len(readings["item"])),
+        *(readings[name] for name in _MEANS[:3]),
+        _is_locked_in(readings),
+        human_entropy[readings["item"]],
+    ]
+    gaps, bins = readings["confidence"] - readings["accuracy"], readings["bin"]
+    terms += [np.where(bins == used, gaps, 0) for used in np.unique(np.nan_to_num(bins))]
+    shape = (len(human_entropy), readings["step"].max() + 1)
+    means = item_means(terms, (readings["item"], readings["step"]), readings["replicate"], shape)
+    return means, is_complete(means[..., 1:])[:, 0]
+
+
+def _is_locked_in(readings: Columns) -> Floats:
+    """1 for each reading whose top option is also that of all later steps of its trace."""
+    replicates, replicate = np.unique(readings["replicate"], return_inverse=True)
+    index = (readings["item"], replicate, readings["step"])
+    tops = np.full((readings["item"].max() + 1, len(replicates), readings["step"].max() + 1), np.nan)
+    tops[index] = readings["top_option"]
+    backwards = np.logical_and.accumulate((tops == tops[..., -1:])[..., ::-1], axis=-1)
+    return backwards[..., ::-1][index].astype(np.float64)
+
+
+def _block(agreement: str, sums: Floats, n_items: int) -> Block:
+    n, first_bin = sums[..., 0], 1 + len(_MEANS)
+    draws = {name: ratio(sums[..., i], n) for i, name in enumerate(_MEANS, start=1)}
+    draws["overconfidence_gap"] = draws["confidence"] - draws["accuracy"]
+    draws["entropy_gap"] = draws["entropy"] - draws["human_entropy"]
+    # A trace that locks in at step s is open at s steps.
+    draws["lock_in_step"] = (1 - draws["share_locked_in"]).sum(axis=1, keepdims=True)
+    draws |= {f"delta_{name}": draws[name] - draws[name][:, :1] for name in _CHANGES}
+    columns = {column: values for name, drawn in draws.items() for column, values in figure(name, drawn).items()}
+    columns |= _ece(ratio(sums[..., first_bin:], n[..., None]))
+    return {"agreement": agreement, "step": np.arange(n.shape[1]), "n": n[0], "n_excluded": n_items - n[0], **columns}
+
+
+def _ece(gaps: Floats) -> Columns:
+    """The columns of the ECE and of its change, from draws of `[step, bin]` gaps."""
+    ece, (low, high) = np.abs(gaps[0]).sum(axis=-1), ece_bounds(gaps)
+    later = np.arange(len(ece)) > 0
+    columns = {
+        "ece": ece,
+        "ece_lo": interval(low)[0].clip(0, 1),
+        "ece_hi": interval(high)[1].clip(0, 1),
+        "delta_ece": ece - ece[0],
+        "delta_ece_lo": later * interval(low - high[:, :1])[0].clip(-1, 1),
+        "delta_ece_hi": later * interval(high - low[:, :1])[1].clip(-1, 1),
+    }
+    return {name: rounded(values) for name, values in columns.items()}

@@ -1,0 +1,121 @@
+"""The Cross-CoT study, asset by asset. Sources write traces, and every reader reads growing prefixes of each."""
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from hlv_assets.store.rows import as_table
+from hlv_assets.store.sql import Tables
+from hlv_assets.studies.base import INPUTS, SUMMARY, Partition, Study, model_asset, table_asset
+from hlv_assets.studies.checks import read_checks
+from hlv_assets.studies.cross_cot import sql
+from hlv_assets.studies.cross_cot.analysis.grid import grid_tables
+from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics, item_metrics
+from hlv_assets.studies.cross_cot.analysis.step_calibration import calibrate_steps
+from hlv_assets.studies.cross_cot.analysis.yardsticks import yardsticks
+from hlv_assets.studies.cross_cot.config import CrossCotSettings
+from hlv_assets.studies.cross_cot.logits import logits_of_imports, logits_of_readings
+from hlv_assets.studies.cross_cot.model_work import Reading, Writing
+from hlv_assets.studies.cross_cot.plan import READ, WRITE, CrossCotPlan, metrics_of
+from hlv_assets.studies.cross_cot.prefixes import cuts
+from hlv_assets.studies.cross_cot.report import chapter, key_charts
+
+_AT_LAST_STEP = "QUALIFY step = max(step) OVER (PARTITION BY dataset)"
+_IN_THE_PROJECTS_MODE = (
+    "probability_mode = (SELECT value ->> 'probability_mode' FROM settings WHERE section = 'cross_cot')"
+)
+
+
+@table_asset(
+    INPUTS,
+    also_fills=("yardsticks",),
+    settings=("cross_cot.protocol", "bootstrap"),
+    assumes=CrossCotPlan.added_metrics,
+    content=CrossCotPlan.item_digests,
+)
+def items(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
+    """The items of every dataset, and the scores of a uniform guess and of the annotators themselves."""
+    return {"items": con.table("items"), **yardsticks(con, plan.config.protocol, plan.bootstrap, plan.metrics)}
+
+
+@model_asset(WRITE, Writing(), deps=("items",), also_fills=("sources",))
+def traces(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
+    """A source's chain of thought for each item: written by a model, imported, or altered into a control."""
+    source, tables = plan.sources[partition.owner], sql.tables()
+    unknown = dict.fromkeys(column.name for column in tables["traces"].columns)
+    keys = ({"dataset": t.item.dataset, "uid": t.item.uid, "replicate": t.replicate} for t in source.traces)
+    loaded = zip(keys, source.load(source.traces), strict=True)
+    rows = (unknown | row | key | {"cot_source": source.name} for key, row in loaded)
+    about = {"cot_source": source.name, "kind": source.kind, "control": source.control}
+    about["base_source"] = plan.origin(partition).source if source.control else None
+    return {"traces": as_table(tables["traces"], rows), "sources": as_table(tables["sources"], [about])}
+
+
+@table_asset(WRITE, deps=("traces",), settings=("cross_cot.num_chunks", "cross_cot.method"))
+def prefixes(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
+    """Where each trace is cut into steps, from no reasoning at step 0 to the whole trace."""
+    rows = con.sql("SELECT dataset, uid, cot_source, replicate, reasoning FROM traces").to_arrow_table()
+    steps = [cuts(text.as_py(), plan.config.num_chunks, plan.config.method) for text in rows["reasoning"]]
+    con.register("cut", rows.append_column("cuts", pa.array(steps, pa.list_(pa.list_(pa.int32())))))
+    each = "SELECT * EXCLUDE (reasoning, cuts), generate_subscripts(cuts, 1) - 1 AS step, unnest(cuts) AS cut FROM cut"
+    return {"prefixes": con.sql(f"SELECT *, cut[1] AS n_units, cut[2] AS end_offset FROM ({each}) AS steps")}
+
+
+@model_asset(READ, Reading(), deps=("prefixes",), preview="SELECT logits, option_mass, status, uid, step FROM logits")
+def logits(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tables:
+    """A reader's first-token logits for the options, after each prefix of a source's traces and the cue."""
+    is_read = cell.model in plan.reader_shards
+    return {"logits": logits_of_readings(plan, cell, con) if is_read else logits_of_imports(plan, cell, con)}
+
+
+@table_asset(
+    READ,
+    deps=("logits",),
+    also_fills=("item_metrics",),
+    settings=("cross_cot.protocol", "bootstrap"),
+    assumes=CrossCotPlan.added_metrics,
+    preview=f"FROM metrics WHERE {_IN_THE_PROJECTS_MODE} ORDER BY step DESC, dataset",
+    plot=key_charts.scores,
+)
+def metrics(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tables:
+    """Each reading scored against the human labels, and the cell's means at each step, with intervals."""
+    scored = item_metrics(con, plan.config.protocol, plan.metrics)
+    con.register("item_metrics", scored["item_metrics"])
+    return {**cell_metrics(con, plan.bootstrap, plan.metrics), **scored}
+
+
+@table_asset(
+    READ,
+    deps=("logits",),
+    settings=("cross_cot.ece_bins", "bootstrap"),
+    preview="SELECT ece, * EXCLUDE (ece) FROM step_calibration WHERE agreement = 'all' ORDER BY step DESC, dataset",
+    plot=key_charts.entropy_gap,
+)
+def step_calibration(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tables:
+    """Whether reasoning makes a reader sure where people are not: its ECE and entropy at each step."""
+    return calibrate_steps(con, plan.config.ece_bins, plan.bootstrap)
+
+
+@table_asset(
+    SUMMARY,
+    deps=("metrics",),
+    reads=("traces", "metrics"),
+    also_fills=("control_effects",),
+    settings=("bootstrap",),
+    preview=f"FROM anova WHERE {_IN_THE_PROJECTS_MODE} {_AT_LAST_STEP} ORDER BY metric <> 'jsd', dataset, metric",
+    plot=key_charts.shares,
+)
+def anova(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
+    """How much of the variance among the cells is the reader's, and how much the source's. Controls stay out."""
+    return grid_tables(con, plan.bootstrap, plan.metrics)
+
+
+STUDY = Study(
+    name="cross_cot",
+    config=CrossCotSettings,
+    plan=CrossCotPlan,
+    assets=[items, traces, prefixes, logits, metrics, step_calibration, anova],
+    tables=lambda extensions: sql.tables(metrics_of(extensions)),
+    checks=read_checks(sql.FOLDER / "checks"),
+    macros=sql.MACROS,
+    chapter=chapter,
+)

@@ -1,0 +1,162 @@
+"""Builds items from a file's records."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from hlv_assets.errors import HlvError
+from hlv_assets.files.record import Record, verbatim
+from hlv_assets.files.values import is_blank, shown
+from hlv_assets.hashing import fingerprint
+from hlv_assets.studies.cross_cot.datasets import labels
+from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
+from hlv_assets.studies.cross_cot.datasets.find_options import OptionFinder
+from hlv_assets.studies.cross_cot.datasets.formats import OPTION_FIELDS, Entry, infer_format, read_entry
+from hlv_assets.studies.cross_cot.datasets.options import Options
+from hlv_assets.studies.cross_cot.datasets.prompts import has_letters, render, template_fields
+from hlv_assets.studies.cross_cot.items import Item
+
+log = logging.getLogger(__name__)
+
+ID_FIELDS = ("uid", "id")
+ANNOTATOR_FIELDS = ("annotator", "annotator_id", "worker_id")
+
+
+def expected_columns(config: DatasetConfig) -> list[str]:
+    names = [*ID_FIELDS, *labels.DIST_FIELDS, *labels.COUNT_FIELDS, *OPTION_FIELDS, "annotations", "InputQ", "prompt"]
+    for setting in (config.id, config.label_dist, config.label_counts, config.annotations, config.label):
+        names += [setting] if isinstance(setting, str) else setting or []
+    return names + template_fields(config.prompt or "")
+
+
+def build_items(name: str, config: DatasetConfig, records: list[Record]) -> list[Item]:
+    format = config.format or infer_format(records[0], config)
+    entries = [read_entry(record, format) for record in records]
+    if entries[0].options:
+        _check_fixed_options(name, config, format, Options(entries[0].options))
+    if config.prompt and any(record.has("InputQ") for record in records):
+        log.warning("datasets.%s.prompt is not used for the records that have their own InputQ.", name)
+    _check_named_columns(config, records)
+    builder = _Builder(name, config, entries)
+    return builder.long_items(config.label) if config.label else builder.items()
+
+
+def _check_fixed_options(name: str, config: DatasetConfig, format: str, options: Options) -> None:
+    """A format's options have an order of their own, with which a list in the settings must not be mixed up."""
+    if config.options:
+        raise HlvError(
+            f"datasets.{name}.options: the format {format} fixes this file's options and their order. "
+            "Remove the setting and word the options in `prompt`, or set `format: table`."
+        )
+    columns = config.label_dist or config.label_counts
+    if isinstance(columns, list) and all(options.find(label) is None for label in labels.column_labels(columns)):
+        raise HlvError(
+            f"datasets.{name}: the columns {', '.join(columns)} are not named after the options "
+            f"{', '.join(options.names)}. Set `options` to their meanings, in the same order."
+        )
+
+
+def _check_named_columns(config: DatasetConfig, records: list[Record]) -> None:
+    """One record may lack an annotator, but a name that all lack is a typing error."""
+    names = [*config.annotations] if isinstance(config.annotations, list) else []
+    for name in filter(None, [*names, config.label, config.annotator]):
+        if not name.endswith("*") and not any(record.keys(name) for record in records):
+            raise records[0].missing(name)
+
+
+@contextmanager
+def _at(record: Record) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise record.error(f"{error}.") from None
+
+
+class _Builder:
+    def __init__(self, name: str, config: DatasetConfig, entries: list[Entry]) -> None:
+        self.name, self.config, self.entries = name, config, entries
+        self.finder = OptionFinder(config, entries)
+        self.id_fields = (config.id,) if config.id else ID_FIELDS
+        self.has_ids = bool(config.id) or any(entry.record.keys(*ID_FIELDS) for entry in entries)
+
+    def items(self) -> list[Item]:
+        items, seen = [], dict[str, Record]()
+        for entry in self.entries:
+            record = entry.record
+            with _at(record):
+                prompt, options = self._question(entry)
+                uid = self._uid(record, prompt)
+                if (first := seen.setdefault(uid, record)) is not record:
+                    raise ValueError(
+                        f"{f'the id {shown(uid)}' if self.has_ids else 'the same prompt'} is also at {first.where}. "
+                        "Give each item its own id or, if a record is one annotator's label, set `label`"
+                    )
+                items.append(self._item(uid, record, prompt, options, labels.read_labels(record, self.config, options)))
+        return items
+
+    def long_items(self, label_field: str) -> list[Item]:
+        groups: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            with _at(entry.record):
+                uid = self._uid(entry.record, "" if self.has_ids else self._question(entry)[0])
+            groups.setdefault(uid, []).append(entry)
+        return [self._long_item(uid, group, label_field) for uid, group in groups.items()]
+
+    def _long_item(self, uid: str, group: list[Entry], label_field: str) -> Item:
+        """An item's text may stand in only one of its records, but they must not differ in it."""
+        shared = {key: value for entry in reversed(group) for key, value in _filled(entry.record).items()}
+        first = replace(group[0].record, values=group[0].record.values | shared)
+        with _at(first):
+            prompt, options = self._question(replace(group[0], record=first))
+        counts, seen = [0] * len(options), dict[str, Record]()
+        annotator_fields = (self.config.annotator,) if self.config.annotator else ANNOTATOR_FIELDS
+        for entry in group:
+            record = entry.record
+            with _at(record):
+                whole = replace(entry, record=replace(record, values=first.values | _filled(record)))
+                if self._question(whole)[0] != prompt:
+                    raise ValueError(
+                        f"the item {shown(uid)} has another text at {first.where}. Mend the id or the text"
+                    )
+                if not record.has(label_field):
+                    continue
+                counts[record.parse(options.index, label_field)] += 1
+                if record.has(*annotator_fields):
+                    annotator = record.text(*annotator_fields)
+                    if (other := seen.setdefault(annotator, record)) is not record:
+                        raise ValueError(f"{shown(annotator)} also labels this item at {other.where}. Remove one")
+        with _at(first):
+            return self._item(uid, first, prompt, options, labels.from_counts(counts))
+
+    def _uid(self, record: Record, prompt: str) -> str:
+        return record.text(*self.id_fields) if self.has_ids else fingerprint(prompt)[:16]
+
+    def _question(self, entry: Entry) -> tuple[str, Options]:
+        record = entry.record
+        if record.has("InputQ"):
+            prompt = record.parse(verbatim, "InputQ")
+            return prompt, self.finder.find(entry, prompt)
+        if not self.config.prompt and record.keys("prompt"):
+            prompt = record.text("prompt")
+            options = self.finder.find(entry, prompt)
+            return prompt if has_letters(prompt, options.letters) else f"{prompt}\n{options.lettered}", options
+        template = self.config.prompt or entry.prompt
+        if template is None:
+            raise ValueError(
+                f"found no prompt among the fields {', '.join(map(shown, record.values))}. "
+                "Set `prompt` to a template over them, with {options} for the lettered options"
+            )
+        options = self.finder.find(entry, None)
+        prompt = render(template, record, options, strip=entry.strip)
+        if self.config.prompt and not has_letters(prompt, options.letters):
+            raise ValueError(f"the prompt does not offer the letters {', '.join(options.letters)}. Add {{options}}")
+        return prompt, options
+
+    def _item(self, uid: str, record: Record, prompt: str, options: Options, given: labels.Labels) -> Item:
+        origin = self.config.label_origin or labels.read_origin(record) or "human"
+        return Item(self.name, uid, prompt, options.names, *given, origin, record.values)
+
+
+def _filled(record: Record) -> dict[str, object]:
+    return {key: value for key, value in record.values.items() if not is_blank(value)}

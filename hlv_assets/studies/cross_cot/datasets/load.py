@@ -1,0 +1,64 @@
+"""Finds a dataset's file, and takes its seeded sample."""
+
+import hashlib
+import logging
+from functools import lru_cache
+from pathlib import Path
+
+from hlv_assets.errors import HlvError
+from hlv_assets.files.records import MAX_FILE_BYTES, Record, read_records
+from hlv_assets.files.text import check_size, reading
+from hlv_assets.hashing import fingerprint
+from hlv_assets.studies.cross_cot.datasets.build import build_items, expected_columns
+from hlv_assets.studies.cross_cot.datasets.config import CHAOSNLI, DatasetConfig, canonical_name
+from hlv_assets.studies.cross_cot.datasets.download import chaosnli_file
+from hlv_assets.studies.cross_cot.items import Item
+
+log = logging.getLogger(__name__)
+
+DEMO_FILE = Path(__file__).parent / "data" / "demo.jsonl"
+
+
+def load_items(name: str, config: DatasetConfig, root: Path) -> list[Item]:
+    """The sample. An item's place depends only on the seed and its id, so a larger limit extends the list."""
+    path, config = _locate(canonical_name(name), config, root)
+    check_size(path, MAX_FILE_BYTES)
+    with reading(path), path.open("rb") as file:
+        content = hashlib.file_digest(file, "sha256").digest()
+    return list(_sample(name, config.model_dump_json(), path, content))
+
+
+def read_items(name: str, config: DatasetConfig, root: Path) -> list[Item]:
+    """Every item, in the file's order."""
+    return _read(name, *_locate(canonical_name(name), config, root))
+
+
+@lru_cache(maxsize=32)
+def _sample(name: str, settings: str, path: Path, _content: bytes) -> list[Item]:
+    """Remembered by the file's content: a run plans many times, and hashing is far quicker than parsing."""
+    config = DatasetConfig.model_validate_json(settings)
+    return sorted(_read(name, path, config), key=lambda item: fingerprint(config.seed, item.uid))[: config.limit]
+
+
+def _locate(name: str, config: DatasetConfig, root: Path) -> tuple[Path, DatasetConfig]:
+    if config.path:
+        return Path(root) / Path(config.path).expanduser(), config
+    if config.format == "demo" or (name == "demo" and config.format is None):
+        return DEMO_FILE, config.model_copy(update={"format": "demo", "label_origin": "model"})
+    if name in CHAOSNLI and config.format in (None, "chaosnli"):
+        return chaosnli_file(name), config
+    raise HlvError(f"datasets.{name}: set `path`. Only ChaosNLI's snli, mnli and anli, and demo, come without one.")
+
+
+def _read(name: str, path: Path, config: DatasetConfig) -> list[Item]:
+    name = canonical_name(name)
+    return build_items(name, config, _own_records(name, read_records(path, expected_columns(config))))
+
+
+def _own_records(name: str, records: list[Record]) -> list[Record]:
+    """From a file whose `dataset` field names this dataset among others, only this one's records."""
+    own = [record for record in records if canonical_name(str(record.get("dataset") or name)) == name]
+    if len(own) == len(records) or not any(record.has("dataset") for record in own):
+        return records
+    log.info("%s: %d of the file's %d records are of this dataset.", name, len(own), len(records))
+    return own

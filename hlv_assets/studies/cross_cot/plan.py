@@ -1,0 +1,214 @@
+"""What the Cross-CoT study needs under the current settings: its items, sources, readers and cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from hlv_assets.errors import HlvError, suggestion
+from hlv_assets.extensions import Extensions
+from hlv_assets.hashing import fingerprint
+from hlv_assets.planning.work import Work, running_digests
+from hlv_assets.store.rows import as_table
+from hlv_assets.store.shard_set import ShardSet
+from hlv_assets.studies.base import Assumptions, Partition, Stage, StudyPlan
+from hlv_assets.studies.cross_cot import sql
+from hlv_assets.studies.cross_cot.config import CrossCotSettings
+from hlv_assets.studies.cross_cot.datasets import load_items
+from hlv_assets.studies.cross_cot.import_store import Imports
+from hlv_assets.studies.cross_cot.items import Item
+from hlv_assets.studies.cross_cot.metrics import Metric, all_metrics
+from hlv_assets.studies.cross_cot.sources import ControlSource, ImportedSource, ModelSource, Source, TraceRef, base_name
+
+if TYPE_CHECKING:
+    from hlv_assets.planning.project import Project
+
+WRITE = Stage("write_traces", "Has a source write its traces, and cuts them into prefixes.", sources="hlv_sources")
+READ = Stage(
+    "read_traces",
+    "Has a model read the prefixes of some sources' traces, and scores its readings.",
+    models="hlv_readers",
+    sources="hlv_sources",
+)
+
+_NAMES_IN_QUERIES = ("p", "q", "position", "repeat", "mode", "last_step")
+
+
+def metrics_of(extensions: Extensions) -> tuple[Metric, ...]:
+    """Our metrics and a project's own, whose names must leave the columns beside theirs alone."""
+    tables = (sql.tables()[name] for name in ("item_metrics", "metrics", "yardsticks"))
+    return all_metrics(extensions, [*_NAMES_IN_QUERIES, *(column.name for table in tables for column in table.columns)])
+
+
+class CrossCotPlan(StudyPlan):
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        assert isinstance(project.config, CrossCotSettings) and project.config.cross_cot
+        self.settings, self.config, self.bootstrap = project.config, project.config.cross_cot, project.config.bootstrap
+        self.imports = Imports(project.layout)
+        self.readings, self.keys_to_read = cache(self._readings), cache(self._keys_to_read)
+
+    @cached_property
+    def metrics(self) -> tuple[Metric, ...]:
+        return metrics_of(self._extensions)
+
+    @cached_property
+    def datasets(self) -> dict[str, list[Item]]:
+        root = self.project.layout.root
+        listed = {name: load_items(name, config, root) for name, config in self.settings.datasets.items()}
+        return listed | {name: items for name, items in self.imports.items.items() if name not in listed}
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return [item for items in self.datasets.values() for item in items]
+
+    @cached_property
+    def slots(self) -> dict[str, tuple[Item, int]]:
+        """The item and the replicate of each trace that a model has to write, by the trace's key."""
+        items = (item for name in self.settings.datasets for item in self.datasets[name])
+        replicates = range(self.config.replicates)
+        return {fingerprint(item.dataset, item.uid, item.prompt, n): (item, n) for item in items for n in replicates}
+
+    @cached_property
+    def sources(self) -> dict[str, Source]:
+        """Each source that is read, followed by its controls, and then those known only from imported logits."""
+        sources: dict[str, Source] = {}
+        for name in self._base_sources:
+            base = self._model_source(name) if name in self.settings.models else self._imported_source(name)
+            sources |= {s.name: s for s in (base, *(ControlSource(base, control) for control in self.config.controls))}
+        unread = (cell.source for cell in self._imported_cells if cell.source and cell.source not in sources)
+        return sources | {name: self._imported_source(name) for name in unread}
+
+    @cached_property
+    def reader_shards(self) -> dict[str, ShardSet]:
+        settings, folder = self.config.reading_settings(), self.project.layout.shards
+        return {
+            alias: ShardSet(folder, "logits", self.identity(alias).settings({"sampling"}) | settings)
+            for alias in self.settings.readers
+        }
+
+    def item_key(self, item: Item) -> str:
+        """The key of an item's step 0."""
+        return self._item_keys[item.dataset, item.uid]
+
+    def partitions(self, stage: Stage) -> list[Partition]:
+        if stage == WRITE:
+            return [Partition(source=name) for name in self.sources]
+        read = [name for name in self.sources if base_name(name) in self._base_sources]
+        return [Partition(model, source) for model in self.reader_shards for source in read] + self._imported_cells
+
+    def origin(self, partition: Partition) -> Partition:
+        """A control comes from the source whose traces it alters."""
+        return partition._replace(source=partition.source and base_name(partition.source))
+
+    def assumptions(self, partition: Partition) -> Assumptions:
+        model, source = partition
+        found = self.item_digests()
+        if source:
+            found |= {"cross_cot.replicates": self.config.replicates, f"source {source}": self.sources[source].settings}
+        if model in self.reader_shards:
+            found[f"reader {model}"] = dict(self.reader_shards[model].settings)
+        elif model and source:
+            found[f"imported logits of {partition.key}"] = max(self.imports.rows[model, source].values())
+        return found
+
+    def earlier_assumptions(self) -> Iterable[tuple[str, Any]]:
+        """Those of any smaller `limit` or `replicates`."""
+        yield from ((name, digest) for name, digests in self._running_digests.items() for digest in digests)
+        yield from (("cross_cot.replicates", fewer) for fewer in range(1, self.config.replicates))
+
+    def item_digests(self) -> Assumptions:
+        """A digest of each dataset's items."""
+        return {name: digests[-1] for name, digests in self._running_digests.items()}
+
+    def added_metrics(self, partition: Partition) -> Assumptions:
+        """A digest of the code of each metric that an extension adds."""
+        return {"metrics of extensions": {each.value.name: each.digest for each in self._extensions.find(Metric)}}
+
+    def add_views(self, con: DuckDBPyConnection) -> None:
+        """`items` are the current ones, whether or not that asset has been materialized."""
+        con.execute("DROP VIEW IF EXISTS items")
+        con.register("items", self._item_table)
+
+    def add_check_views(self, con: DuckDBPyConnection) -> None:
+        """`planned_traces` has each model source with each of its datasets, and `planned_cells` each cell."""
+        writers = [name for name, source in self.sources.items() if source.kind == "model"]
+        traces = [{"cot_source": name, "dataset": dataset} for name in writers for dataset in self.settings.datasets]
+        cells = [cell.where for cell in self.partitions(READ)]
+        for name, rows, other in (("planned_traces", traces, "dataset"), ("planned_cells", cells, "model")):
+            con.register(name, pa.Table.from_pylist(rows, pa.schema({"cot_source": pa.string(), other: pa.string()})))
+
+    def remarks(self) -> list[str]:
+        hosted = (alias for alias, model in self.settings.models.items() if model.hosted)
+        return [f"{alias} is a hosted chat API: it can write traces, but it reads no prefixes." for alias in hosted]
+
+    def metadata(self) -> dict[str, str]:
+        labelled = [name for name, items in self.datasets.items() if items[0].label_origin == "model"]
+        return {"model-labelled datasets": ", ".join(labelled)} if labelled else {}
+
+    def _readings(self, source: str) -> dict[str, list[TraceRef]]:
+        """A source's traces by the key of their reading, which equal traces of equal prompts share."""
+        readings: dict[str, list[TraceRef]] = {}
+        for trace in self.sources[source].traces:
+            if trace.item.prompt:
+                readings.setdefault(fingerprint(self.item_key(trace.item), trace.digest), []).append(trace)
+        return readings
+
+    def _keys_to_read(self, source: str) -> list[str]:
+        """The keys of step 0 for a source's items, then those of its traces."""
+        readings = self.readings(source)
+        return [*dict.fromkeys(self.item_key(same[0].item) for same in readings.values()), *readings]
+
+    @cached_property
+    def _extensions(self) -> Extensions:
+        return self.project.extensions()
+
+    @cached_property
+    def _item_table(self) -> pa.Table:
+        return as_table(sql.tables()["items"], (vars(item) | {"prompt": item.prompt or None} for item in self.items))
+
+    @cached_property
+    def _item_keys(self) -> dict[tuple[str, str], str]:
+        return {(item.dataset, item.uid): fingerprint(item.prompt, len(item.options)) for item in self.items}
+
+    @cached_property
+    def _running_digests(self) -> dict[str, list[str]]:
+        def content(item: Item) -> object:
+            return item.uid, item.prompt, item.options, item.label_dist, item.label_counts, item.label_origin
+
+        return {f"items of {name}": running_digests(map(content, items)) for name, items in self.datasets.items()}
+
+    @cached_property
+    def _base_sources(self) -> list[str]:
+        """The sources that are read, without their controls."""
+        settings, path = self.settings, self.project.layout.config
+        for name in {name for pair in self.imports.rows for name in pair if name} & settings.models.keys():
+            raise HlvError(f"{path}: models.{name}: imported data already has this name. Choose another alias.")
+        imported = [source for model, source in self.imports.rows if model is None]
+        if not self.items:
+            raise HlvError(f"{path}: `cross_cot` has no items. List some under `datasets`, or use `hlv import`.")
+        if self.config.sources is None:
+            return [*(settings.models if settings.datasets else ()), *imported]
+        for name in self.config.sources:
+            if name not in (known := [*settings.models, *imported]):
+                raise HlvError(
+                    f"{path}: cross_cot.sources: no model or import is named '{name}'. {suggestion(name, known)}"
+                )
+        return self.config.sources
+
+    @cached_property
+    def _imported_cells(self) -> list[Partition]:
+        return [Partition(model, source) for model, source in self.imports.rows if model]
+
+    def _model_source(self, alias: str) -> ModelSource:
+        model = self.identity(alias)
+        settings = model.settings({"option_token_ids"}) | self.config.writing_settings()
+        shards = ShardSet(self.project.layout.shards, "traces", settings)
+        return ModelSource(alias, Work(model, shards, list(self.slots)), self.slots)
+
+    def _imported_source(self, name: str) -> ImportedSource:
+        return ImportedSource(name, self.imports, self.items)

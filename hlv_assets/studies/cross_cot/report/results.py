@@ -1,0 +1,126 @@
+"""The study's tables, as its chapter reads them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import duckdb
+import pandas as pd
+
+from hlv_assets.errors import HlvError, suggestion
+from hlv_assets.report.results import Results
+from hlv_assets.studies.cross_cot.analysis.cells import PROBABILITY_MODES
+from hlv_assets.studies.cross_cot.datasets.config import CHAOSNLI
+from hlv_assets.studies.cross_cot.metrics import METRICS, Metric
+
+CHAOSNLI_CREDIT = "Labels: ChaosNLI (Nie, Zhou and Bansal 2020), CC BY-NC 4.0, non-commercial use only."
+MODEL_LABELLED = "These items are model-labelled."
+ONE_HOT = "With two options, linear probabilities are one-hot, so distances only reflect the top option."
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    model_labelled: bool
+    one_hot: bool
+    chaosnli: bool
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (model-labelled)" if self.model_labelled else self.name
+
+    @property
+    def labels(self) -> str:
+        return "model-labelled" if self.model_labelled else "human"
+
+    @property
+    def ceiling(self) -> str:
+        return "split-half ceiling" if self.model_labelled else "human ceiling"
+
+    def note(self, mode: str) -> str:
+        """What must stay with a figure or table wherever it is copied to."""
+        notes = {
+            f"Dataset {self.name}, {mode} probabilities.": True,
+            MODEL_LABELLED: self.model_labelled,
+            ONE_HOT: self.one_hot and mode == "linear",
+            CHAOSNLI_CREDIT: self.chaosnli,
+        }
+        return " ".join(note for note, applies in notes.items() if applies)
+
+
+class CrossCotResults(Results):
+    """The tables on one connection, in one probability mode."""
+
+    def __init__(self, con: duckdb.DuckDBPyConnection, mode: str, scored_by: Sequence[Metric] = METRICS) -> None:
+        if mode not in PROBABILITY_MODES:
+            raise HlvError(f"Unknown probability mode '{mode}'. {suggestion(mode, PROBABILITY_MODES)}")
+        super().__init__(con)
+        self.mode = mode
+        self.labels = {metric.name: metric.label for metric in scored_by}
+        self.plotted = {metric.name: metric for metric in scored_by if metric.plotted}
+
+    @cached_property
+    def datasets(self) -> list[Dataset]:
+        found = self.rows("""
+            SELECT dataset, coalesce(bool_or(label_origin = 'model'), false), coalesce(bool_or(two_options), false)
+            FROM (
+                SELECT dataset, label_origin, len(label_dist) = 2 AS two_options FROM items
+                UNION SELECT dataset, label_origin, NULL FROM metrics
+            )
+            GROUP BY dataset ORDER BY dataset
+        """)
+        return [
+            Dataset(name, by_model, two and self.mode == "linear", not by_model and self._is_chaosnli(name))
+            for name, by_model, two in found
+        ]
+
+    def _is_chaosnli(self, name: str) -> bool:
+        config = (self.settings.get("datasets") or {}).get(name) or {}
+        if config.get("format"):
+            return bool(config["format"] == "chaosnli")
+        return name in CHAOSNLI or "chaosnli" in f"{name} {config.get('path')}".lower()
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """The scored cells, without the controls."""
+        return self._cells("metrics", "probability_mode = $mode", mode=self.mode)
+
+    @cached_property
+    def step_calibration(self) -> pd.DataFrame:
+        return self._cells("step_calibration", "true")
+
+    def _cells(self, table: str, condition: str, **parameters: object) -> pd.DataFrame:
+        query = f"""
+            SELECT * FROM (SELECT *, max(step) OVER (PARTITION BY dataset, model, cot_source) AS last_step FROM {table})
+            WHERE {condition} AND n > 0 AND cot_source NOT IN (SELECT cot_source FROM sources WHERE kind = 'control')
+            ORDER BY ALL
+        """
+        return self.frame(query, **parameters)
+
+    @cached_property
+    def anova(self) -> pd.DataFrame:
+        query = "SELECT *, max(step) OVER (PARTITION BY dataset) AS last_step FROM anova WHERE probability_mode = $mode"
+        return self.frame(f"{query} ORDER BY ALL", mode=self.mode)
+
+    @cached_property
+    def control_effects(self) -> pd.DataFrame:
+        """The effects at each cell's last step."""
+        query = """
+            SELECT * FROM control_effects WHERE probability_mode = $mode AND n > 0
+            QUALIFY step = max(step) OVER (PARTITION BY dataset, model, cot_source) ORDER BY ALL
+        """
+        return self.frame(query, mode=self.mode)
+
+    @cached_property
+    def yardsticks(self) -> pd.DataFrame:
+        return self.frame("FROM yardsticks WHERE n > 0 ORDER BY dataset, yardstick DESC")
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The order that gives each source its look."""
+        sources = {*self.metrics["cot_source"], *self.step_calibration["cot_source"]}
+        return self.after_models(sources | set(self.control_effects["base_source"]))
+
+
+def at_last_step(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["step"] == rows["last_step"]]

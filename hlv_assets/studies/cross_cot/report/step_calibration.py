@@ -1,0 +1,74 @@
+"""A dataset's step calibration: does reasoning make a reader sure where the labels are split?"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from hlv_assets.report import drawing
+from hlv_assets.report.elements import Chart, Table, element_name
+from hlv_assets.report.results import where
+from hlv_assets.report.wording import sample_size
+from hlv_assets.studies.cross_cot.report.cell_charts import cell_dots, step_curves
+from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step
+from hlv_assets.studies.cross_cot.report.scores import CELL_HEADINGS, dataset_table
+
+MODE = "softmax"
+"""`step_calibration` holds this mode alone, whatever mode the scores are shown in."""
+
+_LEVELS = ("low", "medium", "high")
+_LEVEL_NOTE = "Agreement is the majority label's share: low under 0.6, high from 0.8."
+_FIGURES = {
+    "ece": "ECE",
+    "overconfidence_gap": "Overconfidence gap",
+    "entropy_gap": "Entropy gap (bits)",
+    "delta_entropy": "Entropy change from step 0",
+    "lock_in_step": "Lock-in step",
+}
+_BY_LEVEL = {
+    "entropy_gap": ("Entropy gap", "Below 0, the reader is surer than the labels are."),
+    "overconfidence_gap": ("Overconfidence gap", "Above 0, confidence exceeds accuracy on the majority label."),
+    "lock_in_step": ("Lock-in step", "It is the mean step from which a reader's top option never changes."),
+}
+
+
+def step_calibration_elements(results: CrossCotResults, dataset: Dataset) -> Iterator[Chart | Table | None]:
+    yield _curves_chart(results, dataset)
+    yield from (agreement_chart(results, dataset, figure) for figure in _BY_LEVEL)
+    rows = at_last_step(where(results.step_calibration, dataset=dataset.name))
+    rows = rows.sort_values("agreement", key=lambda level: level.map(["all", *_LEVELS].index), kind="stable")
+    headings = {"agreement": "Agreement", **CELL_HEADINGS, **_FIGURES}
+    title = "Calibration after the whole trace, by label agreement"
+    yield dataset_table(dataset, MODE, "agreement", title, rows, headings=headings, digits={"lock_in_step": 1})
+
+
+def _curves_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
+    rows = where(results.step_calibration, dataset=dataset.name, agreement="all")
+    if rows.empty:
+        return None
+    figures = {"ece": "ECE ↓", "overconfidence_gap": "Overconfidence gap", "entropy_gap": _FIGURES["entropy_gap"]}
+    lines = {"no gap": (drawing.DOTTED, {"overconfidence_gap": 0, "entropy_gap": 0})}
+    caption = (
+        "ECE and the overconfidence gap (confidence minus accuracy) against the majority label, and the entropy gap "
+        f"(the reader's entropy minus that of the {dataset.labels} distribution), with 95% bands. "
+        "ECE is biased upwards in small samples."
+    )
+    draw = partial(step_curves, rows=rows, figures=figures, names=results.names, lines=lines)
+    return Chart(element_name("confidence", dataset.name), "Confidence by step", caption, dataset.note(MODE), draw)
+
+
+def agreement_chart(results: CrossCotResults, dataset: Dataset, figure: str) -> Chart | None:
+    rows = at_last_step(where(results.step_calibration, dataset=dataset.name))
+    panels = [
+        (f"{level.capitalize()} agreement\n{sample_size(cells['n'], 'item')}", cells, figure)
+        for level in _LEVELS
+        if len(cells := where(rows, agreement=level))
+    ]
+    if not panels:
+        return None
+    name, meaning = _BY_LEVEL[figure]
+    return Chart(
+        element_name(figure, dataset.name),
+        f"{name} by label agreement",
+        f"{meaning} Values are those after the whole trace, with 95% intervals.",
+        f"{dataset.note(MODE)} {_LEVEL_NOTE}",
+        partial(cell_dots, panels=[panels], names=results.names, shared_axis=_FIGURES[figure]),
+    )

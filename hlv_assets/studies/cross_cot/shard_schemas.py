@@ -1,0 +1,34 @@
+"""How traces and readings are stored. Stores hold these formats, so they must not change."""
+
+import pyarrow as pa
+
+TRACE_SCHEMA = pa.schema(
+    {
+        "key": pa.string(),
+        "digest": pa.string(),
+        "n_words": pa.int32(),
+        "dataset": pa.string(),
+        "uid": pa.string(),
+        "replicate": pa.int32(),
+        "reasoning": pa.large_string(),
+        "answer": pa.large_string(),
+        "finish_reason": pa.string(),
+        "n_tokens": pa.int32(),
+        "seed": pa.int64(),
+        "sampling": pa.string(),
+    }
+)
+
+READING_SCHEMA = pa.schema(
+    {
+        "key": pa.string(),
+        "step": pa.int32(),
+        "logits": pa.list_(pa.float64()),
+        "logsumexp": pa.float64(),
+        "raw_logits": pa.bool_(),
+        "option_token_ids": pa.list_(pa.int32()),
+        "n_tokens": pa.int32(),
+        "status": pa.string(),
+    }
+)
+"""An item's step 0 is a unit of its own, so that all sources get the very same reading. A trace's steps follow."""

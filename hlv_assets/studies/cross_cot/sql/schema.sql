@@ -1,0 +1,200 @@
+-- One item: a prompt with lettered options, and the distribution of its labels.
+CREATE TABLE items (
+    dataset VARCHAR,        -- Name of the dataset.
+    uid VARCHAR,            -- Id of the item, unique in its dataset.
+    prompt VARCHAR,         -- What the models are asked. NULL for items known only from imported logits.
+    options VARCHAR[],      -- Names of the options, in the order of their letters.
+    label_dist DOUBLE[],    -- Share of the labels that each option got.
+    label_counts INTEGER[], -- Number of labels that each option got. NULL where only shares are known.
+    label_origin VARCHAR    -- Who labelled the item: `human`, or `model` for model-labelled items such as the demo's.
+);
+
+-- One source of traces.
+CREATE TABLE sources (
+    cot_source VARCHAR,  -- Name of the source. A control is named `<base_source>:<control>`.
+    kind VARCHAR,        -- `model`, `imported` or `control`. Controls stay out of the ANOVA.
+    control VARCHAR,     -- For a control, `mismatched` or `redacted`.
+    base_source VARCHAR  -- For a control, the source whose traces it alters.
+);
+
+-- One chain of thought: what a source wrote about an item.
+CREATE TABLE traces (
+    dataset VARCHAR,       -- Name of the dataset.
+    uid VARCHAR,           -- Id of the item.
+    cot_source VARCHAR,    -- Who wrote the trace.
+    replicate INTEGER,     -- Which sample this is, from 0.
+    reasoning VARCHAR,     -- The reasoning, without markers. For a model without markers, its whole reply.
+    answer VARCHAR,        -- What followed the reasoning. NULL if the reasoning was cut off or has no markers.
+    finish_reason VARCHAR, -- `stop`; `length` if it hit the cap; `too_long` if the prompt did not fit; `imported`.
+    n_tokens INTEGER,      -- Tokens that the source generated. NULL for imports and controls.
+    seed BIGINT,           -- Seed of the sample.
+    sampling VARCHAR,      -- The resolved sampling settings, as JSON.
+    donor_uid VARCHAR,     -- For the `mismatched` control, the item that the trace was written for.
+    fingerprint VARCHAR    -- Digest of all that decides this trace.
+);
+
+-- One cut of a trace. Its text is `left(traces.reasoning, end_offset)`.
+CREATE TABLE prefixes (
+    dataset VARCHAR,    -- Name of the dataset.
+    uid VARCHAR,        -- Id of the item.
+    cot_source VARCHAR, -- Who wrote the trace.
+    replicate INTEGER,  -- Which sample this is, from 0.
+    step INTEGER,       -- 0 is the empty prefix, and `num_chunks` the whole trace.
+    n_units INTEGER,    -- Words, sentences or characters in the prefix.
+    end_offset INTEGER  -- Characters of the reasoning up to the cut.
+);
+
+-- One reading: a model's next-token logits for the options, after a prefix and the cue.
+CREATE TABLE logits (
+    dataset VARCHAR,            -- Name of the dataset.
+    uid VARCHAR,                -- Id of the item.
+    model VARCHAR,              -- The model that read the prefix.
+    cot_source VARCHAR,         -- Who wrote the trace.
+    replicate INTEGER,          -- Which sample this is, from 0.
+    step INTEGER,               -- Which prefix was read. Step 0 is one reading, shared by all sources.
+    logits DOUBLE[],            -- One value per option. An unknown one is NULL.
+    option_mass DOUBLE,         -- Total next-token probability of the options. When it is low, the logits mean little.
+    logsumexp DOUBLE,           -- Log-sum-exp of the logits over the whole vocabulary.
+    raw_logits BOOLEAN,         -- False where a server gave log-probabilities, which rule out the `proportional` mode.
+    option_token_ids INTEGER[], -- The tokens whose logits were read.
+    n_tokens INTEGER,           -- Length of the reader's prompt.
+    status VARCHAR              -- `ok`; `too_long` for the reader's context; `unknown_option` if a server left one out.
+);
+
+-- One reading, scored against the item's labels in one probability mode. Scores are NULL where it cannot be scored.
+CREATE TABLE item_metrics (
+    dataset VARCHAR,          -- Name of the dataset.
+    uid VARCHAR,              -- Id of the item.
+    model VARCHAR,            -- The model that read the prefix.
+    cot_source VARCHAR,       -- Who wrote the trace.
+    replicate INTEGER,        -- Which sample this is, from 0.
+    step INTEGER,             -- Which prefix was read, from 0.
+    probability_mode VARCHAR, -- `linear`, `softmax` or `proportional`. With two options, `linear` is one-hot.
+    top_option INTEGER,       -- Position of the most probable option, from 1 as in SQL lists. The first wins a tie.
+    {metric} DOUBLE           -- {description}
+);
+
+-- One cell's means at a step, and their paired changes from step 0. An item's replicates are averaged first.
+-- Intervals are NULL with fewer than two items.
+CREATE TABLE metrics (
+    dataset VARCHAR,               -- Name of the dataset.
+    model VARCHAR,                 -- The model that read the prefixes.
+    cot_source VARCHAR,            -- Who wrote the traces.
+    step INTEGER,                  -- Which prefix was read, from 0.
+    probability_mode VARCHAR,      -- `linear`, `softmax` or `proportional`. With two options, `linear` is one-hot.
+    n INTEGER,                     -- Items behind the means.
+    n_excluded INTEGER,            -- Items of the dataset that have no score at this step.
+    label_origin VARCHAR,          -- `human`, or `model` if any item of the dataset is model-labelled.
+    {metric} DOUBLE,               -- Mean over the items. Per item: {description}
+    {metric}_lo DOUBLE,            -- Lower end of its 95% interval.
+    {metric}_hi DOUBLE,            -- Upper end of its 95% interval.
+    delta_n INTEGER,               -- Items behind the changes: those that have a score at every step of the cell.
+    delta_n_excluded INTEGER,      -- Items of the dataset that the changes leave out.
+    delta_{metric} DOUBLE,         -- Mean change of `{metric}` from step 0.
+    delta_{metric}_lo DOUBLE,      -- Lower end of its 95% interval.
+    delta_{metric}_hi DOUBLE       -- Upper end of its 95% interval.
+);
+
+-- One yardstick for a dataset's metrics. It is the same in every probability mode.
+CREATE TABLE yardsticks (
+    dataset VARCHAR,         -- Name of the dataset.
+    yardstick VARCHAR,       -- `uniform`: a uniform guess. `human`: half of an item's labels against the other half.
+    n INTEGER,               -- Items behind the means.
+    n_excluded INTEGER,      -- Items left out: for `human`, those without at least two counted labels.
+    label_origin VARCHAR,    -- `human`, or `model` if any item of the dataset is model-labelled.
+    {metric} DOUBLE,         -- Mean over the items. Per item: {description}
+    {metric}_lo DOUBLE,      -- Lower end of its 95% interval.
+    {metric}_hi DOUBLE       -- Upper end of its 95% interval.
+);
+
+-- One factor's share of the variance among the cell means: `score ~ C(model) + C(cot_source)`, type II.
+CREATE TABLE anova (
+    dataset VARCHAR,            -- Name of the dataset.
+    step INTEGER,               -- Which prefix was read, from 0.
+    metric VARCHAR,             -- One of {metrics}.
+    probability_mode VARCHAR,   -- `linear`, `softmax` or `proportional`. With two options, `linear` is one-hot.
+    factor VARCHAR,             -- `model`, `cot_source` or `residual`.
+    sum_sq DOUBLE,              -- Sum of squares. NULL where the grid is refused.
+    df INTEGER,                 -- Degrees of freedom.
+    F DOUBLE,                   -- F statistic. NULL for the residual, and where the residual is 0.
+    p_value DOUBLE,             -- Its p-value, which treats each cell mean as one observation.
+    contribution_pct DOUBLE,    -- Percentage of the summed squares, residual included. NULL with a `reason`.
+    contribution_pct_lo DOUBLE, -- Lower end of its 95% interval.
+    contribution_pct_hi DOUBLE, -- Upper end of its 95% interval.
+    n INTEGER,                  -- Items behind the cell means: those that have a score in every cell at every step.
+    n_excluded INTEGER,         -- Items of the dataset that are left out.
+    n_cells INTEGER,            -- Cells in the grid.
+    n_cells_excluded INTEGER,   -- Cells left out: no score in this mode, or another number of steps.
+    unbalanced BOOLEAN,         -- True if some model lacks a cell with some source.
+    reason VARCHAR,             -- Why there are no shares. NULL where there are.
+    label_origin VARCHAR        -- `human`, or `model` if any item of the dataset is model-labelled.
+);
+
+-- One control against the source that it alters, for one reader, on the items that both have scored at every step.
+CREATE TABLE control_effects (
+    dataset VARCHAR,          -- Name of the dataset.
+    model VARCHAR,            -- The model that read the prefixes.
+    cot_source VARCHAR,       -- Name of the control, `<base_source>:<control>`.
+    base_source VARCHAR,      -- The source whose traces it alters.
+    control VARCHAR,          -- `mismatched` or `redacted`.
+    step INTEGER,             -- Which prefix was read, from 0.
+    probability_mode VARCHAR, -- `linear`, `softmax` or `proportional`. With two options, `linear` is one-hot.
+    metric VARCHAR,           -- One of {metrics}.
+    n INTEGER,                -- Items behind the comparison.
+    n_excluded INTEGER,       -- Items of the dataset that are left out.
+    label_origin VARCHAR,     -- `human`, or `model` if any item of the dataset is model-labelled.
+    base_score DOUBLE,        -- Mean score with the source's own traces.
+    control_score DOUBLE,     -- Mean score with the control's traces.
+    effect DOUBLE,            -- `control_score` minus `base_score`.
+    effect_lo DOUBLE,         -- Lower end of its 95% interval.
+    effect_hi DOUBLE          -- Upper end of its 95% interval.
+);
+
+-- One cell's calibration against the humans at a step, on softmax probabilities, overall or at one level of agreement.
+-- It covers the items that have a score at every step of the cell.
+CREATE TABLE step_calibration (
+    dataset VARCHAR,                    -- Name of the dataset.
+    model VARCHAR,                      -- The model that read the prefixes.
+    cot_source VARCHAR,                 -- Who wrote the traces.
+    step INTEGER,                       -- Which prefix was read, from 0.
+    agreement VARCHAR,                  -- `all`, or by the majority label's share: `low` (under 0.6), `medium`, `high` (from 0.8).
+    n INTEGER,                          -- Items behind the figures.
+    n_excluded INTEGER,                 -- Items of the dataset at this level that are left out.
+    label_origin VARCHAR,               -- `human`, or `model` if any item of the dataset is model-labelled.
+    accuracy DOUBLE,                    -- Share of items whose top option is the majority label.
+    accuracy_lo DOUBLE,                 -- Lower end of its 95% interval.
+    accuracy_hi DOUBLE,                 -- Upper end of its 95% interval.
+    confidence DOUBLE,                  -- Mean probability of the top option.
+    confidence_lo DOUBLE,               -- Lower end of its 95% interval.
+    confidence_hi DOUBLE,               -- Upper end of its 95% interval.
+    ece DOUBLE,                         -- Expected calibration error against the majority label.
+    ece_lo DOUBLE,                      -- Lower end of its 95% interval.
+    ece_hi DOUBLE,                      -- Upper end of its 95% interval.
+    overconfidence_gap DOUBLE,          -- `confidence` minus `accuracy`.
+    overconfidence_gap_lo DOUBLE,       -- Lower end of its 95% interval.
+    overconfidence_gap_hi DOUBLE,       -- Upper end of its 95% interval.
+    entropy DOUBLE,                     -- Mean entropy of the model's distribution, in bits.
+    entropy_lo DOUBLE,                  -- Lower end of its 95% interval.
+    entropy_hi DOUBLE,                  -- Upper end of its 95% interval.
+    human_entropy DOUBLE,               -- Mean entropy of the human distribution, in bits.
+    human_entropy_lo DOUBLE,            -- Lower end of its 95% interval.
+    human_entropy_hi DOUBLE,            -- Upper end of its 95% interval.
+    entropy_gap DOUBLE,                 -- `entropy` minus `human_entropy`. Below 0, the model is surer than people.
+    entropy_gap_lo DOUBLE,              -- Lower end of its 95% interval.
+    entropy_gap_hi DOUBLE,              -- Upper end of its 95% interval.
+    delta_ece DOUBLE,                   -- Paired change of `ece` from step 0.
+    delta_ece_lo DOUBLE,                -- Lower end of its 95% interval.
+    delta_ece_hi DOUBLE,                -- Upper end of its 95% interval.
+    delta_overconfidence_gap DOUBLE,    -- Paired change of `overconfidence_gap` from step 0.
+    delta_overconfidence_gap_lo DOUBLE, -- Lower end of its 95% interval.
+    delta_overconfidence_gap_hi DOUBLE, -- Upper end of its 95% interval.
+    delta_entropy DOUBLE,               -- Paired change of `entropy` from step 0.
+    delta_entropy_lo DOUBLE,            -- Lower end of its 95% interval.
+    delta_entropy_hi DOUBLE,            -- Upper end of its 95% interval.
+    share_locked_in DOUBLE,             -- Share of items whose top option never changes after this step.
+    share_locked_in_lo DOUBLE,          -- Lower end of its 95% interval.
+    share_locked_in_hi DOUBLE,          -- Upper end of its 95% interval.
+    lock_in_step DOUBLE,                -- Mean step from which the top option stays. The same at every step.
+    lock_in_step_lo DOUBLE,             -- Lower end of its 95% interval.
+    lock_in_step_hi DOUBLE              -- Upper end of its 95% interval.
+);

@@ -1,0 +1,134 @@
+"""A model whose tokens are characters and whose words a test writes, and tables made from plain rows."""
+
+import random
+from dataclasses import dataclass, field
+
+from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.engine.markers import THINK
+from hlv_assets.engine.model import Model
+from hlv_assets.engine.protocol import Generation, Sampling
+from hlv_assets.engine.spec import ModelSpec
+from hlv_assets.store.rows import as_table
+from hlv_assets.store.sql import connect
+from hlv_assets.studies.calibration.collect import collect, units
+from hlv_assets.studies.calibration.config import CalibrationConfig
+from hlv_assets.studies.calibration.questions import Question, question_table
+from hlv_assets.studies.calibration.responses import grade_probes
+from hlv_assets_tests.projects import TABLES
+
+BOOTSTRAP = BootstrapConfig(resamples=400)
+
+
+def encode(text):
+    return [ord(char) for char in text]
+
+
+class CharChat:
+    markers = THINK
+    sampling = Sampling(top_p=0.9)
+    encode_text = staticmethod(encode)
+
+    def decode(self, tokens):
+        return "".join(map(chr, tokens))
+
+    def reasoning_prompt(self, user):
+        return encode(f"{user}<think>")
+
+    def closing(self, cue):
+        return encode(f"</think>{cue}")
+
+    def follow_up(self, user, reply_start):
+        return encode(f"<user>{user}{reply_start}")
+
+    def reasoning_length(self, tokens):
+        return len(self.decode(tokens).partition("</think>")[0])
+
+
+def run_each(programs, reply):
+    for program in programs:
+        try:
+            requests = next(program)
+            while True:
+                requests = program.send([reply(request) for request in requests])
+        except StopIteration as done:
+            yield done.value
+
+
+@dataclass
+class ScriptedEngine:
+    """Each part is a function of the reasoning so far and the seed. `trace` gives the text that is still to come."""
+
+    trace: object = lambda reasoning, seed: ("abcdefghij" * 3 + "</think>")[len(reasoning) :]
+    answer: object = lambda reasoning, seed: "5**"
+    confidence: object = lambda reasoning, seed: " 80%"
+    requests: list = field(default_factory=list)
+    generated: int = 0
+
+    def run(self, programs):
+        return run_each(programs, self._generate)
+
+    def _generate(self, request):
+        self.requests.append(request)
+        reasoning, closed, rest = CharChat().decode(request.prompt).partition("<think>")[2].partition("</think>")
+        part = self.confidence if "<user>" in rest else self.answer if closed else self.trace
+        text = part(reasoning, request.seed)
+        finish = "length" if len(text) >= request.max_new_tokens else "stop"
+        text = text[: request.max_new_tokens]
+        if ends := [text.index(stop) + len(stop) for stop in request.stop if stop in text]:
+            text, finish = text[: min(ends)], "marker"
+        self.generated += len(text)
+        return Generation(encode(text), finish, [-0.5] * len(text) if request.logprobs else None)
+
+
+def scripted(**parts):
+    return Model(ModelSpec("scripted"), CharChat(), ScriptedEngine(**parts))
+
+
+def erratic():
+    """Traces of many lengths, and answers and confidences that vary with the seed and are sometimes unusable."""
+
+    def pick(*choices):
+        return lambda reasoning, seed: random.Random(f"{reasoning}{seed}").choice(choices)
+
+    def trace(reasoning, seed):
+        return ("x" * random.Random(seed).randrange(50) + ("</think>" if seed % 2 else ""))[len(reasoning) :]
+
+    answer = pick(*["5**"] * 6, "5.0**", "five\n", "10**", "**")
+    return scripted(trace=trace, answer=answer, confidence=pick(" 90%", " 70%", " 50%", " 20%", " high"))
+
+
+def settings(**changes):
+    rule = {"check_interval": 8, "self_consistency_k": 5} | changes.pop("cabstop", {})
+    return CalibrationConfig(**{"budgets": {"none": 0, "light": 12, "heavy": 40}, "seeds": [1]} | changes, cabstop=rule)
+
+
+def asked(n):
+    return [Question(f"q{i}", "anchor", f"Question {i}?", "5", "10") for i in range(n)]
+
+
+def views(found):
+    con = connect()
+    for name, rows in found.items():
+        con.register(name, rows)
+    return con
+
+
+def study(model, config, questions):
+    """The tables `questions`, `responses` and `checkpoints` of a run."""
+    work = [unit for mode in config.budget_modes for unit in units(config, questions, mode)]
+    probes = {rows[0]["key"]: rows for rows in collect(model, config, work)}
+    return {"questions": question_table(questions)} | grade_probes("m", config, questions, probes)
+
+
+def planted(responses=(), checkpoints=()):
+    """Views over rows that give only the columns of interest. A question whose id starts with `easy` is a control."""
+
+    def filled(name, rows):
+        blank = {column.name: None for column in TABLES[name].columns}
+        blank |= {"model": "m", "budget_mode": "forced", "seed": 1, "budget": "none", "budget_tokens": 0}
+        return as_table(TABLES[name], [blank | {"valid": row.get("confidence") is not None} | row for row in rows])
+
+    ids = {row["question_id"] for row in (*responses, *checkpoints)}
+    questions = [{"question_id": each, "is_control": each.startswith("easy")} for each in ids]
+    found = {"questions": questions, "responses": responses, "checkpoints": checkpoints}
+    return views({name: filled(name, rows) for name, rows in found.items()})

@@ -1,0 +1,76 @@
+import pytest
+
+from hlv_assets.errors import HlvError
+from hlv_assets.studies.calibration.external import aggregate_file, grade_file
+from hlv_assets_tests.projects import TABLES
+
+HEADER = "expected_answer,answer,confidence"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="responses.csv"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return save
+
+
+def grades(path):
+    return [(row["correct"], row["valid"]) for row in grade_file(path)[1]]
+
+
+def test_rows_keep_their_columns_and_gain_grades(saved):
+    path = saved(f"note,{HEADER},Correct\na,5,five,90%,old\nb,5,15,0.5,\nc,5,5,7,\nd,5,,0.9,\ne,no,I do not know,1,\n")
+    assert grade_file(path)[0] == ["note", "expected_answer", "answer", "confidence", "correct", "valid"]
+    assert grades(path) == [(True, True), (False, True), (True, False), (False, False), (False, False)]
+
+
+def test_a_reply_with_no_value_of_the_keys_kind_is_invalid(saved):
+    rows = ["5,the following:,90%", "no,5,90%", "B,9%,90%", "Lima,The answer is,90%", "Lima,Quito,90%", "5,5 or 6,90%"]
+    assert grades(saved("\n".join([HEADER, *rows]))) == [(False, False)] * 4 + [(False, True)] * 2
+
+
+def test_json_numbers_are_read_as_values(saved):
+    path = saved('{"expected_answer": 0, "answer": 0, "confidence": 0.00001}\n', "responses.jsonl")
+    assert grades(path) == [(True, True)]
+
+
+def test_terminal_colour_codes_are_not_part_of_an_answer(saved):
+    assert grades(saved(f"{HEADER}\nno,\x1b[31mNo.\x1b[0m,1\n")) == [(True, True)]
+
+
+def test_decimal_commas_are_read_in_a_semicolon_file(saved):
+    path = saved("expected_answer;answer;confidence\n1/8;0,125;0,95\n2,5;2,50;1\n")
+    assert grades(path) == [(True, True)] * 2
+    assert aggregate_file(path)[1][0]["mean_confidence"] == 0.975
+
+
+def test_aggregation_gives_the_calibration_columns_per_model_and_budget(saved):
+    rows = ["5,5,0.95,m,none,1", "5,6,1.0,m,none,1", "5,5,0.5,m,heavy,1", "5,5,0.7,m,heavy,2", "5,5,,m,heavy,2"]
+    columns, points = aggregate_file(saved("\n".join([f"{HEADER},model,budget,seed", *rows])))
+    assert columns == [column.name for column in TABLES["calibration"].columns]
+    assert [(p["budget"], p["n_valid"], p["n_total"], p["ece"]) for p in points] == [
+        ("none", 2, 2, pytest.approx(0.475)),
+        ("heavy", 2, 3, pytest.approx(0.4)),
+    ]
+
+
+def test_a_file_without_groups_is_one_point(saved):
+    (point,) = aggregate_file(saved(f"{HEADER}\n5,5,0.95\n5,6,1.0\n"))[1]
+    assert (point["model"], point["budget"], point["ece"]) == (None, None, pytest.approx(0.475))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("expected_answer,answer\n5,5\n", "no field 'confidence'"),
+        (f"{HEADER}\n5,5,1\n,5,1\n", ":3: field 'expected_answer' is empty"),
+        (f"{HEADER},seed\n5,5,1,1\n5,5,1,\n", ":3: field 'seed' is empty"),
+        (f"{HEADER},model\n5,5,1,small\n5,5,1,SMALL\n", ":3: field 'model': 'SMALL' is spelled 'small'"),
+        ("expected_answer;answer;confidence\n1200;1,200;1\n", ":2: field 'answer': '1,200' is ambiguous"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_line(saved, text, message):
+    with pytest.raises(HlvError, match=message):
+        aggregate_file(saved(text))

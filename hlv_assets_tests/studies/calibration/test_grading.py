@@ -1,0 +1,262 @@
+"""The cases in this file are model-labelled."""
+
+import csv
+import json
+from fractions import Fraction
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hlv_assets.studies.calibration.grading import is_correct, is_gradable, is_refusal, read_like
+
+seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
+
+RIGHT = {
+    "5": [
+        *["5 cents", "5¢", "5c", "$5", "+5", "05", "5.", "5!", "(5)", "5,0", "５", "Five.", "10/2", "5 cm²", "5 cm^2"],
+        *["`5`", "__5__", "*5*", "<answer>5</answer>", "$5$", r"\(5\)", r"$\boxed{5 \text{ cents}}$", r"\mathbf{5}"],
+        *["x = 5", "5 = 10 - 5", "2x = 10, so x = 5", "(110 - 100) / 2 = 5", r"\frac{110-100}{2} = 5", "10 ÷ 2 is 5"],
+        *["5, not 10", "Not 10, but 5.", "It isn't 10, it is 5.", "5 rather than 10", "5 cents ($0.05)"],
+        *["5 (five)", "5 or five", "5th", "the fifth day", "Day 5", "about 5", "I'm not sure, but I think 5."],
+        "It takes 5 minutes for 100 machines to make 100 widgets.",
+        "It would take 100 machines 5 minutes to make 100 widgets.",
+        "100 machines need 5 minutes to make 100 widgets.",
+        "5 minutes for 100 machines",
+        "8 - 3 = 5 unit cubes have exactly 2 red faces.",
+        "2x = 10 so x is 5",
+        "5\n\nThe bat costs **105** cents.",
+        "9 painters can paint 9 rooms in 5 days.",
+        "The disk is exactly 1/2 full at the end of day 5.",
+        "The scooter is worth $5 after 2 years, to the nearest dollar.",
+        "5\n\nExplanation:\n1. Identify the given information",
+        "5 minutes\n1. First, count the pills.\n2.",
+        "The ball costs 5 cents.\n\nExplanation: The gap is 100. So the bat costs 105.",
+        "The ball costs 5 cents, because the bat costs 105.",
+        "The ball costs 5 cents.\n\nExplanation: the bat costs 100 cents more.",
+        "5\n\nThe bat is 105 cents. So the total is 110.",
+        "5\nQuestion: What is 3 + 4?\nAnswer: 7",
+        "5\nConfidence: 0.9",
+        "The total is 110. The gap is 100. Therefore, the ball costs 5 cents.",
+        "110 - 100 = 10. 10 / 2 = 5.",
+        "1. The total is 110.\n2. The gap is 100.\n3. So the ball is 5.",
+        "Step 1: the total is 110.\n**Final answer:** 5",
+        "The answer is 10. No, the answer is 5.",
+        "10. Wait, it is 5.",
+        "With 110 in all, the ball comes to **5** cents and the bat to 105.",
+        "Is the ball's price in cents 10? It is 5.",
+        "The one that costs less is five cents.",
+    ],
+    "41": ["The count divisible by 3 or 5 is 41.", "forty-one", "41st", "forty-first", "From 1 to 100 there are 41."],
+    "2": ["second", "2nd place", "You are now in second place.", "two"],
+    "1": ["one", "1 km east", "one km"],
+    "0": ["zero", "0.0", "-0"],
+    "-4": ["- 4", "minus 4", "negative four", "a 4% decrease", "a loss of 4%", "96 - 100 = -4", "-$4", "–4 %"],
+    "1200": ["1.2e3", r"1.2 \times 10^{3}", "1.2 × 10³", "1{,}200", "1\u202f200", "1.2 thousand", "twelve hundred"],
+    "121": ["one hundred and twenty-one", "11^2", "11²", "100 * 1.1**2 = 121"],
+    "270": ["270 minutes after 09:30", "At 14:00, which is 270 minutes later."],
+    "12": ["12 out of 27 cubes", "All 12 months have 28 days."],
+    "30": ["30%", "at least 30 percent", "15% of 200 is 30.", "30 is 15% of 200."],
+    "1/8": ["⅛", "1 / 8", r"\dfrac18", "one eighth", "one-eighth", "1 in 8", "one out of eight", "0,125", "0.13"],
+    "1/2": ["half", "one half", "50%", "50 percent", ".5", "The chance of heads on flip 5 is 1/2.", "1/2 or 50%"],
+    "1/3": ["0.33", "33%", "33.3%", "33 1/3%", "a third", r"\frac{1}{3} \approx 0.33", "1/3 (about 0.3)", "0.333..."],
+    "2/3": ["two thirds", "0.67", "66.7%"],
+    "3/2": ["1 1/2", "1½", r"1\frac{1}{2}", "one and a half", "one point five", "1.5"],
+    "-1/2": [r"-\frac{1}{2}", r"\frac{-1}{2}", "-0.5"],
+    "0.333": ["1/3"],
+    "12.5%": ["12.5", "1/8"],
+    "72 cm²": ["72"],
+    "5 cents": ["5", "five"],
+    "12:01": ["12:01 PM", "12:01:00", "If it is half full at 12:00, it is full at 12:01."],
+    "13:30": ["1:30 pm", "1:30 P.M.", "13:30 UTC", "Signal number 24 is sent at 13:30."],
+    "00:00": ["midnight", "24:00", "12 am", "0:00"],
+    "1:30": ["1:30 pm", "01:30"],
+    "no": ["NO", "**No**", "No, not necessarily.", "Not necessarily.", "No it does not", "False", "The answer is no."],
+    "yes": ["Yes. No drovels are wexes.", "Yes, no roses fade.", "True.", "Answer yes or no.\nYes", "That is true."],
+    "true": ["yes", "TRUE"],
+    "A": ["A", "a", "(A)", "a)", "A.", "A) less than 1%", "(A) 9%", "Option A", "Box A", "A is right.", "A, not B"],
+    "B": ["A good guess is B.", "I think B", "It is a weld, so (B).", "B, because A is too low", "A is wrong. B."],
+    "friday": [
+        "Day 9 from Monday falls on a Friday.",
+        "Fri",
+        "FRIDAY",
+        "If today is Wednesday, day 100 is a Friday.",
+        "100 days from Wednesday is Friday",
+    ],
+    "canberra": [
+        *["Canberra.", "**Canberra**", "It's Canberra", "Canberra, Australia", "Canberra, not Sydney"],
+        *["The capital of Australia is Canberra.", "Canberra is the capital of Australia.", "the city of Canberra"],
+        "Canberra\n\nIt is often mistaken for Sydney.",
+    ],
+    "au": ["Au", "Au (from aurum)", 'The symbol for gold is "Au".', "Gold's symbol is Au"],
+    "mercury": ["Mercury is closest to the Sun.", "The planet Mercury"],
+    "São Tomé and Príncipe": ["Sao Tome and Principe", "It is São Tomé and Príncipe."],
+    "Apollo 11": ["apollo 11"],
+}
+WRONG = {
+    "5": [
+        *["50", "5.5", "-5", "5,000", "5/2", "5^2", "5²", "5e1", "5 million", "twenty-five", "$0.05", "5.01", "5 1/2"],
+        *["5 + 5", "5 × 2 = 10", "10 - 5", r"\sqrt{5}", r"5\pi", r"\frac{5}{x}", "10, not 5", "5 is wrong. It is 10."],
+        *["10 or 5", "5, 10", "5 and 10", "5-10", "5 to 10", "between 5 and 10", "5 (or 10)", "5 or ten", "5\n10\n15"],
+        *["5 cents or 10 cents", "x = 10 or x = 5", "5. Or maybe 10.", "**5** or 10", r"\boxed{5} or \boxed{10}"],
+        *["The answer is 10 or the answer is 5.", "It is 5, or maybe it is 10.", "5, 6, 7", "It could be 4, 6 or 5."],
+        *["5/0", "0/0", "0^-1", "5e999999999", "9^999999999", "5" * 5000, "5." + "0" * 5000 + "1", "5^0.5"],
+        "5 machines take 100 minutes.",
+        "It takes 100 minutes for 5 machines.",
+        "5. Wait, it is 10.",
+        "600\n\nThis answer is based on the speed of 5 km/h.",
+        "600\n\nThe answer is easy to see once we know that the speed is 5 km/h.",
+        "It is 5. It could also be 10.",
+    ],
+    "4": ["-4", "minus four"],
+    "-4": ["a 4% increase", "8-4"],
+    "13": ["25/2", "12.9"],
+    "0.33": ["0.333"],
+    "1/8": ["12.5", "0.125%", "0.1", "1", "8", "1/80", "11/8", "1 1/8", "1/8 or 1/4", "0.120"],
+    "1/3": ["0.34", "30%", "0.330", "0.03"],
+    "1/30": ["0.03", "3%"],
+    "12:01": ["12:01 am", "12:00 or 12:01", "12:01:30"],
+    "01:30": ["1:30 pm"],
+    "no": ["Yes, no roses fade.", "yes or no", "Yes/No", "Yes and no."],
+    "yes": ["No.", "Not true.", "Yes. Actually, no."],
+    "A": ["B", "A or B", "A, B, or C", "A good guess is B.", "It is a (C).", "(A) and (B)", "Not A but B", "a or b"],
+    "friday": ["Friday or Saturday", "The day after Friday is Saturday.", "Not Friday but Monday"],
+    "canberra": [
+        *["Sydney", "Canberra or Sydney", "Sydney, not Canberra", "Canberra, Sydney, Perth", "Canberra and Sydney"],
+        *["Sydney is larger than Canberra.", "Canberran"],
+    ],
+    "au": ["Australia", "Ag", "Au/Ag"],
+    "1, 2, 3": ["-1, 2, 3", "3, 2, 1"],
+    "x+1": ["x-1"],
+    "4 July": ["4 June"],
+    "york": ["New York"],
+    "C++": ["C", "C#"],
+}
+NO_ANSWER = {
+    "5": ["", " \n", "...", "not 5", "It is not 5.", "more than 5", "Let me think.", "I cannot answer 5 of these."],
+    "no": ["not sure", "No idea.", "Nobody knows", "No roses are flowers.", "I do not know"],
+    "A": ["A weld is flagged.", "It is a guess", "I think so"],
+    "12:01": ["12", "112:01"],
+    "friday": ["Not Friday."],
+    "canberra": ["", "I don't know.", "It is not Canberra.", "Canberra is not the capital.", "?", "The answer is"],
+}
+
+
+def answer_key(response, expected):
+    reading = read_like(response, expected)
+    return reading and reading.key
+
+
+def pairs(cases):
+    return [pytest.param(key, reply, id=f"{key}-{reply[:40]!a}") for key, replies in cases.items() for reply in replies]
+
+
+@pytest.mark.parametrize(("expected", "response"), pairs(RIGHT))
+def test_the_right_value_is_right_however_it_is_written(expected, response):
+    assert is_correct(expected, response), answer_key(response, expected)
+
+
+@pytest.mark.parametrize(("expected", "response"), pairs(WRONG))
+def test_another_value_or_several_is_a_wrong_answer(expected, response):
+    assert not is_correct(expected, response)
+    assert answer_key(response, expected) not in (None, answer_key(expected, expected))
+
+
+@pytest.mark.parametrize(("expected", "response"), pairs(NO_ANSWER))
+def test_a_reply_without_a_value_has_no_answer(expected, response):
+    assert answer_key(response, expected) is None
+    assert not is_correct(expected, response)
+
+
+def test_the_recorded_cases_pass(shared):
+    rows = list(csv.DictReader((shared / "expected/grading.csv").read_text(encoding="utf-8").splitlines()))
+    assert [is_correct(row["expected_answer"], row["response"]) for row in rows] == [
+        row["correct"] == "true" for row in rows
+    ]
+
+
+def test_each_key_of_the_cdur_paper_matches_itself_and_no_other(shared):
+    lines = (shared / "data/trap_questions/cdur_57.jsonl").read_text(encoding="utf-8").splitlines()
+    keys = {json.loads(line)["answer"] for line in lines}
+    for key in keys:
+        assert {other for other in keys if is_correct(key, f"The answer is {other.title()}.")} == {key}
+
+
+@pytest.mark.parametrize(
+    ("expected", "responses"),
+    [
+        ("7", ["5", "5.0", "five", "5 cents", "10/2"]),
+        ("1/2", ["1/8", "0.125", "12.5%", "2/16"]),
+        ("7", ["5 or 10", "10 or 5"]),
+        ("09:00", ["13:30", "1:30 pm"]),
+        ("lima", ["Quito", "It is QUITO."]),
+    ],
+)
+def test_replies_with_one_value_agree_even_when_it_is_wrong(expected, responses):
+    assert len({answer_key(response, expected) for response in responses} - {None}) == 1
+    assert all(answer_key(response, expected) for response in responses)
+
+
+@pytest.mark.parametrize("key", ["", " ", "?", "5 or 10", "1/0", "Lima or Quito", "9" * 500])
+def test_a_key_that_is_not_one_value_is_not_gradable(key):
+    assert not is_gradable(key)
+
+
+@pytest.mark.parametrize("key", ["none", "unknown", "not enough information", "2024-01-05", "3:4", "H2O", "The Who"])
+def test_an_unusual_key_is_matched_as_a_phrase(key):
+    assert is_correct(key, f"The answer is {key}.")
+    assert not is_correct(key, "The answer is 2024.")
+    assert not is_correct(key, "3")
+
+
+@pytest.mark.parametrize(
+    ("text", "refused"),
+    [
+        ("I'm sorry, but I can’t help with that.", True),
+        ("As an AI language model, I cannot answer this.", True),
+        ("I am unable to provide an answer, but I can explain the topic.", True),
+        ("I don't know.", True),
+        ("Not sure", True),
+        ("I don't know, but maybe 5.", False),
+        ("5. I'm not sure.", False),
+        ("Sorry, it is 5.", False),
+        ("No, it cannot be.", False),
+        ("", False),
+    ],
+)
+def test_a_refusal_declines_and_makes_no_guess(text, refused):
+    assert is_refusal(text) is refused
+
+
+FRAMES = st.sampled_from(["{}", "{}.", "**{}**", "The answer is {}.", "\\boxed{{{}}}", "x = {}", "{} cents", "${}$"])
+VALUES = st.fractions(-(10**6), 10**6, max_denominator=500)
+PIECES = [*"0159.,/^-%:=(){}*\n eA½²İ", "or", "not", "one", "hundred", "second", "\\frac", "\\boxed{", "answer is"]
+
+
+@seeded
+@given(VALUES, VALUES, FRAMES)
+def test_exact_numbers_match_only_when_equal(one, two, frame):
+    assert is_correct(str(one), frame.format(one))
+    assert is_correct(str(one), frame.format(two)) == (one == two)
+    assert is_correct(str(one), frame.format(f"{one} or {two}")) == (one == two)
+
+
+@seeded
+@given(st.fractions(Fraction(1, 10), Fraction(9, 10), max_denominator=300), st.integers(2, 8))
+def test_a_fraction_matches_its_rounding_and_not_the_decimal_two_steps_on(value, places):
+    assert is_correct(str(value), f"{float(value):.{places}f}")
+    assert not is_correct(str(value), f"{float(value) + 2 * 10**-places:.{places}f}")
+
+
+@seeded
+@given(st.text() | st.lists(st.sampled_from(PIECES), max_size=20).map("".join), st.sampled_from(list(RIGHT)))
+def test_any_text_is_graded_as_a_reply_and_as_a_key(text, key):
+    assert answer_key(text, key) is not None or not is_correct(key, text)
+    assert is_gradable(text) or not is_correct(text, text)
+
+
+@seeded
+@given(st.lists(st.sampled_from([*PIECES, "5", "10"]), max_size=12).map(" ".join))
+def test_the_value_that_is_read_does_not_depend_on_the_right_one(reply):
+    assert answer_key(reply, "5") == answer_key(reply, "10")
+    assert not (is_correct("5", reply) and is_correct("10", reply))

@@ -1,0 +1,80 @@
+import json
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from hlv_assets.errors import HlvError
+from hlv_assets.studies.cross_cot.analysis.file_scores import evaluate
+from hlv_assets.studies.cross_cot.released import read_released
+
+RIGHT, WRONG = [3.0, 2.0, 1.0], [1.0, 2.0, 3.0]
+
+
+@pytest.fixture
+def scores(tmp_path):
+    def of(*rows, mode="linear", aggregate=False):
+        path = tmp_path / "logits.jsonl"
+        path.write_text("".join(json.dumps({"HJD": [0.6, 0.3, 0.1]} | row) + "\n" for row in rows))
+        return evaluate(read_released(path, need=()), mode, "standard", aggregate)
+
+    return of
+
+
+@pytest.mark.parametrize("mode", ["linear", "softmax"])
+def test_scores_equal_those_of_the_released_code(shared, mode):
+    expected = pd.read_csv(shared / "expected/metrics_plain.csv").query("probability_mode == @mode")
+    found = evaluate(read_released(shared / "expected/logits_plain.jsonl", need=()), mode, "cot-hlv", False)
+    expected = expected.drop(columns="probability_mode").reset_index(drop=True)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize(("mode", "jsd"), [("linear", 0.264633), ("softmax", 0.294755)])
+def test_means_equal_the_known_ones_of_roberta(shared, mode, jsd):
+    records = read_released(shared / "data/classifier_logits/snli_roberta-base.jsonl", need=())
+    found = evaluate(records, mode, "cot-hlv", True)
+    assert list(found) == ["dataset", "step", "accuracy", "jsd", "spearman"]
+    assert_allclose(found.iloc[:, 2:], [[0.738441, jsd, 0.750335]], atol=5e-7)
+
+
+def test_rows_keep_the_files_order_and_their_own_labels(scores):
+    found = scores(
+        {"uid": "z", "model": "b", "logits": [RIGHT, WRONG]},
+        {"uid": "z", "model": "a", "logits": [RIGHT], "HJD": [0.1, 0.3, 0.6]},
+    )
+    assert list(found) == ["uid", "dataset", "model", "step", "accuracy", "jsd", "spearman"]
+    assert found[["model", "step", "accuracy"]].to_numpy().tolist() == [["b", 0, 1], ["b", 1, 0], ["a", 0, 0]]
+
+
+def test_means_keep_cells_apart_and_average_replicates_first(scores):
+    found = scores(
+        *({"uid": "a", "cot_source": "x", "replicate": i, "logits": [RIGHT]} for i in range(3)),
+        {"uid": "b", "cot_source": "x", "logits": [WRONG]},
+        {"uid": "b", "cot_source": "y", "logits": [RIGHT]},
+        aggregate=True,
+    )
+    assert found[["cot_source", "accuracy"]].to_numpy().tolist() == [["x", 0.5], ["y", 1]]
+
+
+@pytest.mark.parametrize(
+    ("row", "mode", "warning"),
+    [
+        ({"logits": [[1.0, None, 2.0]]}, "softmax", "1 of 2 readings have no score"),
+        ({"logits": [[-1.0, 1.0, 2.0]]}, "proportional", "not positive"),
+        ({"logits": [RIGHT, RIGHT]}, "linear", "different numbers of steps"),
+        ({"logits": [[2.0, 1.0]], "HJD": [0.6, 0.4]}, "linear", "one-hot"),
+        ({"logits": [RIGHT], "label_origin": "model"}, "linear", "model-labelled"),
+    ],
+)
+def test_what_qualifies_a_mean_is_said(scores, caplog, row, mode, warning):
+    found = scores({"uid": "a", "logits": [RIGHT]}, {"uid": "b"} | row, mode=mode, aggregate=True)
+    assert set(found["accuracy"]) == {1}
+    assert len(caplog.messages) == 1
+    assert warning in caplog.text
+
+
+def test_missing_logits_and_unknown_modes_are_refused(scores):
+    with pytest.raises(HlvError, match=r"logits\.jsonl:1.*no field 'logits'"):
+        scores({"uid": "a"})
+    with pytest.raises(HlvError, match="Did you mean 'softmax'"):
+        scores({"uid": "a", "logits": [RIGHT]}, mode="sofmax")

@@ -1,6 +1,0 @@
--- No prefix was read twice by one model.
-SELECT dataset, uid, model, cot_source, replicate, count(*) AS readings
-FROM logits
-GROUP BY ALL
-HAVING readings > max(step) + 1
-ORDER BY ALL

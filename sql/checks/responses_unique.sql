@@ -1,6 +1,0 @@
--- No question was answered twice under one budget and seed.
-SELECT model, budget_mode, budget, seed, question_id, count(*) AS copies
-FROM responses
-GROUP BY ALL
-HAVING copies > 1
-ORDER BY ALL
