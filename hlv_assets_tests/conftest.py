@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import shutil
@@ -13,6 +14,12 @@ if os.environ.get("PYTEST_XDIST_WORKER"):  # Each test worker has a core, and no
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 LAB_NAME = "it's a [lab]"
+
+
+def pytest_collection_finish():
+    """By now torch and Dagster are imported, and the garbage collector would walk through them again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

@@ -98,6 +98,7 @@ class _Runner:
             child.kill()
         for run in going:
             self.instance.report_run_canceled(run, "The command or the backfill that launched it was stopped.")
+        reap(self.instance, self.project)
 
     def _materialize(self) -> None:
         while True:

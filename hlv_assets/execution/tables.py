@@ -110,7 +110,7 @@ def _prepare(plan: Plan) -> None:
         _build_what_can_be(plan, [name for name, asset in ASSETS.items() if not asset.file])
     if not plan.stored_settings():
         with connect() as con:
-            save_build(layout, con, target, {"settings": settings_table(plan.settings)}, plan.tables)
+            save_build(con, target, {"settings": settings_table(plan.settings)}, plan.tables)
 
 
 def _build_what_can_be(plan: Plan, assets: Sequence[str]) -> None:
@@ -140,4 +140,5 @@ def _build(plan: Plan, asset: str, partition: Partition) -> Build:
         tables = definition.build(plan.context(asset), partition, con)
         if isinstance(definition, ModelAsset):
             tables["models"] = models_table(plan.work(asset, partition), definition.work.role)
-        return save_build(plan.project.layout, con, target, tables, plan.tables)
+        plan.project.layout.note_new_build()
+        return save_build(con, target, tables, plan.tables)

@@ -11,7 +11,7 @@ from pathlib import Path
 import duckdb
 
 from hlv_assets.files.write import atomic
-from hlv_assets.store.layout import Layout, write_json
+from hlv_assets.store.layout import write_json
 from hlv_assets.store.schema import Table
 from hlv_assets.store.sql import Tables, literal
 
@@ -57,7 +57,7 @@ def load_build(folder: Path) -> Build | None:
 
 
 def save_build(
-    layout: Layout, con: duckdb.DuckDBPyConnection, build: Build, tables: Tables, schema: Mapping[str, Table]
+    con: duckdb.DuckDBPyConnection, build: Build, tables: Tables, schema: Mapping[str, Table]
 ) -> Build:
     """Write the files, then switch to them by replacing the manifest. The caller holds the tables' lock."""
     rows = {}
@@ -67,9 +67,6 @@ def save_build(
             schema[name].conform(con.table("new_rows")).to_parquet(str(temporary), use_tmp_file=False)
         rows[name] = con.sql(f"SELECT count(*) FROM {scan([build.file(name)])}").fetchall()[0][0]
     sizes = {name: build.file(name).stat().st_size for name in tables}
-    layout.tables.mkdir(parents=True, exist_ok=True)
-    layout.unpublished.touch()
-    layout.unrecorded.touch()
     manifest = {"version": build.version, "assumptions": build.assumptions, "where": build.where}
     write_json(build.folder / _MANIFEST, manifest | {"rows": rows, "bytes": sizes})
     for path in set(build.folder.iterdir()) - {build.folder / _MANIFEST, *map(build.file, tables)}:

@@ -124,6 +124,11 @@ class Layout:
         path = self.store / "format.json"
         check_format(read_json(path, "Delete it.").get("format_version", FORMAT_VERSION), path)
 
+    def note_new_build(self) -> None:
+        self.tables.mkdir(parents=True, exist_ok=True)
+        self.unpublished.touch()
+        self.unrecorded.touch()
+
     def create(self) -> None:
         if not (path := self.store / "format.json").exists():
             write_json(path, {"format_version": FORMAT_VERSION})

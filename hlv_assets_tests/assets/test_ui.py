@@ -21,7 +21,7 @@ LOCATION = 'repositoryLocationName: "hlv_assets.definitions", repositoryName: "_
 @contextmanager
 def ui_page(lab):
     with hlv_ui(lab) as url, browser_page(1500, 1000) as page:
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(int(__import__("os").environ.get("TMO", 120_000)))
         page.context.route(lambda address: not address.startswith((url, "data:", "blob:")), lambda route: route.abort())
         yield url, page
 

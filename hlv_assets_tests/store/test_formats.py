@@ -8,6 +8,9 @@ import pytest
 
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.tables import refresh
+from hlv_assets.execution.materialize import materialize
+from hlv_assets.studies.base import WHOLE
+from hlv_assets.planning.tasks import Scope, has_work
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
@@ -35,8 +38,11 @@ def test_a_project_of_format_1_opens_whole_and_needs_no_model(tmp_path):
     before, plan = kept_rows(project), Plan(project)
     assert all(before)
     assert not any(plan.needs_model(asset, partition) for asset in ASSETS for partition in plan.partitions(asset))
+    materialize(project, "questions", [WHOLE])  # One study's first step must not empty the other's tables.
+    assert kept_rows(project) == before
     refresh(project)
     assert kept_rows(project) == before
+    assert not has_work(Plan(project), Scope())
 
 
 def test_a_newer_store_database_or_shard_is_refused_by_name(lab, monkeypatch, tmp_path):

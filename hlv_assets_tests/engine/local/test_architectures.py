@@ -82,12 +82,15 @@ def test_bfloat16_is_as_close_to_float32_as_a_plain_pass_is(name, device):
     requests = [ReadRequest(request.prompt, range(VOCAB)) for request in item_group()]
     fast = torch.tensor([reading.logits for reading in next(engine.read([requests]))])
     plain = torch.stack([plain_logits(model, request.prompt) for request in requests]).cpu()
-    ((answer,),) = engine.run([ask(GenerateRequest(requests[3].prompt, 3, logprobs=True))])
+    answers = generate(engine, [GenerateRequest(request.prompt, 1, logprobs=True) for request in requests])
     model.float()
     exact = torch.stack([plain_logits(model, request.prompt) for request in requests]).cpu()
     assert (fast - exact).abs().median() < 2 * (plain - exact).abs().median()
     assert (fast != fast.bfloat16()).float().mean() > 0.9, "the logits were rounded to bfloat16"
-    assert answer.logprobs[0] == pytest.approx(float(exact[3].log_softmax(-1).max()), abs=0.3)
+    chosen = exact.log_softmax(-1).gather(1, torch.tensor([answer.tokens for answer in answers]))
+    error = (torch.tensor([answer.logprobs for answer in answers]) - chosen).abs()
+    # A plain pass is off by 0.005 to 0.02 nats on average.
+    assert error.mean() < 2 * (plain.log_softmax(-1) - exact.log_softmax(-1)).abs().mean()
 
 
 @pytest.mark.parametrize("name", ["llama", "olmo3"])

@@ -30,6 +30,10 @@ def synthetic(gaps, trials, n=47, spreads=None):
     return views({"responses": responses, "questions": questions})
 
 
+def coverage(rows, name, truth):
+    return ((rows[f"{name}_lo"] <= truth) & (truth <= rows[f"{name}_hi"])).mean()
+
+
 def stated(analysis, name, con):
     return analysis(con, settings(), BOOTSTRAP)[name].to_pandas().query("signal == 'stated'")
 
@@ -57,7 +61,9 @@ def test_a_planted_shape_is_found(gaps, verdict, turn):
 def test_flat_curves_rarely_get_a_shape(gap, spreads):
     rows = stated(drift_tables, "drift", synthetic([gap] * 4, 150, spreads=spreads))
     assert (rows["verdict"] != "inconclusive").mean() <= 0.05
-    assert ((rows["ece_change_lo"] <= 0) & (rows["ece_change_hi"] >= 0)).mean() >= 0.9
+    # The interval of a change joins the cautious ends of two ECEs, so it nearly always covers. Its width is bounded.
+    assert coverage(rows, "ece_change", 0) >= 0.9
+    assert (rows["ece_change_hi"] - rows["ece_change_lo"]).mean() < 0.42
 
 
 def test_too_few_questions_are_inconclusive_and_say_so():
@@ -68,6 +74,8 @@ def test_too_few_questions_are_inconclusive_and_say_so():
 @pytest.mark.parametrize("gap", [0.0, 0.1, 0.35])
 def test_intervals_cover_the_truth(gap):
     rows = stated(calibration_tables, "calibration", synthetic([gap], 120))
-    for name, truth in {"ece": gap, "overconfidence_gap": gap, "accuracy": 0.7 - gap}.items():
-        assert ((rows[f"{name}_lo"] <= truth) & (truth <= rows[f"{name}_hi"])).mean() >= 0.89, name
-    assert (rows["ece_hi"] - rows["ece_lo"]).mean() < 0.35
+    # An ECE's interval is wider than its spread calls for, since it also allows for the estimate's upward bias.
+    cases = {"ece": (gap, 0.995, 1.9), "overconfidence_gap": (gap, 0.98, 1.1), "accuracy": (0.7 - gap, 0.98, 1.1)}
+    for name, (truth, most, widest) in cases.items():
+        assert 0.89 <= coverage(rows, name, truth) <= most, name
+        assert (rows[f"{name}_hi"] - rows[f"{name}_lo"]).mean() < widest * 3.92 * rows[name].std(), name

@@ -87,5 +87,5 @@ def test_the_released_files_are_read_bit_for_bit(shared, name):
 
 
 def test_the_example_trace_says_that_it_is_model_labelled():
-    (record,) = read_released(Path(__file__).parents[2] / "examples/trace.jsonl", need=["prompt", "reasoning"])
+    (record,) = read_released(Path(__file__).parents[3] / "examples/trace.jsonl", need=["prompt", "reasoning"])
     assert (record.label_origin, len(record.logits)) == ("model", 11)

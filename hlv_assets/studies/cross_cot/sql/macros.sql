@@ -1,5 +1,5 @@
 -- The definitions behind the Cross-CoT metrics. They ship in the database, for users' own queries.
--- Distributions and logits are lists with one value per option.
+-- Distributions and logits are lists with one value per option. DuckDB 1.0 must run them, so they use no `if`.
 
 CREATE MACRO is_scorable(logits, n_options) AS
     coalesce(len(logits) = n_options AND list_count(logits) = n_options AND isfinite(list_sum(logits)), false);
@@ -12,9 +12,9 @@ CREATE MACRO shares(masses, total) AS list_transform(masses, lambda mass: mass /
 CREATE MACRO softmax_masses(logits, highest) AS list_transform(logits, lambda logit: exp(logit - highest));
 
 CREATE MACRO linear_masses(logits, lowest, highest) AS
-    list_transform(logits, lambda logit: if(lowest = highest, 1, logit - lowest));
+    list_transform(logits, lambda logit: CASE WHEN lowest = highest THEN 1 ELSE logit - lowest END);
 
-CREATE MACRO proportional_masses(logits, lowest, raw) AS if(raw AND lowest > 0, logits, NULL);
+CREATE MACRO proportional_masses(logits, lowest, raw) AS CASE WHEN raw AND lowest > 0 THEN logits END;
 
 -- The first wins a tie.
 CREATE MACRO top_option(xs) AS list_position(xs, list_max(xs));

@@ -90,7 +90,7 @@ def test_settings_that_would_mislead_are_refused(settings):
         QuestionsConfig(**settings)
 
 
-MANUAL = Path(__file__).resolve().parents[3] / "docs/questions.md"
+MANUAL = Path(__file__).resolve().parents[4] / "docs/questions.md"
 
 
 def test_the_file_in_the_manual_loads(load):

@@ -50,10 +50,10 @@ def test_ece_is_covered_whether_or_not_the_model_is_calibrated():
     con = database(items=items, logits=logits)
     found = frame(store(con, calibrate_steps(con, 10, BOOTSTRAP)), "step_calibration", "agreement = 'all'")
     calibrated, overconfident = found[found["step"] == 0], found[found["step"] == 1]
-    assert coverage(calibrated, "ece", 0) >= 0.90
+    assert 0.90 <= coverage(calibrated, "ece", 0) <= 0.99
     assert 0.90 <= coverage(overconfident, "ece", 0.3) <= 0.99
     assert 0.90 <= coverage(overconfident, "overconfidence_gap", 0.3) <= 0.99
-    assert coverage(overconfident, "delta_ece", 0.3) >= 0.90
+    assert 0.90 <= coverage(overconfident, "delta_ece", 0.3) <= 0.99
 
 
 def test_anova_shares_are_covered():

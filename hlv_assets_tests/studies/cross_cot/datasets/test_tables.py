@@ -11,7 +11,7 @@ from hlv_assets.studies.cross_cot.datasets import read_items
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
 from hlv_assets.studies.cross_cot.datasets.labels import normalised
 
-ROOT = Path(__file__).resolve().parents[3]
+ROOT = Path(__file__).resolve().parents[4]
 OPTIONS = ["yes", "maybe", "no"]
 
 
