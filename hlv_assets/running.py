@@ -29,19 +29,23 @@ def run_project(project: Project, scope: Scope) -> None:
         plan = Plan(project)
         check_scope(plan, scope)
         unusable = unusable_models(plan, scope)
-        launched = _launch(Plan(project), scope, unusable) if _needs_dagster(plan, scope) else 0
-    if launched:
+        pending = has_work(plan, scope)
+        launched = _launch(Plan(project), scope, unusable) if pending or _record_may_lag(project) else 0
+    if pending or launched:
         log.info(f"Done in {duration(time.monotonic() - start)}. Results: {project.layout.database}")
     else:
         publish_now(project)
         log.info("Nothing to do: everything is up to date.")
 
 
-def _needs_dagster(plan: Plan, scope: Scope) -> bool:
-    """Dagster takes seconds to start. Besides for work, it is needed where its record may have fallen behind."""
-    layout = plan.project.layout
-    unfinished = layout.unrecorded.exists() or any(path.suffix != ".lock" for path in layout.running.glob("*"))
-    return unfinished or bool(plan.project.config.extensions) or has_work(plan, scope)
+def _record_may_lag(project: Project) -> bool:
+    """Dagster takes seconds to start, so a run without work starts it only for what the planner cannot see.
+
+    That is a build that it has not recorded, a run that was killed, or the assets of an extension.
+    """
+    layout = project.layout
+    killed = any(path.suffix != ".lock" for path in layout.running.glob("*"))
+    return layout.unrecorded.exists() or killed or bool(project.config.extensions)
 
 
 def _launch(plan: Plan, scope: Scope, unusable: list[str]) -> int:

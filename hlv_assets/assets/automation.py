@@ -29,7 +29,7 @@ from hlv_assets.store.locks import is_free
 from hlv_assets.store.publish import is_held
 
 BACKFILL_TAG = "hlv/backfill"
-"""On each run that a backfill launches, the id of the backfill's own run."""
+"""On each run that a backfill launches, the short id of the backfill's own run."""
 
 
 @dg.op
@@ -43,7 +43,7 @@ def materialize_missing(context: dg.OpExecutionContext, project: ProjectResource
             context.log.warning(reason)
         if given_up:
             scope = Scope(models=[alias for alias in opened.config.models if alias not in given_up])
-        run_all(plan, scope, unusable_models(plan, scope), context.instance, {BACKFILL_TAG: context.run.run_id})
+        run_all(plan, scope, unusable_models(plan, scope), context.instance, {BACKFILL_TAG: context.run.run_id[:8]})
 
 
 @dg.job(name=BACKFILL_JOB, executor_def=dg.in_process_executor)
@@ -77,12 +77,14 @@ def backfill_schedule(config: ScheduleConfig | None) -> dg.ScheduleDefinition:
     return backfill_missing
 
 
-@dg.sensor(jobs=[check_results, publish], minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
+@dg.sensor(
+    jobs=[check_results, publish],
+    minimum_interval_seconds=5,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Shows what an edit has made stale, records builds from outside Dagster, frees dead runs' slots, "
+    "and publishes what had to wait. It loads no model.",
+)
 def keep_current(context: dg.SensorEvaluationContext, project: ProjectResource) -> dg.SensorResult:
-    """Shows what an edit has made stale, records builds made outside Dagster, frees dead runs' slots, and publishes.
-
-    It loads no model.
-    """
     try:
         plan = project.plan()
     except HlvError as error:

@@ -35,10 +35,14 @@ def describe(plan: Plan, asset: str, builds: Mapping[Partition, Build]) -> dict[
 
 
 def markdown_table(rows: duckdb.DuckDBPyRelation, hidden: frozenset[str] = frozenset()) -> dg.MetadataValue:
-    """The first rows, with the scores in front: the columns that have an interval. Users' text stays text."""
+    """The first rows. Their label `row`, if they have one, is followed by the scores: the columns with an interval.
+
+    Users' text is escaped, so that it stays text.
+    """
     names = [name for name in rows.columns if name not in hidden and not name.endswith(("_lo", "_hi", "_std"))]
     scores = [name for name in names if f"{name}_lo" in rows.columns]
-    shown = [*scores[:PREVIEW_SCORES], *(name for name in names if name not in scores)][:PREVIEW_COLUMNS]
+    leading = [*(["row"] if "row" in names else []), *scores[:PREVIEW_SCORES]]
+    shown = [*leading, *(name for name in names if name not in leading and name not in scores)][:PREVIEW_COLUMNS]
     places = [rows.columns.index(name) for name in shown]
     lines = [[_cell(row[place]) for place in places] for row in (rows.columns, *rows.limit(PREVIEW_ROWS).fetchall())]
     lines.insert(1, ["---"] * len(shown))
@@ -70,7 +74,8 @@ def _plot(plan: Plan, asset: TableAsset, builds: list[Build]) -> dict[str, Any]:
 def _cell(value: object) -> str:
     text = " ".join(_text(value).split())
     short = text if len(text) <= PREVIEW_CHARACTERS else text[: PREVIEW_CHARACTERS - 1] + "…"
-    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", short)
+    unbroken = short.replace(" ", "\N{NO-BREAK SPACE}")  # The UI would wrap at every space, and make rows tall.
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", unbroken)
 
 
 def _text(value: object) -> str:

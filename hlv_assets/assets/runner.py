@@ -4,6 +4,7 @@ import logging
 import os
 import uuid
 from collections.abc import Collection, Mapping
+from functools import cache, partial
 from multiprocessing.connection import wait
 from time import monotonic
 
@@ -55,9 +56,10 @@ def run_all(
             runner.run()
         finally:
             runner.stop()
+    started.unlink(missing_ok=True)
     if not reap(instance, project):
-        for earlier in project.layout.running.glob("*.loop"):
-            earlier.unlink(missing_ok=True)
+        for of_a_killed_loop in project.layout.running.glob("*.loop"):
+            of_a_killed_loop.unlink(missing_ok=True)
     publish_now(project)
     if unusable or runner.failed:
         raise HlvError(
@@ -151,9 +153,10 @@ class _Runner:
         awaited = {(s, p) for s, p in claimed if any(self.scope.covers(plan, a.name, p) for a in assets_of(STAGES[s]))}
         busy = awaited.union(*(task.claims for task in self.running.values()))
         limits = {True: slots(project) if project.config.executor.kind == "multiprocess" else 1000, False: TABLE_RUNS}
+        progress = cache(partial(_progress, plan, self.scope))
         for task in ready_tasks(plan, self.scope, register(self.instance, plan), busy, self._passed_over):
             if sum(other.needs_model == task.needs_model for other in self.running.values()) < limits[task.needs_model]:
-                self._launch(task, {}, _progress(plan, self.scope))
+                self._launch(task, {}, progress())
         return awaited
 
     def _passed_over(self, stage: str, partition: Partition) -> bool:

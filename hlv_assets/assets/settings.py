@@ -60,4 +60,7 @@ def report_validity(instance: dg.DagsterInstance, problem: str | None) -> None:
     latest = instance.event_log_storage.get_latest_asset_check_execution_by_key([IS_VALID]).get(IS_VALID)
     if not latest or not latest.evaluation or latest.evaluation.description != problem:
         evaluation = dg.AssetCheckEvaluation(IS_VALID.asset_key, IS_VALID.name, not problem, description=problem)
+        instance.report_runless_asset_event(
+            dg.AssetObservation(CONFIG_FILE.key, metadata={"state": problem or "valid"})
+        )
         instance.report_runless_asset_event(evaluation)

@@ -37,7 +37,7 @@ class ForkServer:
         with self.borrow() as address:
             if at_once:
                 Client(address).close()
-            if not self.variable or os.environ.get(self.variable):
+            if not self.variable or os.environ.get(self.variable) == address:
                 yield address
                 return
             os.environ[self.variable] = address
@@ -49,7 +49,8 @@ class ForkServer:
     @contextmanager
     def borrow(self) -> Iterator[str]:
         """The address of the open server, or else of one that lasts for this block alone."""
-        if address := os.environ.get(self.variable or ""):
+        # A run can outlive the `hlv ui` whose server it was given.
+        if (address := os.environ.get(self.variable or "")) and Path(address).exists():
             yield address
             return
         folder = tempfile.mkdtemp(prefix="hlv-")  # Only this user can enter it, and so reach the socket.

@@ -56,9 +56,7 @@ def load_build(folder: Path) -> Build | None:
     return None
 
 
-def save_build(
-    con: duckdb.DuckDBPyConnection, build: Build, tables: Tables, schema: Mapping[str, Table]
-) -> Build:
+def save_build(con: duckdb.DuckDBPyConnection, build: Build, tables: Tables, schema: Mapping[str, Table]) -> Build:
     """Write the files, then switch to them by replacing the manifest. The caller holds the tables' lock."""
     rows = {}
     for name, content in tables.items():

@@ -194,7 +194,7 @@ class TableAsset:
     settings:    the dotted names in `hlv.yaml` that decide its rows, besides those behind the rows that it reads.
     assumes:     further assumptions, from the plan and the partition.
     content:     stands for all that models take from it, so that another change to its rows makes no model work stale.
-    preview:     a query for the rows that the UI shows. By default the table's first.
+    preview:     a query for the rows that the UI shows. By default the table's first. `row` labels them.
     plot:        the chart that the UI shows.
     file:        the file that it writes, if it fills no table.
     """

@@ -8,7 +8,8 @@ import pytest
 from hlv_assets.assets.automation import backfill_schedule
 from hlv_assets.assets.resources import ProjectResource
 from hlv_assets.planning.failures import record_failure
-from hlv_assets_tests.assets.dagster_ui import hlv_ui, runs
+from hlv_assets.store.locks import is_free
+from hlv_assets_tests.assets.dagster_ui import ask, hlv_ui, launch, runs
 from hlv_assets_tests.assets.record import failure_of
 from hlv_assets_tests.projects import wait_until
 
@@ -28,7 +29,7 @@ def test_a_backfill_shows_its_progress_and_its_outcome_and_each_run_names_its_mo
         ("summarize", None, True),
         ("check_results", None, True),
     ]
-    assert {run.tags["hlv/backfill"] for run in own} == {result.run_id}
+    assert {run.tags["hlv/backfill"] for run in own} == {result.run_id[:8]}
     assert not dagster.check("traces", "complete").passed
 
     lab.set(models={"gone": None})
@@ -81,3 +82,20 @@ def test_the_schedule_gives_a_failing_model_up_until_its_settings_change(dagster
     assert isinstance(tick(), dg.RunRequest)
     dagster.instance.add_run(dg.DagsterRun("backfill", status=dg.DagsterRunStatus.STARTED))
     assert tick().skip_message == "A backfill is still under way."
+
+
+@pytest.mark.slow
+def test_terminating_a_backfill_stops_its_runs_and_saves_their_work(slow_lab):
+    lab = slow_lab
+    lab.set(calibration=None, cross_cot={"replicates": 100})
+    with hlv_ui(lab, HLV_SAVE_SECONDS="0.5") as url:
+        backfill = launch(url, "backfill")
+        wait_until(lab.shards, "some traces are saved")
+        ask(url, f'mutation {{terminateRun(runId: "{backfill}") {{__typename}}}}')
+
+        def stopped():
+            return {run["jobName"] for run in runs(url) if run["status"] == "CANCELED"} == {"backfill", "write_traces"}
+
+        wait_until(stopped, "both runs are cancelled", pause=1)
+        wait_until(lambda: is_free(next(lab.folder.glob("store/shards/traces/*.lock"))), "the model's work has ended")
+    assert 0 < len(lab.saved_units()) < 1600

@@ -122,6 +122,7 @@ def test_stale_inputs_are_refused_by_name_and_the_report_stays(dagster, cli):
     assert (report.read_bytes(), lab.tables()) == before
     assert "`logits` is stale" in cli("report", "--project", lab.folder, status=1).err
     assert "`metrics` is stale for b|a, b|b" in cli("run", "--models", "a", "--project", lab.folder).err
+    assert "up to date" not in cli("run", "--models", "a", "--project", lab.folder).err
     assert report.read_bytes() == before[0]
     assert dagster.times_recorded()["anova"] == dagster.times_recorded()["report"] == 1
 
@@ -213,12 +214,10 @@ def test_previews_start_with_the_scores_and_the_report_has_a_link(dagster):
         assert next(iter(metadata)) == "preview"
         return metadata["preview"].value.splitlines()[0].replace("\\", "").strip("| ").split(" | ")
 
-    assert header("metrics")[:5] == ["accuracy", "jsd", "js_divergence", "tvd", "spearman"]
-    assert {"dataset", "step", "probability_mode"} <= set(header("metrics"))
-    assert header("calibration")[0] == header("step_calibration")[0] == "ece"
-    assert {"budget", "signal"} <= set(header("calibration"))
-    assert header("anova")[0] == "contribution_pct"
-    assert "ece" in header("stopping")[:3]
+    assert header("metrics")[:6] == ["row", "accuracy", "jsd", "js_divergence", "tvd", "spearman"]
+    assert header("calibration")[:2] == header("step_calibration")[:2] == ["row", "ece"]
+    assert header("anova")[:2] == ["row", "contribution_pct"]
+    assert header("stopping")[:4] == ["row", "accuracy", "mean_tokens", "ece"]
     for asset in ("metrics", "anova", "step_calibration", "stopping"):
         assert "data:image/png;base64,iVBOR" in dagster.materializations(asset)[0].metadata["plot"].value
     assert dagster.materializations("report")[0].metadata["open"].value == "/report.html"

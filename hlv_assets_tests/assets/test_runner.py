@@ -58,6 +58,7 @@ def test_sigkill_of_every_process_loses_no_saved_work(slow_lab, uninterrupted):
         assert (dagster.not_fresh(), dagster.failed()) == ({}, set())
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_what_is_finished_and_says_how_to_resume(slow_lab):
     lab = slow_lab
     lab.set(calibration=None, cross_cot={"replicates": 100})

@@ -8,20 +8,18 @@ import httpx
 import psutil
 import pytest
 
-from hlv_assets_tests.assets.dagster_ui import ask, hlv_ui, runs, served_assets
+from hlv_assets_tests.assets.dagster_ui import LOCATION, ask, hlv_ui, launch, runs, served_assets
 from hlv_assets_tests.assets.record import Dagster
 from hlv_assets_tests.browser import browser_page
 from hlv_assets_tests.projects import free_port, wait_until
 
 pytestmark = pytest.mark.slow
 
-LOCATION = 'repositoryLocationName: "hlv_assets.definitions", repositoryName: "__repository__"'
-
 
 @contextmanager
 def ui_page(lab):
     with hlv_ui(lab) as url, browser_page(1500, 1000) as page:
-        page.set_default_timeout(int(__import__("os").environ.get("TMO", 120_000)))
+        page.set_default_timeout(120_000)
         page.context.route(lambda address: not address.startswith((url, "data:", "blob:")), lambda route: route.abort())
         yield url, page
 
@@ -57,7 +55,7 @@ def test_a_new_cue_shows_as_stale_and_materializing_clears_it(finished):
         page.get_by_text("Unsynced").first.wait_for()
         assert is_unsynced(page, url, "logits", "b|a")
         assert not is_unsynced(page, url, "traces", "a")
-        page.goto(f"{url}/assets/settings/logits?view=partitions&partition=b|a")
+        page.goto(f"{url}/assets/settings/logits?view=events")
         page.get_by_text("cue (reader b)").first.wait_for()
 
         page.goto(f"{url}/assets/logits?view=lineage&lineageScope=downstream")
@@ -73,7 +71,7 @@ def test_a_new_cue_shows_as_stale_and_materializing_clears_it(finished):
         assert not is_unsynced(page, url, "logits", "b|a")
 
         page.goto(f"{url}/assets/metrics?view=events")
-        page.get_by_text("Show Markdown").nth(1).click()
+        page.get_by_text("Show Markdown").last.click()
         plot = page.get_by_role("img", name="metrics")
         assert plot.evaluate("image => image.decode().then(() => image.naturalWidth)") > 100
         page.goto(f"{url}/assets/report?view=events")
@@ -112,8 +110,7 @@ def test_the_terminal_gets_no_debug_lines_and_a_typo_once_and_ctrl_c_ends_it_all
     with lab.start("ui", "--port", port) as ui:
         served_assets(url := f"http://127.0.0.1:{port}")
         assert httpx.get(f"{url}/report.html", trust_env=False).status_code == 404
-        launch = 'mutation {launchRun(executionParams: {selector: {LOCATION, jobName: "summarize"}}) {__typename}}'
-        ask(url, launch.replace("LOCATION", LOCATION))
+        launch(url, "summarize")
         wait_until(lambda: httpx.get(f"{url}/report.html", trust_env=False).is_success, "there is a report", pause=1)
         wait_until(lambda: all(run["status"] == "SUCCESS" for run in runs(url)), "the run ends", pause=1)
 

@@ -7,15 +7,15 @@ import pyarrow as pa
 import pytest
 
 from hlv_assets.errors import HlvError
-from hlv_assets.execution.tables import refresh
 from hlv_assets.execution.materialize import materialize
-from hlv_assets.studies.base import WHOLE
-from hlv_assets.planning.tasks import Scope, has_work
+from hlv_assets.execution.tables import refresh
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
+from hlv_assets.planning.tasks import Scope, has_work
 from hlv_assets.store.database import open_database
 from hlv_assets.store.shards import open_shard, write_shard
+from hlv_assets.studies.base import WHOLE
 from hlv_assets_tests.projects import holding
 
 KEPT = (

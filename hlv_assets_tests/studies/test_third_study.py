@@ -3,9 +3,12 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from hlv_assets_tests.projects import OWN_FORK_SERVERS, ROOT, Lab
 
 
+@pytest.mark.slow
 def test_a_third_study_needs_no_other_change(checkpoints, tmp_path):
     code = tmp_path / "code"
     for name in ("hlv_assets", "sql"):

@@ -49,7 +49,10 @@ def responses(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnecti
     also_fills=("calibration_by_seed", "control_calibration", "reliability"),
     settings=("calibration.ece_bins", "calibration.overconfidence_threshold", "bootstrap"),
     preview="""
-        SELECT ece, overconfidence_gap, * EXCLUDE (ece, overconfidence_gap) FROM calibration
+        SELECT
+            budget || ', ' || signal AS row, ece, overconfidence_gap, accuracy, mean_confidence, brier, auroc,
+            n_valid, n_total, budget_mode
+        FROM calibration
         ORDER BY signal <> 'stated', signal, budget_mode, budget_tokens
     """,
     plot=key_charts.budgets,
@@ -63,14 +66,17 @@ def calibration(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnec
     ANSWER,
     deps=("responses",),
     settings=("calibration.ece_bins", "bootstrap"),
-    preview="FROM drift ORDER BY signal <> 'stated', signal, budget_mode",
+    preview="""
+        SELECT signal AS row, verdict, ece_change, n_questions, budget_mode, reason FROM drift
+        ORDER BY signal <> 'stated', signal, budget_mode
+    """,
 )
 def drift(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     """The shape of ECE over the budgets, where the evidence shows one."""
     return drift_tables(con, plan.config, plan.bootstrap)
 
 
-@table_asset(ANSWER, deps=("responses",), settings=("bootstrap",))
+@table_asset(ANSWER, deps=("responses",), settings=("bootstrap",), preview="SELECT signature AS row, * FROM lock_in")
 def lock_in(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     """Signs that more reasoning only hardens a model's first hypothesis."""
     return lock_in_tables(con, plan.config, plan.bootstrap)
@@ -83,7 +89,7 @@ def lock_in(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection
     settings=("calibration.cabstop", "calibration.ece_bins", "bootstrap"),
     assumes=CalibrationPlan.added_rules,
     preview="""
-        SELECT accuracy, mean_tokens, ece, rule, parameter, configured, share_stopped_early, n_valid, n_total
+        SELECT concat_ws(' ', rule, parameter) AS row, accuracy, mean_tokens, ece, share_stopped_early, n_valid, n_total
         FROM stopping ORDER BY NOT configured, rule <> 'fixed_budget', rule, parameter
     """,
     plot=key_charts.stopping,

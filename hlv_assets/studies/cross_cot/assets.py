@@ -19,7 +19,6 @@ from hlv_assets.studies.cross_cot.plan import READ, WRITE, CrossCotPlan, metrics
 from hlv_assets.studies.cross_cot.prefixes import cuts
 from hlv_assets.studies.cross_cot.report import chapter, key_charts
 
-_AT_LAST_STEP = "QUALIFY step = max(step) OVER (PARTITION BY dataset)"
 _IN_THE_PROJECTS_MODE = (
     "probability_mode = (SELECT value ->> 'probability_mode' FROM settings WHERE section = 'cross_cot')"
 )
@@ -73,7 +72,10 @@ def logits(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tabl
     also_fills=("item_metrics",),
     settings=("cross_cot.protocol", "bootstrap"),
     assumes=CrossCotPlan.added_metrics,
-    preview=f"FROM metrics WHERE {_IN_THE_PROJECTS_MODE} ORDER BY step DESC, dataset",
+    preview=f"""
+        SELECT dataset || ', step ' || step AS row, * FROM metrics
+        WHERE {_IN_THE_PROJECTS_MODE} ORDER BY step DESC, dataset
+    """,
     plot=key_charts.scores,
 )
 def metrics(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tables:
@@ -87,7 +89,10 @@ def metrics(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tab
     READ,
     deps=("logits",),
     settings=("cross_cot.ece_bins", "bootstrap"),
-    preview="SELECT ece, * EXCLUDE (ece) FROM step_calibration WHERE agreement = 'all' ORDER BY step DESC, dataset",
+    preview="""
+        SELECT dataset || ', step ' || step AS row, ece, overconfidence_gap, entropy_gap, accuracy, confidence, n
+        FROM step_calibration WHERE agreement = 'all' ORDER BY step DESC, dataset
+    """,
     plot=key_charts.entropy_gap,
 )
 def step_calibration(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tables:
@@ -101,7 +106,11 @@ def step_calibration(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnectio
     reads=("traces", "metrics"),
     also_fills=("control_effects",),
     settings=("bootstrap",),
-    preview=f"FROM anova WHERE {_IN_THE_PROJECTS_MODE} {_AT_LAST_STEP} ORDER BY metric <> 'jsd', dataset, metric",
+    preview=f"""
+        SELECT concat_ws(', ', dataset, metric, factor) AS row, contribution_pct, p_value, n, step, reason FROM anova
+        WHERE {_IN_THE_PROJECTS_MODE} QUALIFY step = max(step) OVER (PARTITION BY dataset)
+        ORDER BY metric <> 'jsd', row
+    """,
     plot=key_charts.shares,
 )
 def anova(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -32,6 +33,8 @@ IMPORT_SCHEMA = pa.schema(
 )
 """A row is a trace, or with `model` a trace's logits. `digest` covers the reasoning or the logits."""
 
+_BULKY = {"reasoning", "logits", "other_fields"}
+
 Slot = tuple[str, str, int]
 """A dataset, a uid and a replicate."""
 
@@ -47,39 +50,44 @@ class Imports:
 
     @cached_property
     def table(self) -> pa.Table:
-        try:
-            tables = [open_shard(path)[0].read().cast(IMPORT_SCHEMA) for path in shard_paths(self._folder)]
-        except DamagedShardError as error:
-            raise HlvError(f"{error}: this import is damaged. Restore it, or delete it and import again.") from None
-        # `empty_table` would import pandas, which takes a tenth of an idle run.
-        return pa.concat_tables(tables) if tables else pa.Table.from_batches([], IMPORT_SCHEMA)
+        return _read(self._paths, IMPORT_SCHEMA)
+
+    @cached_property
+    def index(self) -> pa.Table:
+        """The rows without their texts and logits, which planning does not need."""
+        return _index(self._paths, tuple(path.stat().st_mtime_ns for path in self._paths))
+
+    @cached_property
+    def _paths(self) -> tuple[Path, ...]:
+        return tuple(shard_paths(self._folder))
 
     @cached_property
     def rows(self) -> dict[tuple[str | None, str], dict[Slot, int]]:
         """Row numbers by (model, source), where a trace has no model."""
         rows: dict[tuple[str | None, str], dict[Slot, int]] = defaultdict(dict)
-        columns = (self.table[name].to_pylist() for name in ("model", "cot_source", "dataset", "uid", "replicate"))
+        columns = (self.index[name].to_pylist() for name in ("model", "cot_source", "dataset", "uid", "replicate"))
         for number, (model, source, dataset, uid, replicate) in enumerate(zip(*columns, strict=True)):
             rows[model, source][dataset, uid, replicate] = number
         return dict(rows)
 
     @cached_property
     def digests(self) -> list[str]:
-        return self.table["digest"].to_pylist()
+        return self.index["digest"].to_pylist()
 
     @cached_property
     def n_words(self) -> list[int]:
-        return self.table["n_words"].to_pylist()
+        return self.index["n_words"].to_pylist()
 
     def take(self, numbers: Sequence[int], *columns: str) -> pa.Table:
-        return self.table.select(columns).take(pa.array(numbers, pa.int64()))
+        rows = self.table if _BULKY.intersection(columns) else self.index
+        return rows.select(columns).take(pa.array(numbers, pa.int64()))
 
     @cached_property
     def items(self) -> dict[str, list[Item]]:
         """The items that the records describe, for the datasets that `hlv.yaml` does not list."""
-        if not len(self.table):
+        if not len(self.index):
             return {}
-        numbered = self.table.append_column("row", pa.arange(0, len(self.table)))
+        numbered = self.index.append_column("row", pa.arange(0, len(self.index)))
         prompted = numbered.filter(numbered["prompt"].is_valid())
         items = {}
         for rows in (numbered, prompted):
@@ -93,3 +101,17 @@ class Imports:
         for item in items.values():
             datasets[item.dataset].append(item)
         return dict(datasets)
+
+
+@lru_cache(maxsize=1)
+def _index(paths: tuple[Path, ...], _changed_at: tuple[int, ...]) -> pa.Table:
+    """Remembered, since the sensor plans every few seconds and an import can take gigabytes."""
+    return _read(paths, pa.schema(field for field in IMPORT_SCHEMA if field.name not in _BULKY))
+
+
+def _read(paths: Sequence[Path], schema: pa.Schema) -> pa.Table:
+    try:
+        tables = [open_shard(path)[0].read(schema.names).cast(schema) for path in paths]
+    except DamagedShardError as error:
+        raise HlvError(f"{error}: this import is damaged. Restore it, or delete it and import again.") from None
+    return pa.concat_tables(tables) if tables else pa.Table.from_batches([], schema)
