@@ -2,6 +2,7 @@ import gc
 import logging
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from hlv_assets.engine.devices import share_the_cpu
 share_the_cpu()
 if os.environ.get("PYTEST_XDIST_WORKER"):  # Each test worker has a core, and no more.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A shell starts a background job with Ctrl-C ignored, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 LAB_NAME = "it's a [lab]"

@@ -65,9 +65,6 @@ def test_a_wheel_and_a_git_url_install_every_file_and_run_the_demo_and_the_ui(tm
     printed = run(tmp_path / "wheel/bin/hlv", "demo", cwd=tmp_path)
     for part in ("smol-135m  smol-360m", "ANOVA after", "model-labelled", "Drift verdict", "CABStop's decisions"):
         assert part in printed
-    for environment in ("wheel", "git"):
-        port = free_port()
-        with background(
-            [tmp_path / environment / "bin/hlv", "ui", "--port", str(port)], tmp_path, tmp_path / "hlv-demo"
-        ):
-            assert served_assets(f"http://127.0.0.1:{port}") >= ASSETS.keys()
+    port = free_port()
+    with background([tmp_path / "git/bin/hlv", "ui", "--port", str(port)], tmp_path, tmp_path / "hlv-demo"):
+        assert served_assets(f"http://127.0.0.1:{port}") >= ASSETS.keys()

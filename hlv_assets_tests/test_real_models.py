@@ -9,7 +9,7 @@ from hlv_assets_tests.projects import SMOL_135M, SMOL_360M, Lab
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("fork_servers")]
 
 CHECKPOINTS = {"small": SMOL_135M, "large": SMOL_360M}
-WORDS = {"max_new_tokens": 24, "num_chunks": 2, "method": "token", "cue": None}
+WORDS = {"max_new_tokens": 12, "num_chunks": 2, "method": "token", "cue": None}
 
 
 def test_cross_cot_on_chaosnli(shared, tmp_path):

@@ -22,8 +22,9 @@ CELERY_SETTINGS: dict[str, Any] = {
 
 def executor(config: ExecutorConfig) -> dg.ExecutorDefinition:
     if config.kind == "multiprocess":
-        preloaded = {"forkserver": {"preload_modules": ["hlv_assets.assets.wiring"]}}
-        return dg.multiprocess_executor.configured({"start_method": preloaded}, name="multiprocess")
+        # Each run and each model has a process already, and steps take turns on the tables. A process for each step
+        # would only add seconds to it.
+        return dg.in_process_executor
     check_celery(config)
     from dagster_celery import celery_executor
 

@@ -40,8 +40,8 @@ def materialize(
     def finish(owner: str, model_work: Callable[[], None] = lambda: None) -> None:
         try:
             model_work()
-            clear_failure(project, asset, owner)
             _build(project, asset, groups[owner], on_built)
+            clear_failure(project, asset, owner)
         except StaleInputsError as error:
             problems.append(error)
         except Exception as error:

@@ -107,7 +107,7 @@ class Layout:
 
     @property
     def running(self) -> Path:
-        """Each launch loop and each step leaves a `.running` file here until it ends in order."""
+        """Each launch loop and each step leaves a file here until it ends in order."""
         return self.locks / "marks"
 
     @property

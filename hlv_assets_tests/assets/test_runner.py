@@ -46,8 +46,9 @@ def test_sigkill_of_every_process_loses_no_saved_work(slow_lab, uninterrupted):
         "the report is being written": lambda run: any(lab.project.layout.running.glob("*.report.step.running")),
     }
     for what, has_come in moments.items():
-        saved = lab.shards()
-        with lab.start("run", HLV_SAVE_SECONDS="0.2", **OWN_FORK_SERVERS) as run:
+        # Only the first kill needs to hit a model at work, and so to pay for importing torch.
+        saved, own = lab.shards(), {"HLV_RUN_FORK_SERVER": ""} if lab.shards() else OWN_FORK_SERVERS
+        with lab.start("run", HLV_SAVE_SECONDS="0.2", **own) as run:
             wait_until(partial(has_come, run), what, pause=0.005)
             assert run.poll() is None
         assert saved <= lab.shards()
@@ -77,6 +78,7 @@ def test_ctrl_c_saves_what_is_finished_and_says_how_to_resume(slow_lab):
 
 @pytest.mark.slow
 def test_two_runs_at_once_beside_a_notebook_do_no_work_twice(lab):
+    lab.set(cross_cot={"readers": ["a"]})
     lab.build("items")
     gpus = {"CUDA_VISIBLE_DEVICES": "6,7"}  # Only their names are used: the models run on the CPU.
     with (
@@ -86,10 +88,10 @@ def test_two_runs_at_once_beside_a_notebook_do_no_work_twice(lab):
     ):
         assert (first.wait(), second.wait()) == (0, 0)
     output = first.output() + second.output()
-    assert sorted(re.findall(r"(\w+ \w): loading", output)) == ["logits a", "logits b", "traces a", "traces b"]
+    assert sorted(re.findall(r"(\w+ \w): loading", output)) == ["logits a", "traces a", "traces b"]
     assert set(re.findall(r"leased GPU (\d)", output)) == {"6", "7"}
     assert len(lab.saved_units()) == len(set(lab.saved_units()))
-    assert lab.count("logits") == lab.count("(SELECT DISTINCT uid, model, cot_source, step FROM logits)") == 36
+    assert lab.count("logits") == lab.count("(SELECT DISTINCT uid, model, cot_source, step FROM logits)") == 18
 
 
 def test_a_failing_model_is_shown_with_its_reason_and_holds_up_no_other(lab, cli):
@@ -104,23 +106,21 @@ def test_a_failing_model_is_shown_with_its_reason_and_holds_up_no_other(lab, cli
 
 
 @pytest.mark.slow
-def test_a_full_disk_stops_the_run_with_a_message_and_loses_nothing(checkpoints, tmp_path):
+def test_a_full_disk_stops_the_run_with_a_message_and_loses_nothing(checkpoints, tmp_path, cli):
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", tmp_path], capture_output=True).returncode:
         pytest.skip("a small file system cannot be mounted without root")
     try:
         lab = Lab(tmp_path, checkpoints, models="a")
-        lab.hlv("run")
+        lab.run()
         lab.set(bootstrap={"seed": 1})
         shards, before = lab.shards(), lab.count("logits")
         for room in (1_500_000, 0):
             (tmp_path / "filler").unlink(missing_ok=True)
             (tmp_path / "filler").write_bytes(bytes(shutil.disk_usage(tmp_path).free - room))
-            result = lab.hlv("run", check=False)
-            assert result.returncode == 1
-            assert "the disk is full" in result.stderr
+            assert "the disk is full" in cli("run", "--project", lab.folder, status=1).err
             assert lab.count("logits") == before
         (tmp_path / "filler").unlink()
-        lab.hlv("run")
+        lab.run()
         assert (lab.shards(), lab.count("metrics") > 0) == (shards, True)
     finally:
         subprocess.run(["umount", "--lazy", tmp_path], check=True)

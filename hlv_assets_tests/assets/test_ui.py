@@ -30,13 +30,13 @@ def until(page, condition, what):
 
 
 def ended_backfill(page, url):
-    query = "{partitionBackfillsOrError {... on PartitionBackfills {results {id status}}}}"
+    def backfills():
+        query = "{partitionBackfillsOrError {... on PartitionBackfills {results {id status}}}}"
+        return ask(url, query)["partitionBackfillsOrError"]["results"]
 
-    def ended():
-        found = ask(url, query)["partitionBackfillsOrError"]["results"]
-        return next((each for each in found if each["status"] != "REQUESTED"), None)
-
-    return until(page, ended, "the backfill ends")
+    until(page, backfills, "the backfill is launched")
+    page.goto("about:blank")  # The UI's polling and spinners would take a core from the runs.
+    return wait_until(lambda: next((b for b in backfills() if b["status"] != "REQUESTED"), None), "it ends", pause=2)
 
 
 def is_unsynced(page, url, asset, partition):
@@ -58,7 +58,7 @@ def test_a_new_cue_shows_as_stale_and_materializing_clears_it(finished):
         page.goto(f"{url}/assets/settings/logits?view=events")
         page.get_by_text("cue (reader b)").first.wait_for()
 
-        page.goto(f"{url}/assets/logits?view=lineage&lineageScope=downstream")
+        page.goto(f"{url}/assets/logits?view=lineage&lineageScope=downstream&lineageDepth=3")
         page.get_by_role("button", name="Materialize all").click()
         dialog = page.get_by_role("dialog")
         for dimension in range(2):
@@ -84,7 +84,7 @@ def test_a_new_cue_shows_as_stale_and_materializing_clears_it(finished):
 
 def test_materialize_all_with_a_missing_folder_fails_only_that_model(finished):
     lab = finished
-    lab.set(models={"gone": {"checkpoint": "./gone"}})
+    lab.set(models={"gone": {"checkpoint": "./gone"}}, calibration={"models": ["a", "gone"]})
     with ui_page(lab) as (url, page):
         page.goto(f"{url}/asset-groups/")
         page.get_by_role("button", name="Materialize all").click()
@@ -94,7 +94,7 @@ def test_materialize_all_with_a_missing_folder_fails_only_that_model(finished):
         page.get_by_text("Failed (2)").wait_for()
         page.get_by_text("Materialized (4)").wait_for()
         with Dagster(lab) as dagster:
-            assert "traces of gone" in dagster.failed()
+            assert {"traces of gone", "responses of gone"} <= dagster.failed()
             assert [name for name in [*dagster.failed(), *dagster.not_fresh()] if "gone" not in name] == []
 
             lab.set(models={"gone": None})

@@ -35,7 +35,7 @@ READ = Stage(
     sources="hlv_sources",
 )
 
-_NAMES_IN_QUERIES = ("p", "q", "position", "repeat", "mode", "last_step")
+_NAMES_IN_QUERIES = ("p", "q", "position", "repeat", "mode", "last_step", "label_dist", "label_counts")
 
 
 def metrics_of(extensions: Extensions) -> tuple[Metric, ...]:
