@@ -25,7 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Only the chosen command's module is imported, so that the light ones start at once.
     module, function = args.handler.split(":")
     try:
-        return getattr(import_module(f"hlv_assets.cli.{module}"), function)(args) or 0
+        status = getattr(import_module(f"hlv_assets.cli.{module}"), function)(args) or 0
+        sys.stdout.flush()  # So that a closed pipe shows here, and not as the interpreter exits.
+        return status
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE

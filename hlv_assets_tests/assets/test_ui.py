@@ -95,13 +95,14 @@ def test_materialize_all_with_a_missing_folder_fails_only_that_model(finished):
         page.get_by_text("Materialized (4)").wait_for()
         with Dagster(lab) as dagster:
             assert {"traces of gone", "responses of gone"} <= dagster.failed()
-            assert [name for name in [*dagster.failed(), *dagster.not_fresh()] if "gone" not in name] == []
+            assert [name for name in dagster.failed() if "gone" not in name] == []
+            assert [name for name in dagster.not_fresh() if "gone" not in name] == ["report"]  # It shows the settings.
 
-            lab.set(models={"gone": None})
+            lab.set(models={"gone": None}, calibration={"models": ["a"]})
             until(page, lambda: not dagster.failed(), "the sensor removes the model")
             page.reload()
             page.get_by_text("Failed (0)").wait_for()
-            assert dagster.not_fresh() == {}
+            until(page, lambda: not dagster.not_fresh(), "the sensor has observed the settings")
 
 
 def test_the_terminal_gets_no_debug_lines_and_a_typo_once_and_ctrl_c_ends_it_all(finished):
