@@ -120,9 +120,9 @@ def _build_what_can_be(plan: Plan, assets: Sequence[str]) -> None:
 
 
 def _has_started(plan: Plan, asset: str, partition: Partition) -> bool:
-    works = plan.work(asset, partition)
-    some_stored = not works or any(len(work.missing) < len(work.keys) for work in works)
-    return some_stored and not plan.obstacle(asset, partition)
+    """Whether some of a partition's model work is stored, or it needs none."""
+    some_stored = any(len(work.missing) < len(work.keys) for work in plan.work(asset, partition))
+    return (some_stored or not plan.needs_model(asset, partition)) and not plan.obstacle(asset, partition)
 
 
 def _build(plan: Plan, asset: str, partition: Partition) -> Build:
