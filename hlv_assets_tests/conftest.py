@@ -108,8 +108,9 @@ def loads(monkeypatch):
 
     def work_here(job, alias, cancelled):
         with leases.lease(job.project, alias, cancelled):
-            model_process.work(job)
+            failure = model_process.work(job)
         jobs.append((job.asset, alias, sum(map(len, job.keys.values()))))
+        return failure
 
     monkeypatch.setattr(dispatch, "_run_child", work_here)
     return jobs

@@ -1,14 +1,20 @@
 """What the studies ask of a model, whether it runs here or behind a server."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeVar
+
+from hlv_assets.errors import HlvError
 
 T = TypeVar("T")
 
 FinishReason = Literal["stop", "marker", "length", "too_long"]
 """`stop`: the model ended its turn. `marker`: it wrote one of the request's stop strings.
 `length`: it hit `max_new_tokens` or the end of its context. `too_long`: the prompt alone did not fit."""
+
+
+class RequestError(HlvError):
+    """A server failed one request, and may well answer the others. An engine raises it once it has done the rest."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +43,22 @@ class ReadRequest:
 class Reading:
     """The options' logits. One that is not known is None, and `status` says why.
 
-    Servers give log-probabilities: `raw` is then false and `logsumexp` is 0.
+    Servers give log-probabilities: `raw` is then false and `logsumexp` is 0. A `failed` reading is not a result:
+    it holds the place of a request that ends in a `RequestError`.
     """
 
     logits: Sequence[float | None]
     logsumexp: float | None
-    status: Literal["ok", "too_long", "unknown_option"] = "ok"
+    status: Literal["ok", "too_long", "unknown_option", "failed"] = "ok"
     raw: bool = True
 
 
 @dataclass(frozen=True)
 class GenerateRequest:
-    """Asks for a continuation, which ends at the model's end-of-turn tokens or at a string of `stop`."""
+    """Asks for a continuation, which ends at the model's end-of-turn tokens or at a string of `stop`.
+
+    An engine goes on from the new tokens in `draft`, and appends to it as it writes. It holds no log-probabilities.
+    """
 
     prompt: Sequence[int]
     max_new_tokens: int
@@ -56,6 +66,7 @@ class GenerateRequest:
     seed: int = 0
     stop: tuple[str, ...] = ()
     logprobs: bool = False
+    draft: list[int] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

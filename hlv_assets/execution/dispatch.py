@@ -1,11 +1,13 @@
 """Runs a model's missing work in child processes, each on the devices that it has leased."""
 
 import logging
+import shutil
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+from hlv_assets.errors import HlvError
 from hlv_assets.execution.leases import CancelledError, acquire, lease
 from hlv_assets.execution.model_process import Job, work
 from hlv_assets.execution.processes import Child, ForkServer
@@ -24,6 +26,10 @@ _GPU_SERVER = ForkServer()
 """CUDA reads its devices once and does not survive a fork, so a model on GPUs imports everything itself."""
 
 
+class UnitsFailedError(HlvError):
+    """Some units have no result. All the others are stored."""
+
+
 def do_model_work(project: Project, asset: str, partitions: Sequence[Partition], cancelled: threading.Event) -> None:
     """Compute what is missing in partitions that all belong to one model. It is loaded only if anything is."""
     alias = partitions[0].owner
@@ -40,7 +46,11 @@ def do_model_work(project: Project, asset: str, partitions: Sequence[Partition],
         labels = [f"{asset} {alias}" + (f" (replica {n + 1})" if len(shares) > 1 else "") for n in range(len(shares))]
         jobs = [Job(project, asset, partitions, keys, label) for keys, label in zip(shares, labels, strict=True)]
         with ThreadPoolExecutor(max(len(jobs), 1)) as pool:
-            list(pool.map(lambda job: _run_child(job, alias, cancelled), jobs))
+            failures = list(filter(None, pool.map(lambda job: _run_child(job, alias, cancelled), jobs)))
+        if failures:
+            raise UnitsFailedError("\n".join(failures))
+        for shards in shard_sets.values():
+            shutil.rmtree(shards.drafts, ignore_errors=True)
 
 
 def split_work(plan: Plan, asset: str, partitions: Sequence[Partition], replicas: int) -> list[dict[str, list[str]]]:
@@ -58,7 +68,7 @@ def split_work(plan: Plan, asset: str, partitions: Sequence[Partition], replicas
     return shares
 
 
-def _run_child(job: Job, alias: str, cancelled: threading.Event) -> None:
+def _run_child(job: Job, alias: str, cancelled: threading.Event) -> str | None:
     with lease(job.project, alias, cancelled) as gpus, (_GPU_SERVER if gpus else MODEL_SERVER).borrow() as address:
         if gpus:
             log.info(f"{job.label}: leased GPU {', '.join(gpus)}")
@@ -68,4 +78,4 @@ def _run_child(job: Job, alias: str, cancelled: threading.Event) -> None:
                 child.hang_up()
         if cancelled.is_set():
             raise CancelledError
-        child.result(f"{job.label}: the model's process")
+        return child.result(f"{job.label}: the model's process")

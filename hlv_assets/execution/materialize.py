@@ -4,9 +4,10 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import suppress
 
 from hlv_assets.errors import HlvError
-from hlv_assets.execution.dispatch import do_model_work
+from hlv_assets.execution.dispatch import UnitsFailedError, do_model_work
 from hlv_assets.execution.tables import StaleInputsError, build, current_plan, publish_plan
 from hlv_assets.planning.failures import clear_failure, record_failure
 from hlv_assets.planning.plan import AssetPartition, Plan
@@ -39,7 +40,12 @@ def materialize(
 
     def finish(owner: str, model_work: Callable[[], None] = lambda: None) -> None:
         try:
-            model_work()
+            try:
+                model_work()
+            except UnitsFailedError:
+                with suppress(StaleInputsError):
+                    _build(project, asset, groups[owner], on_built)
+                raise
             _build(project, asset, groups[owner], on_built)
             clear_failure(project, asset, owner)
         except StaleInputsError as error:

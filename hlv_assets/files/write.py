@@ -16,6 +16,12 @@ from hlv_assets.files.formulas import guard
 
 # Semicolons and tabs are quoted too: a spreadsheet may split on them, and a formula could start there.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n\0]|\A\s|\s\Z')
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
+
+
+def whole_characters(text: str) -> str:
+    """Text that UTF-8 can hold. JSON can also hold half of an emoji, which becomes a replacement character."""
+    return text if text.isascii() else _HALF_CHARACTER.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 @contextmanager

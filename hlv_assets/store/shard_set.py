@@ -56,6 +56,11 @@ class ShardSet:
         """Held by whoever adds to the set or prunes it."""
         return self.folder.with_suffix(".lock")
 
+    @property
+    def drafts(self) -> Path:
+        """The folder for what has been generated of unfinished units."""
+        return self.folder / "unfinished"
+
     def label(self, model: str) -> None:
         write_json(self.folder / "settings.json", {"kind": self.kind, "model": model, "settings": self.settings})
 

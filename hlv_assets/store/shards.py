@@ -2,22 +2,19 @@
 
 import hashlib
 import json
-import os
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from types import TracebackType
-from typing import Any, Self
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hlv_assets.files.autosave import Autosaved
 from hlv_assets.files.write import atomic
 from hlv_assets.store.layout import FORMAT_VERSION, check_format
-
-SAVE_SECONDS = 30
-"""Finished work waits no longer than this for the disk, unless `HLV_SAVE_SECONDS` says otherwise."""
 
 
 class DamagedShardError(Exception):
@@ -55,45 +52,35 @@ def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-class ShardWriter:
-    """Saves finished units as it goes. A timer does so, since the next unit may be an hour away."""
+class ShardWriter(Autosaved):
+    """Saves finished units as it goes. Each save happens inside `around`, for what must be saved in step with it."""
 
-    def __init__(self, folder: Path, schema: pa.Schema, notes: Mapping[str, Any]) -> None:
-        self._folder, self._schema, self._notes = folder, schema, notes
-        self._rows: list[Mapping[str, Any]] = []
+    def __init__(
+        self,
+        folder: Path,
+        schema: pa.Schema,
+        notes: Mapping[str, Any],
+        around: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> None:
+        super().__init__()
+        self._folder, self._schema, self._notes, self._around = folder, schema, notes, around
+        self._units: list[pa.Table] = []
         self._tokens = 0
         self._started = self._last_added = time.monotonic()
         self._mutex = threading.Lock()
-        self._closed = threading.Event()
-        self._error: Exception | None = None
 
     def add(self, rows: Sequence[Mapping[str, Any]], tokens: int) -> None:
-        """Add all the rows of some units, and the tokens that they cost."""
+        """Add all the rows of some units, and the tokens that they cost. Rows that do not fit the schema fail here."""
+        table = pa.Table.from_pylist(rows, self._schema)
         with self._mutex:
-            self._rows += rows
+            self._units += [table] if rows else []
             self._tokens += tokens
             self._last_added = time.monotonic()
-        if self._error:
-            raise self._error
+        self.check_saving()
 
     def save(self) -> None:
-        with self._mutex:
-            if self._rows:
+        with self._mutex, self._around():
+            if self._units:
                 cost = {"tokens": self._tokens, "seconds": self._last_added - self._started}
-                write_shard(self._folder, pa.Table.from_pylist(self._rows, self._schema), {**self._notes, **cost})
-                self._rows, self._tokens, self._started = [], 0, self._last_added
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._save_until_closed, daemon=True).start()
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        self._closed.set()
-        self.save()
-
-    def _save_until_closed(self) -> None:
-        try:
-            while not self._closed.wait(float(os.environ.get("HLV_SAVE_SECONDS", SAVE_SECONDS))):
-                self.save()
-        except Exception as error:
-            self._error = error
+                write_shard(self._folder, pa.concat_tables(self._units).combine_chunks(), {**self._notes, **cost})
+                self._units, self._tokens, self._started = [], 0, self._last_added

@@ -170,6 +170,10 @@ class ModelWork(ABC, Generic[P]):
     def cost(self, plan: P, partitions: Sequence[Partition], missing: int) -> Cost:
         """The tokens that one model's `missing` units in these partitions should take."""
 
+    @abstractmethod
+    def name(self, plan: P, partitions: Sequence[Partition], work: Work, key: str) -> str:
+        """What a message calls a unit."""
+
     def counted_keys(self, plan: P, partition: Partition, work: Work) -> Iterable[str]:
         """The units that `hlv status` counts."""
         return work.keys

@@ -63,6 +63,8 @@ class Row:
             self.finish_reason = "too_long"
         elif len(self.tokens) >= self._end:
             self.finish_reason = "length"
+        for token in request.draft or ():
+            self._append(token)
 
     def draw(self) -> Draw:
         return Draw(self.request.sampling, self.request.seed, len(self.tokens), self._seen)
@@ -71,19 +73,24 @@ class Row:
         if token in self._rules.eos_ids:
             self.finish_reason = "stop"
             return
-        self.tokens.append(token)
-        self._seen.add(token)
+        self._append(token)
         if logprob is not None:
             self._logprobs.append(logprob)
-        if self._wrote_stop_string():
-            self.finish_reason = "marker"
-        elif len(self.tokens) >= self._end:
-            self.finish_reason = "length"
+        if self.request.draft is not None:
+            self.request.draft.append(token)
 
     def generation(self) -> Generation:
         assert self.finish_reason is not None
         logprobs = self._logprobs if self.request.logprobs else None
         return Generation(self.tokens[len(self.request.prompt) :], self.finish_reason, logprobs)
+
+    def _append(self, token: int) -> None:
+        self.tokens.append(token)
+        self._seen.add(token)
+        if self._wrote_stop_string():
+            self.finish_reason = "marker"
+        elif len(self.tokens) >= self._end:
+            self.finish_reason = "length"
 
     def _wrote_stop_string(self) -> bool:
         if not self.request.stop:

@@ -4,19 +4,20 @@ from typing import Any
 
 from hlv_assets.engine.markers import choose_markers, markers_in_reply, split_reply
 from hlv_assets.engine.protocol import ChatReply, FinishReason
-from hlv_assets.engine.server.dialect import SENTINEL
+from hlv_assets.engine.server.client import BadReply
+from hlv_assets.engine.server.dialect import SENTINEL, first_choice, logprob
 from hlv_assets.engine.spec import ModelSpec
 
 
 def parse_reply(reply: Any, spec: ModelSpec) -> ChatReply:
     """Reasoning comes in a field of either name, or inside the content between markers."""
-    choice = reply["choices"][0]
-    if choice["finish_reason"] in ("error", "abort", "insufficient_system_resource"):
-        raise ValueError("the API gave up on the request")
-    finish_reason: FinishReason = "length" if choice["finish_reason"] in ("length", "content_filter") else "stop"
+    choice = first_choice(reply)
+    finish_reason: FinishReason = "length" if choice.get("finish_reason") in ("length", "content_filter") else "stop"
     message = choice["message"]
     reasoning = (message.get("reasoning") or message.get("reasoning_content") or "").strip()
     content = (message.get("content") or message.get("refusal") or "").strip()
+    if not content and not choice.get("finish_reason"):
+        raise BadReply("a reply with no content and no finish reason")
     seen = markers_in_reply(content)
     markers = choose_markers(spec, seen)
     # A finished reply with no marker in it is an answer whose reasoning the API hides.
@@ -37,5 +38,5 @@ def _content_logprobs(steps: list[Any], content: str) -> list[tuple[str, float]]
     for step in steps:
         start, offset = offset, offset + len(step["token"])
         if offset > 0 and start < len(content):
-            covering.append((content[max(start, 0) : offset], float(step["logprob"])))
-    return covering if all(logprob > SENTINEL for _, logprob in covering) else None
+            covering.append((content[max(start, 0) : offset], logprob(step["logprob"])))
+    return covering if all(value > SENTINEL for _, value in covering) else None

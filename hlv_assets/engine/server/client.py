@@ -20,7 +20,7 @@ from tenacity import (
     wait_random,
 )
 
-from hlv_assets.engine.protocol import T
+from hlv_assets.engine.protocol import RequestError, T
 from hlv_assets.engine.spec import ServerSpec
 from hlv_assets.errors import HlvError
 
@@ -32,7 +32,7 @@ _backoff = wait_exponential(multiplier=0.5, max=60) + wait_random(0, 0.25)
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum model length|prompt is too long", re.IGNORECASE)
 
 
-class Refused(HlvError):
+class Refused(RequestError):
     """The server rejected the request itself, so sending it again would not help."""
 
     def __init__(self, message: str, reason: str = "") -> None:
@@ -44,10 +44,16 @@ class Overflow(Refused):
     """The request does not fit the model's context."""
 
 
+class BadReply(Exception):
+    """A parser's word that a reply has the right form but holds no result. The request is sent again."""
+
+
 class _Transient(Exception):
-    def __init__(self, message: str, retry_after: float = 0.0) -> None:
+    """`kind` is the error that it becomes if it lasts: of this request alone, or of the server as a whole."""
+
+    def __init__(self, message: str, kind: type[HlvError], retry_after: float = 0.0) -> None:
         super().__init__(message)
-        self.retry_after = retry_after
+        self.kind, self.retry_after = kind, retry_after
 
 
 class Client:
@@ -77,28 +83,33 @@ class Client:
         try:
             # A request that waits to retry keeps its place, which eases the load on a server that is struggling.
             async with self._in_flight:
-                response: httpx.Response = await retrying(self._attempt, url, body)
+                return await retrying(self._attempt, url, body, parse)
         except _Transient as error:
-            raise HlvError(
+            raise error.kind(
                 f"{error} Gave up after {self._server.retries} retries. Check the server and server.url, or raise "
                 "server.retries or server.timeout."
-            ) from None
-        try:
-            return parse(response.json())
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise HlvError(
-                f"{url} did not answer as a current '{self._server.kind}' server does: {self._reason(response)} "
-                "Check server.kind, server.url and the server's version."
             ) from None
 
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def _attempt(self, url: str, body: Mapping[str, Any] | None) -> httpx.Response:
+    async def _attempt(self, url: str, body: Mapping[str, Any] | None, parse: Callable[[Any], T]) -> T:
+        response = await self._send(url, body)
+        try:
+            return parse(response.json())
+        except BadReply as error:
+            raise _Transient(f"{url} sent {error}.", RequestError) from None
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise RequestError(
+                f"{url} did not answer as a current '{self._server.kind}' server does: {self._reason(response)} "
+                "Check server.kind, server.url and the server's version."
+            ) from None
+
+    async def _send(self, url: str, body: Mapping[str, Any] | None) -> httpx.Response:
         try:
             response = await self._http.request("GET" if body is None else "POST", url, json=body)
         except httpx.RequestError as error:
-            raise _Transient(f"No answer from {url}: {self._hide_key(repr(error))}.") from None
+            raise _Transient(f"No answer from {url}: {self._hide_key(repr(error))}.", HlvError) from None
         status = response.status_code
         if response.is_success:
             return response
@@ -108,7 +119,8 @@ class Client:
         reason = self._reason(response)
         message = f"{url} answered HTTP {status}: {reason}"
         if status in (408, 429) or status >= 500:
-            raise _Transient(message, retry_after(response.headers.get("Retry-After", "")))
+            lasting = RequestError if status == 500 else HlvError
+            raise _Transient(message, lasting, retry_after(response.headers.get("Retry-After", "")))
         kind = Overflow if _OVERFLOW.search(reason) else Refused
         raise kind(f"{message} Check the model's settings.", reason)
 

@@ -1,11 +1,12 @@
 """What differs between the servers that take token ids."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from hlv_assets.engine.protocol import GenerateRequest, ReadRequest
-from hlv_assets.engine.server.client import Client
+from hlv_assets.engine.server.client import BadReply, Client
 from hlv_assets.errors import HlvError
 
 EndedBy = Literal["token", "string", "limit"]
@@ -37,6 +38,22 @@ class Dialect(Protocol):
         ...
 
     async def complete(self, client: Client, request: GenerateRequest, lane: int) -> Completion: ...
+
+
+def first_choice(reply: Any) -> Any:
+    """The completion in a reply of OpenAI's form."""
+    if not reply["choices"]:
+        raise BadReply("a reply with no completion")
+    if (reason := reply["choices"][0].get("finish_reason")) in ("error", "abort", "insufficient_system_resource"):
+        raise BadReply(f"a reply that it gave up on ({reason})")
+    return reply["choices"][0]
+
+
+def logprob(value: float | None) -> float:
+    """A reply's log-probability. JSON has no NaN, so most servers write null for one."""
+    if value is None or math.isnan(number := float(value)) or number == math.inf:
+        raise BadReply(f"a log-probability that is not a number ({value}), as a model does when float16 overflows")
+    return number
 
 
 def not_served(url: str, wanted: str, served: Collection[str]) -> HlvError:

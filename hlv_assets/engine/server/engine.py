@@ -9,7 +9,16 @@ from functools import partial
 from typing import Self
 
 from hlv_assets.engine.chat import ChatFormat
-from hlv_assets.engine.protocol import FinishReason, GenerateRequest, Generation, Program, Reading, ReadRequest, T
+from hlv_assets.engine.protocol import (
+    FinishReason,
+    GenerateRequest,
+    Generation,
+    Program,
+    Reading,
+    ReadRequest,
+    RequestError,
+    T,
+)
 from hlv_assets.engine.server.client import Client, Overflow
 from hlv_assets.engine.server.dialect import SENTINEL, Completion, Dialect
 from hlv_assets.engine.server.llama_cpp import LlamaCpp
@@ -20,6 +29,9 @@ from hlv_assets.errors import HlvError
 from hlv_assets.hashing import seed_for
 
 log = logging.getLogger(__name__)
+
+SEGMENT_TOKENS = 4096
+"""A long reply is asked for in segments, so that an interruption costs no more than the last."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +56,7 @@ class ServerEngine:
 
     def read(self, groups: Iterable[Sequence[ReadRequest]]) -> Iterator[list[Reading]]:
         with self._session() as session:
-            yield from session.map(partial(self._read_group, session.client), groups)
+            yield from session.map(partial(self._read_group, session), groups)
 
     def run(self, programs: Iterable[Program[T]]) -> Iterator[T]:
         with self._session() as session:
@@ -53,10 +65,17 @@ class ServerEngine:
     def _session(self) -> Session:
         return Session(self.server, min(self.server.concurrency, self.dialect.slots or self.server.concurrency))
 
-    async def _read_group(self, client: Client, group: Sequence[ReadRequest], lane: int) -> list[Reading]:
+    async def _read_group(self, session: Session, group: Sequence[ReadRequest], lane: int) -> list[Reading]:
         """In sorted order, each prompt shares as much with the one before as with any, so no token is read twice."""
         keys = [(tuple(request.prompt), tuple(request.option_ids)) for request in group]
-        readings = {key: await self._read(client, ReadRequest(*key), lane) for key in sorted(set(keys))}
+        readings = {}
+        for key in sorted(set(keys)):
+            try:
+                readings[key] = await self._read(session.client, ReadRequest(*key), lane)
+                session.failures.note_success()
+            except RequestError as error:
+                session.failures.note(error)
+                readings[key] = Reading([None] * len(key[1]), None, "failed", raw=False)
         return [readings[key] for key in keys]
 
     async def _read(self, client: Client, request: ReadRequest, lane: int) -> Reading:
@@ -83,19 +102,26 @@ class ServerEngine:
         return [by_index[i] for i in range(len(requests))]
 
     async def _generate(self, client: Client, request: GenerateRequest, lane: int) -> Generation:
-        nothing = partial(Generation, [], logprobs=[] if request.logprobs else None)
+        tokens = [] if request.draft is None else request.draft
+        logprobs: list[float] = []
         room = self._room(request.prompt, request.max_new_tokens)
-        if room < 1:
-            return nothing("too_long" if self._room(request.prompt, 1) < 1 else "length")
-        # A server starts its noise afresh from the seed, so a trace's next segment would reuse the last one's.
-        sent = replace(request, max_new_tokens=room, seed=seed_for(request.seed, len(request.prompt)))
-        try:
-            completion = await self.dialect.complete(client, sent, lane)
-        except Overflow:
-            return nothing("too_long")
-        n, reason = self._ending(completion, request.stop)
-        logprobs = None if completion.logprobs is None else completion.logprobs[:n]
-        return Generation(completion.tokens[:n], reason, logprobs)
+        reason: FinishReason = "too_long" if self._room(request.prompt, 1) < 1 else "length"
+        while reason == "length" and len(tokens) < room:
+            prompt, wanted = [*request.prompt, *tokens], min(room - len(tokens), SEGMENT_TOKENS)
+            # A server starts its noise afresh from the seed, so a trace's next segment would reuse the last one's.
+            sent = replace(request, prompt=prompt, max_new_tokens=wanted, seed=seed_for(request.seed, len(prompt)))
+            try:
+                segment = await self.dialect.complete(client, sent, lane)
+            except Overflow:
+                reason = "length" if tokens else "too_long"
+                break
+            whole = replace(segment, tokens=[*tokens, *segment.tokens])
+            n, reason = self._ending(whole, request.stop)
+            logprobs += segment.logprobs or ()
+            if reason != "length" or len(segment.tokens) < wanted:
+                return Generation(whole.tokens[:n], reason, logprobs[:n] if request.logprobs else None)
+            tokens += segment.tokens
+        return Generation(list(tokens), reason, logprobs if request.logprobs else None)
 
     def _room(self, prompt: Sequence[int], wanted: int) -> int:
         """How many of the wanted new tokens fit."""

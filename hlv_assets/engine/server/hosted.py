@@ -12,6 +12,7 @@ from hlv_assets.engine.server.client import Client, Overflow, Refused
 from hlv_assets.engine.server.dialect import not_served
 from hlv_assets.engine.server.session import Session
 from hlv_assets.engine.spec import ModelSpec, ServerSpec
+from hlv_assets.files.write import whole_characters
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ class HostedEngine:
             settings["temperature"] = request.temperature
         body = {
             "model": self._model,
-            "messages": [{"role": role, "content": content} for role, content in messages],
+            "messages": [{"role": role, "content": whole_characters(content)} for role, content in messages],
             cap: request.max_new_tokens if capped else None,
             **settings,
             "seed": request.seed,

@@ -8,7 +8,7 @@ from typing import Any, Self
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.protocol import GREEDY, GenerateRequest, ReadRequest, Sampling, T
 from hlv_assets.engine.server.client import Client
-from hlv_assets.engine.server.dialect import SENTINEL, Completion, EndedBy, not_served
+from hlv_assets.engine.server.dialect import SENTINEL, Completion, EndedBy, logprob, not_served
 from hlv_assets.engine.spec import ServerSpec
 from hlv_assets.errors import HlvError
 
@@ -68,7 +68,7 @@ class LlamaCpp:
     ) -> list[float]:
         """The server reports none for a stop string or for a token that ends inside a character: look those up."""
         if len(reported) == len(tokens):
-            return [logprob for _, logprob in reported]
+            return [value for _, value in reported]
         logprobs = []
         for i, token in enumerate(tokens):
             inside_character = self.chat.decode(tokens[: i + 1]).endswith("\N{REPLACEMENT CHARACTER}")
@@ -130,10 +130,10 @@ def _context_and_slots(reply: Any) -> tuple[int, int]:
 
 
 def _generated(reply: Any) -> tuple[list[int], list[tuple[int, float]], EndedBy]:
-    reported = [(step["id"], float(step["logprob"])) for step in reply.get("completion_probabilities", ())]
+    reported = [(step["id"], logprob(step["logprob"])) for step in reply.get("completion_probabilities", ())]
     return list(reply["tokens"]), reported, _ENDED_BY[reply["stop_type"]]
 
 
 def _next_tokens(reply: Any) -> dict[int, float]:
     steps = reply.get("completion_probabilities", [])[:1]
-    return {entry["id"]: float(entry["logprob"]) for step in steps for entry in (step, *step["top_logprobs"])}
+    return {entry["id"]: logprob(entry["logprob"]) for step in steps for entry in (step, *step["top_logprobs"])}

@@ -4,21 +4,51 @@ Leaving a session, as Ctrl-C does, drops its open connections, which makes the s
 """
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from threading import Thread
 from typing import Any, Self, TypeVar
 
-from hlv_assets.engine.protocol import T
+from hlv_assets.engine.protocol import RequestError, T
 from hlv_assets.engine.server.client import Client
 from hlv_assets.engine.spec import ServerSpec
+from hlv_assets.errors import HlvError
+
+log = logging.getLogger(__name__)
 
 Request = TypeVar("Request")
 Answer = TypeVar("Answer")
 Work = Coroutine[Any, Any, T]
 
 CLOSE_SECONDS = 2.0
+FAILURES_IN_A_ROW = 16
+"""With this many, or two for each lane, the fault is taken to be the server's and not the requests'."""
+
+
+class Failures:
+    """The requests that failed while the others went on."""
+
+    def __init__(self, lanes: int) -> None:
+        self._most = max(FAILURES_IN_A_ROW, 2 * lanes)
+        self._in_a_row = 0
+        self._first: RequestError | None = None
+
+    def note_success(self) -> None:
+        self._in_a_row = 0
+
+    def note(self, error: RequestError) -> None:
+        self._in_a_row += 1
+        if self._in_a_row >= self._most:
+            raise HlvError(f"{self._most} requests in a row failed. The last: {error}")
+        if not self._first or str(error) != str(self._first):
+            log.warning(f"{error} The other requests go on.")
+        self._first = self._first or error
+
+    def raise_first(self) -> None:
+        if self._first:
+            raise self._first
 
 
 class Session:
@@ -26,6 +56,7 @@ class Session:
 
     def __init__(self, server: ServerSpec, lanes: int = 1) -> None:
         self.client = Client(server)
+        self.failures = Failures(lanes)
         self._lanes = lanes
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
@@ -62,6 +93,7 @@ class Session:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+        self.failures.raise_first()
 
     def run(
         self,
@@ -84,11 +116,19 @@ class Session:
             while free and (program := next(waiting, None)) is not None:
                 yield from advance(program, free.pop(), None)
             if not running:
+                self.failures.raise_first()
                 return
             done = wait(running, return_when=FIRST_COMPLETED).done
             # Finished work is handed over before a failure ends the run.
             for future in sorted(done, key=lambda future: future.exception() is not None):
-                yield from advance(*running.pop(future), future.result())
+                program, lane = running.pop(future)
+                if isinstance(error := future.exception(), RequestError):
+                    self.failures.note(error)
+                    program.close()
+                    free.append(lane)
+                    continue
+                self.failures.note_success()
+                yield from advance(program, lane, future.result())
 
     def _serve(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:

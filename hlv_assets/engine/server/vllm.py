@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.protocol import GenerateRequest, ReadRequest, Sampling
-from hlv_assets.engine.server.client import Client
-from hlv_assets.engine.server.dialect import Completion, EndedBy, not_served
+from hlv_assets.engine.server.client import BadReply, Client
+from hlv_assets.engine.server.dialect import Completion, EndedBy, first_choice, logprob, not_served
 from hlv_assets.engine.spec import ServerSpec
 
 log = logging.getLogger(__name__)
@@ -70,15 +70,17 @@ class Vllm:
 
 
 def _top_logprobs(reply: Any) -> dict[int, float]:
-    top = reply["choices"][0]["logprobs"]["top_logprobs"][0]
-    return {int(token.split("token_id:")[1]): float(logprob) for token, logprob in top.items()}
+    steps = first_choice(reply)["logprobs"]["top_logprobs"]
+    if not steps or not steps[0]:
+        raise BadReply("no log-probabilities")
+    return {int(token.split("token_id:")[1]): logprob(value) for token, value in steps[0].items()}
 
 
 def _completion(reply: Any, with_logprobs: bool) -> Completion:
-    choice = reply["choices"][0]
+    choice = first_choice(reply)
     if choice["finish_reason"] not in ("stop", "length"):
-        raise ValueError("the server aborted the request")
-    logprobs = [float(logprob) for logprob in choice["logprobs"]["token_logprobs"]] if with_logprobs else None
+        raise BadReply("a reply that it did not finish")
+    logprobs = list(map(logprob, choice["logprobs"]["token_logprobs"])) if with_logprobs else None
     # `stop_reason` is the stop string, the stop token's id, or None for the model's own end-of-turn token.
     stopped_by: EndedBy = "string" if isinstance(choice.get("stop_reason"), str) else "token"
     return Completion(list(choice["token_ids"]), logprobs, stopped_by if choice["finish_reason"] == "stop" else "limit")

@@ -1,6 +1,7 @@
 """What a model does in this study: it reasons about a question, and is probed for its answer on the way."""
 
 from collections.abc import Iterator, Sequence
+from textwrap import shorten
 
 from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.planning.work import Work, tokens_per_unit
@@ -26,6 +27,11 @@ class Answering(ModelWork[CalibrationPlan]):
         units = plan.units[work.shards.settings["budget_mode"]]
         for rows in collect(model, plan.config, (units[key] for key in work.keys if key in units)):
             yield Done(rows, sum(row[count] or 0 for row in rows for count in _TOKEN_COLUMNS))
+
+    def name(self, plan: CalibrationPlan, partitions: Sequence[Partition], work: Work, key: str) -> str:
+        unit = plan.units[work.shards.settings["budget_mode"]][key]
+        budget = "" if unit.cap is None else f", {unit.cap} tokens"
+        return f"the question '{shorten(unit.question, 80)}' (seed {unit.seed}{budget})"
 
     def cost(self, plan: CalibrationPlan, partitions: Sequence[Partition], missing: int) -> Cost:
         works = self.units(plan, partitions[0])

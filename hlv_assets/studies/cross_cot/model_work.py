@@ -49,6 +49,10 @@ class Writing(ModelWork[CrossCotPlan]):
         mean = tokens_per_unit(self.units(plan, partitions[0]))
         return Cost(missing * plan.config.max_new_tokens, True) if mean is None else Cost(round(missing * mean), False)
 
+    def name(self, plan: CrossCotPlan, partitions: Sequence[Partition], work: Work, key: str) -> str:
+        item, replicate = plan.slots[key]
+        return f"item {item.uid} of {item.dataset}" + (f", replicate {replicate}" if replicate else "")
+
     def obstacle(self, plan: CrossCotPlan, partition: Partition) -> str | None:
         is_control = plan.sources[partition.owner].control is not None
         return _NO_TRACES if is_control and _awaits_first_trace(plan, partition) else None
@@ -77,6 +81,7 @@ class Reading(ModelWork[CrossCotPlan]):
             rows = [
                 _reading_row(key, number, step)
                 for key, steps in zip(units, traces, strict=True)
+                if all(step.reading.status != "failed" for step in steps)
                 for number, step in enumerate(steps, start=0 if key == item_key else 1)
             ]
             yield Done(rows, sum(len(steps[-1].request.prompt) for steps in traces))
@@ -91,6 +96,13 @@ class Reading(ModelWork[CrossCotPlan]):
             total += sum(sizes.get(key, 0) for key in work.missing) + work.awaited * typical
             at_most |= bool(work.awaited and not sizes)
         return Cost(round(total), at_most)
+
+    def name(self, plan: CrossCotPlan, partitions: Sequence[Partition], work: Work, key: str) -> str:
+        for source in (cell.source or "" for cell in partitions):
+            if traces := plan.readings(source).get(key):
+                return f"{source}'s trace of item {traces[0].item.uid} of {traces[0].item.dataset}"
+        item = next(item for item in plan.items if plan.item_key(item) == key)
+        return f"step 0 of item {item.uid} of {item.dataset}"
 
     def counted_keys(self, plan: CrossCotPlan, partition: Partition, work: Work) -> Iterable[str]:
         return plan.readings(partition.source or "")

@@ -108,5 +108,5 @@ def test_the_served_model_is_checked(connect, caplog):
 def test_an_unusable_completion_is_an_error(connect, choice):
     engine, server = connect()
     server.routes["/v1/completions"] = lambda _: {"choices": [choice]}
-    with pytest.raises(HlvError, match="did not answer as a current 'vllm' server"):
+    with pytest.raises(HlvError, match=r"gave up on \(abort\)|did not answer as a current 'vllm' server"):
         ask(engine, GenerateRequest([1], 5))
