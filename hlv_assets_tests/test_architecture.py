@@ -27,6 +27,8 @@ LAYERS = [
     {"studies"},
     {"planning.work"},
     {"planning.identity"},
+    {"planning.folders"},
+    {"planning.checkpoint_files"},
     {"stats", "extensions"},
     {"config"},
     {"engine", "store"},

@@ -9,7 +9,15 @@ import time
 import dagster as dg
 
 from hlv_assets.assets.instance import size_pool
-from hlv_assets.assets.jobs import BACKFILL_JOB, INPUTS_TAG, check_results, claims_of, latest_run, publish
+from hlv_assets.assets.jobs import (
+    BACKFILL_JOB,
+    INPUTS_TAG,
+    check_results,
+    claims_of,
+    latest_run,
+    publish,
+    take_checksums,
+)
 from hlv_assets.assets.liveness import reap
 from hlv_assets.assets.partitions import register
 from hlv_assets.assets.record import Record, catch_up
@@ -19,12 +27,14 @@ from hlv_assets.assets.settings import report_validity
 from hlv_assets.config.operations import ScheduleConfig
 from hlv_assets.errors import HlvError
 from hlv_assets.hashing import fingerprint
+from hlv_assets.planning.folders import ChecksumsPendingError
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.preflight import check_scope, unusable_models
 from hlv_assets.planning.staleness import results_digest
 from hlv_assets.planning.status import failures
 from hlv_assets.planning.tasks import Scope, ready_tasks
+from hlv_assets.store.edits import was_touched
 from hlv_assets.store.locks import is_free
 from hlv_assets.store.publish import is_held
 
@@ -65,11 +75,15 @@ def backfill_schedule(config: ScheduleConfig | None) -> dg.ScheduleDefinition:
     def backfill_missing(
         context: dg.ScheduleEvaluationContext, project: ProjectResource
     ) -> dg.RunRequest | dg.SkipReason:
-        instance, plan = context.instance, project.plan()
-        in_flight, given_up = reap(instance, plan.project), _given_up(plan)
+        instance = context.instance
+        in_flight = reap(instance, project.open())
         if any(run.job_name == BACKFILL_JOB for run in in_flight):
             return dg.SkipReason("A backfill is still under way.")
-        claims = claims_of(instance, in_flight)
+        try:
+            plan = project.plan()
+        except ChecksumsPendingError:
+            return dg.RunRequest()
+        claims, given_up = claims_of(instance, in_flight), _given_up(plan)
         if ready_tasks(plan, Scope(), register(instance, plan), claims, lambda _, p: p.owner in given_up):
             return dg.RunRequest()
         return dg.SkipReason(" ".join(["Nothing is ready to start.", *given_up.values()]))
@@ -78,7 +92,7 @@ def backfill_schedule(config: ScheduleConfig | None) -> dg.ScheduleDefinition:
 
 
 @dg.sensor(
-    jobs=[check_results, publish],
+    jobs=[check_results, publish, take_checksums],
     minimum_interval_seconds=5,
     default_status=dg.DefaultSensorStatus.RUNNING,
     description="Shows what an edit has made stale, records builds from outside Dagster, frees dead runs' slots, "
@@ -87,6 +101,10 @@ def backfill_schedule(config: ScheduleConfig | None) -> dg.ScheduleDefinition:
 def keep_current(context: dg.SensorEvaluationContext, project: ProjectResource) -> dg.SensorResult:
     try:
         plan = project.plan()
+    except ChecksumsPendingError as pending:
+        if any(run.job_name == take_checksums.name for run in reap(context.instance, project.open())):
+            return dg.SensorResult(skip_reason=str(pending))
+        return dg.SensorResult([dg.RunRequest(f"checksums-{int(time.time() // 60)}", job_name=take_checksums.name)])
     except HlvError as error:
         report_validity(context.instance, str(error))
         raise dg.Failure(str(error)) from None
@@ -115,9 +133,10 @@ def _requests(instance: dg.DagsterInstance, plan: Plan) -> list[dg.RunRequest]:
     layout = plan.project.layout
     if not layout.database.exists():
         return []
-    if layout.unpublished.exists() and not is_held(layout.database):
+    if (layout.unpublished.exists() or was_touched(layout)) and not is_held(layout.database):
+        cause = layout.unpublished if layout.unpublished.exists() else layout.database
         # At most one try in five minutes, since a publication can fail or be put off again.
-        attempt = f"publish-{layout.unpublished.stat().st_mtime_ns}-{int(time.time() // 300)}"
+        attempt = f"publish-{cause.stat().st_mtime_ns}-{int(time.time() // 300)}"
         return [dg.RunRequest(run_key=attempt, job_name=publish.name)]
     digest, checked = results_digest(plan), latest_run(instance, check_results.name)
     if checked and checked.tags.get(INPUTS_TAG) == digest:

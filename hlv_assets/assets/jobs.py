@@ -1,4 +1,4 @@
-"""A job for each stage, one for the checks, and one that only publishes."""
+"""A job for each stage, one for the checks, one that only publishes, and one that only takes checksums."""
 
 import dagster as dg
 
@@ -7,6 +7,7 @@ from hlv_assets.assets.partitions import partitions_of
 from hlv_assets.assets.resources import ProjectResource
 from hlv_assets.execution.tables import publish_now
 from hlv_assets.planning.graph import ASSETS, STAGES, assets_of
+from hlv_assets.planning.identity import identify
 from hlv_assets.planning.tasks import Claim
 from hlv_assets.studies.base import SUMMARY, Stage
 
@@ -27,6 +28,19 @@ def publish_results(context: dg.OpExecutionContext, project: ProjectResource) ->
 def publish() -> None:
     """Brings `results.duckdb` in line with what has been computed."""
     publish_results()
+
+
+@dg.op
+def read_checkpoints(context: dg.OpExecutionContext, project: ProjectResource) -> None:
+    with project.step(context.log) as opened:
+        for alias in opened.config.models:
+            identify(opened, alias)
+
+
+@dg.job(executor_def=dg.in_process_executor)
+def take_checksums() -> None:
+    """Reads the checkpoints in folders that are new or have changed, to tell which stored work is theirs."""
+    read_checkpoints()
 
 
 def _selection(stage: Stage) -> dg.AssetSelection:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import dagster as dg
 
 from hlv_assets.assets.instance import dagster_home
-from hlv_assets.assets.liveness import process_tag
+from hlv_assets.assets.liveness import run_alive
 from hlv_assets.assets.partitions import dagster_key, model_tag, range_tags
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.tasks import Task
@@ -21,8 +21,12 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 def execute(project: Project, task: Task, tags: Mapping[str, str]) -> bool:
     """Whether the run succeeded. If not, the log says why."""
     os.environ["HLV_PROJECT"] = str(project.layout.root)
-    with explain_full_disk(project.layout.root), dg.DagsterInstance.from_config(dagster_home(project)) as instance:
-        result = _run(project, task, instance, {**tags, **process_tag(os.getpid()), **model_tag(task.partitions)})
+    with (
+        explain_full_disk(project.layout.root),
+        run_alive(project.layout) as process,
+        dg.DagsterInstance.from_config(dagster_home(project)) as instance,
+    ):
+        result = _run(project, task, instance, {**tags, **process, **model_tag(task.partitions)})
     for event in result.get_step_failure_events():
         failure = event.step_failure_data
         explained = failure.user_failure_data and failure.user_failure_data.description

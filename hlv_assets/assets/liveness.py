@@ -1,11 +1,13 @@
 """Finds runs whose process was killed. Dagster would show them as running, and keep their pool slots, for ever."""
 
 import logging
+import os
 import re
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import dagster as dg
 import psutil
@@ -15,7 +17,7 @@ from hlv_assets.planning.failures import record_failure
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.project import Project
 from hlv_assets.store.layout import Layout
-from hlv_assets.store.locks import locked, try_lock
+from hlv_assets.store.locks import is_free, locked, try_lock
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +27,29 @@ IN_FLIGHT = [status for status in dg.DagsterRunStatus if status.name not in ("SU
 
 def process_tag(pid: int) -> dict[str, str]:
     return {PROCESS_TAG: f"{socket.gethostname()}:{pid}"}
+
+
+@contextmanager
+def run_alive(layout: Layout) -> Iterator[dict[str, str]]:
+    """Hold a lock by which other machines can tell that this process lives. Yields the tag for its run."""
+    tag = process_tag(os.getpid())
+    with locked(path := _process_lock(layout, tag[PROCESS_TAG])):
+        try:
+            yield tag
+        finally:
+            path.unlink(missing_ok=True)
+
+
+@contextmanager
+def ui_alive(layout: Layout) -> Iterator[None]:
+    """Say on which machine the UI's runs are, and hold a lock by which others can tell that it is up."""
+    lock = try_lock(_process_lock(layout, f"{socket.gethostname()}:ui"))  # A second UI here leaves it to the first.
+    try:
+        layout.ui_host.write_text(socket.gethostname())
+        yield
+    finally:
+        if lock:
+            lock.release()
 
 
 @contextmanager
@@ -47,7 +72,7 @@ def reap(instance: dg.DagsterInstance, project: Project) -> list[dg.DagsterRun]:
         run = record.dagster_run
         known = _process_id(instance, record, project.layout)
         process = _living_process(*known) if known else None
-        if known and not process:
+        if (known and not process) or _died_elsewhere(run, project.layout):
             _fail(instance, run.run_id, "The run's process was killed. Its finished work is saved.")
         elif step := killed_steps.get(run.run_id):
             reason = f"The process of the step `{step}` was killed. Its finished work is saved."
@@ -107,6 +132,20 @@ def _process_id(instance: dg.DagsterInstance, record: dg.RunRecord, layout: Layo
             if match := re.match(r"Started process for run \(pid: (\d+)\)", entry.message):
                 return int(match[1]), entry.timestamp
     return None
+
+
+def _died_elsewhere(run: dg.DagsterRun, layout: Layout) -> bool:
+    """Whether a run is another machine's, and neither its process, nor that machine's UI, nor a step holds a lock."""
+    ui_host = layout.ui_host.read_text() if layout.ui_host.exists() else socket.gethostname()
+    holder = run.tags.get(PROCESS_TAG, f"{ui_host}:ui")
+    if holder.rpartition(":")[0] == socket.gethostname() or run.status.name in ("QUEUED", "NOT_STARTED"):
+        return False
+    locks = (_process_lock(layout, holder), *layout.running.glob(f"{run.run_id}.*.lock"))
+    return all(not path.exists() or is_free(path) for path in locks)
+
+
+def _process_lock(layout: Layout, holder: str) -> Path:
+    return layout.locks / "processes" / f"{quote(holder, safe='')}.lock"
 
 
 def _living_process(pid: int, alive_at: float) -> psutil.Process | None:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import dagster as dg
@@ -24,8 +25,8 @@ class ProjectResource(dg.ConfigurableResource):
         return Project.open(self.folder)
 
     def plan(self) -> Plan:
-        """A plan whose settings and inputs have all been read without an error."""
-        plan = Plan(self.open())
+        """A plan whose settings and inputs have all been read without an error, for a tick, which is short."""
+        plan = Plan(replace(self.open(), in_a_hurry=True))
         read_inputs(plan)
         return plan
 

@@ -13,13 +13,13 @@ import dagster as dg
 from hlv_assets.assets.extension_assets import EXTENSIONS_JOB, extension_assets, extensions_job
 from hlv_assets.assets.jobs import CHECKS_JOB, INPUTS_TAG, claims_of, latest_run
 from hlv_assets.assets.launch import execute
-from hlv_assets.assets.liveness import PROCESS_TAG, process_tag, reap
+from hlv_assets.assets.liveness import IN_FLIGHT, PROCESS_TAG, process_tag, reap
 from hlv_assets.assets.partitions import register
 from hlv_assets.assets.record import catch_up
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import MODEL_SERVER
 from hlv_assets.execution.leases import slots
-from hlv_assets.execution.processes import Child
+from hlv_assets.execution.processes import SAVING_SECONDS, Child
 from hlv_assets.execution.run_server import RUN_SERVER
 from hlv_assets.execution.tables import publish_now
 from hlv_assets.hashing import fingerprint
@@ -93,13 +93,15 @@ class _Runner:
         self._finish(Plan(self.project))
 
     def stop(self) -> None:
-        """End the runs that are still going. Each model's process then saves what it has finished."""
-        ours = self._own_tags()
-        going = [run for run in reap(self.instance, self.project) if run.tags.get(PROCESS_TAG) in ours] if ours else []
+        """End the runs that are still going, once each model's process has saved its work."""
         for child in self.running:
-            child.kill()
-        for run in going:
-            self.instance.report_run_canceled(run, "The command or the backfill that launched it was stopped.")
+            child.hang_up()
+        deadline, ours = monotonic() + SAVING_SECONDS, self._own_tags()
+        for child in self.running:
+            child.kill(after=deadline - monotonic())
+        for run in self.instance.get_runs(dg.RunsFilter(statuses=IN_FLIGHT)):
+            if run.tags.get(PROCESS_TAG) in ours:
+                self.instance.report_run_canceled(run, "The command or the backfill that launched it was stopped.")
         reap(self.instance, self.project)
 
     def _materialize(self) -> None:
@@ -126,7 +128,7 @@ class _Runner:
         extensions = self.project.extensions()
         digests = {CHECKS_JOB: results_digest(plan)}
         if extensions_job(extensions) and plan.up_to_date(REPORT.name, WHOLE) and publish_now(self.project):
-            digests[EXTENSIONS_JOB] = fingerprint(results_digest(plan), extensions.digest)
+            digests[EXTENSIONS_JOB] = fingerprint(digests[CHECKS_JOB], extensions.digest)
         for job, digest in digests.items():
             last = latest_run(self.instance, job)
             if not last or not last.is_success or last.tags.get(INPUTS_TAG) != digest:

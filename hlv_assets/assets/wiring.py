@@ -11,7 +11,7 @@ from hlv_assets.assets.checks import sql_checks
 from hlv_assets.assets.executors import executor
 from hlv_assets.assets.extension_assets import EXTENSIONS_JOB, extension_assets, extensions_job
 from hlv_assets.assets.factory import dagster_asset
-from hlv_assets.assets.jobs import check_results, publish, stage_jobs
+from hlv_assets.assets.jobs import check_results, publish, stage_jobs, take_checksums
 from hlv_assets.assets.resources import ProjectResource, ResultsResource
 from hlv_assets.assets.settings import CONFIG_FILE, config_check, settings_asset
 from hlv_assets.errors import HlvError
@@ -37,7 +37,7 @@ def wire(layout: Layout) -> dg.Definitions:
     return dg.Definitions(
         assets=[*ours, *map(settings_asset, ASSETS.values()), CONFIG_FILE, *extension_assets(extensions)],
         asset_checks=[sql_checks, config_check],
-        jobs=[*stage_jobs, check_results, backfill, publish, *users_jobs],
+        jobs=[*stage_jobs, check_results, backfill, publish, take_checksums, *users_jobs],
         schedules=[backfill_schedule(config.schedule)],
         sensors=[keep_current],
         resources=_resources(layout),

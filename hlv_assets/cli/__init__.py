@@ -15,6 +15,17 @@ from hlv_assets.progress import log_to_terminal
 
 log = logging.getLogger(__name__)
 
+_RESUMABLE = ("run", "demo", "calibrate", "generate", "trace")
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which a cluster's scheduler sends at a job's time limit. It ends a command as Ctrl-C does."""
+
+
+def _terminate(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A second one must not cut the saving short.
+    raise _Terminated
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
@@ -24,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Only the chosen command's module is imported, so that the light ones start at once.
     module, function = args.handler.split(":")
+    usual = signal.signal(signal.SIGTERM, _terminate) if args.command in _RESUMABLE else None
     try:
         status = getattr(import_module(f"hlv_assets.cli.{module}"), function)(args) or 0
         sys.stdout.flush()  # So that a closed pipe shows here, and not as the interpreter exits.
@@ -36,8 +48,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             log.debug(traceback)
         log.error(str(error))
         return 1
-    except KeyboardInterrupt:
-        resumable = args.command in ("run", "demo", "calibrate")
+    except KeyboardInterrupt as interrupt:
+        resumable = args.command in _RESUMABLE
         advice = f" Finished work is saved: run the same `hlv {args.command}` again to resume." if resumable else ""
         print(f"\nInterrupted.{advice}", file=sys.stderr)
-        return 128 + signal.SIGINT
+        return 128 + (signal.SIGTERM if isinstance(interrupt, _Terminated) else signal.SIGINT)
+    except MemoryError:
+        log.error("The memory ran out. Nothing stored is lost. Ask for more, or give a large input as JSONL.")
+        return 1
+    finally:
+        if usual is not None:
+            signal.signal(signal.SIGTERM, usual)

@@ -35,6 +35,11 @@ def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
+def size(n_bytes: int) -> str:
+    unit, scale = next(((u, s) for u, s in (("GB", 1e9), ("MB", 1e6)) if n_bytes >= s), ("kB", 1e3))
+    return f"{n_bytes / scale:.1f} {unit}"
+
+
 def _console() -> Console:
     return Console(width=None if sys.stdout.isatty() else 10_000)
 

@@ -8,10 +8,12 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
+from hlv_assets.cli.journal import Journal, open_journal, unfinished
 from hlv_assets.engine.model import Model, open_model
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
 from hlv_assets.files.write import write_jsonl
+from hlv_assets.hashing import fingerprint
 from hlv_assets.progress import Progress
 from hlv_assets.store.rows import Row
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
@@ -19,31 +21,44 @@ from hlv_assets.studies.cross_cot.datasets import read_items
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig, canonical_name
 from hlv_assets.studies.cross_cot.prefixes import prefixes
 from hlv_assets.studies.cross_cot.reading import ItemPrefixes, Step, greedy_answers, read_prefixes
-from hlv_assets.studies.cross_cot.released import ReleasedRecord, read_released
+from hlv_assets.studies.cross_cot.released import ReleasedRecord, stream_released
 from hlv_assets.studies.cross_cot.traces import write_traces
 
 log = logging.getLogger(__name__)
+
+Window = dict[tuple[str, tuple[str, ...]], dict[str, list[str]]]
+"""Some records' chunks, by prompt and options and then by key. Those of one item are read together."""
+
+WINDOW_CHARACTERS = 100_000_000
 
 
 def generate(args: Namespace) -> None:
     items = read_items(canonical_name(args.dataset), DatasetConfig.model_validate({"path": str(args.input)}), Path())
     config = CrossCotConfig.model_validate({"max_new_tokens": args.max_new_tokens})
 
-    def rows() -> Iterator[Row]:
-        model, traces = _load(args), {}
-        with Progress("generate", len(items), "traces", model.engine) as progress:
-            for written in write_traces(model, config, ((item, 0) for item in items)):
-                traces[written.item.uid] = written
-                progress.advance()
-        if cut := sum(written.finish_reason in ("length", "too_long") for written in traces.values()):
-            log.warning(f"{cut} of {len(items)} traces were cut off: see their `finish_reason`.")
+    keys = {item.uid: fingerprint(item.dataset, item.uid, item.prompt) for item in items}
+
+    def rows(journal: Journal) -> Iterator[Row]:
+        cut = 0
         for item in items:
             row = {"uid": item.uid, "dataset": item.dataset, "HJD": item.label_dist, "InputQ": item.prompt}
             row |= {name: value for name, value in item.fields.items() if name not in row}
             row |= {"label_origin": "model"} if item.label_origin == "model" else {}
-            yield row | {"ReasoningQ": traces[item.uid].reasoning, "finish_reason": traces[item.uid].finish_reason}
+            row |= journal[keys[item.uid]]
+            cut += row["finish_reason"] in ("length", "too_long")
+            yield row
+        if cut:
+            log.warning(f"{cut} of {len(items)} traces were cut off: see their `finish_reason`.")
 
-    write_jsonl(args.output, rows())  # It opens the output first, so a bad path fails before the model loads.
+    with unfinished(args.output) as folder:
+        model = _load(args)
+        with open_journal(folder, model, "generate", args.max_new_tokens) as journal:
+            todo = [(item, 0) for item in items if keys[item.uid] not in journal]
+            with Progress("generate", len(todo), "traces", model.engine) as progress:
+                for new in write_traces(journal.model, config, todo):
+                    journal.add(keys[new.item.uid], {"ReasoningQ": new.reasoning, "finish_reason": new.finish_reason})
+                    progress.advance()
+            write_jsonl(args.output, rows(journal))
 
 
 def chunk(args: Namespace) -> None:
@@ -52,31 +67,48 @@ def chunk(args: Namespace) -> None:
             "chunks": prefixes(record.reasoning or "", args.num_chunks, args.method, args.protocol)
         }
 
-    write_jsonl(args.output, map(with_chunks, read_released(args.input, need=("reasoning",))))
+    write_jsonl(args.output, map(with_chunks, stream_released(args.input, need=("reasoning",))))
 
 
 def trace(args: Namespace) -> None:
-    records = read_released(args.input, need=("prompt", "chunks"))
-    same_item = defaultdict(list)
-    for number, record in enumerate(records):
-        same_item[record.prompt or "", _options(args, record)].append(number)
-    items = [ItemPrefixes(*item, [records[n].chunks or [] for n in numbers]) for item, numbers in same_item.items()]
+    def records() -> Iterator[ReleasedRecord]:
+        return stream_released(args.input, need=("prompt", "chunks"))
 
-    def rows() -> Iterator[Row]:
-        ids = args.option_token_ids and tuple(args.option_token_ids)
-        model, results = _load(args, template=args.template, option_token_ids=ids), {}
-        readings = read_prefixes(model, items, args.cue or CrossCotConfig.model_fields["cue"].default, args.protocol)
-        with Progress("trace", len(records), "traces", model.engine) as progress:
-            for item, numbers, traces in zip(items, same_item.values(), readings, strict=True):
-                for number, steps in zip(numbers, traces, strict=True):
-                    results[number] = _traced(model, item.letters, steps, args.max_new_tokens)
-                    progress.advance()
-        if unread := sum(None in logits for result in results.values() for logits in result["logits"]):
+    def rows(journal: Journal) -> Iterator[Row]:
+        unread = 0
+        for key, record in zip(keys, records(), strict=True):
+            row = {name: value for name, value in _fields(record).items() if name != "chunks"} | journal[key]
+            unread += sum(None in logits for logits in row["logits"])
+            yield row
+        if unread:
             log.warning(f"{unread} prefixes are longer than the model's context. Their logits are null.")
-        for number, record in enumerate(records):
-            yield {name: value for name, value in _fields(record).items() if name != "chunks"} | results[number]
 
-    write_jsonl(args.output, rows())
+    keys = [fingerprint(record.prompt, _options(args, record), record.chunks) for record in records()]
+    cue = args.cue or CrossCotConfig.model_fields["cue"].default
+    with unfinished(args.output) as folder:
+        ids = args.option_token_ids and tuple(args.option_token_ids)
+        model = _load(args, template=args.template, option_token_ids=ids)
+        with open_journal(folder, model, "trace", cue, args.protocol, args.max_new_tokens) as journal:
+            todo = ((key, record) for key, record in zip(keys, records(), strict=True) if key not in journal)
+            left = {key for key in keys if key not in journal}
+            with Progress("trace", len(left), "traces", model.engine) as progress:
+                while window := _next_window(args, todo):
+                    items = [ItemPrefixes(*item, list(chunks.values())) for item, chunks in window.items()]
+                    readings = read_prefixes(model, items, cue, args.protocol)
+                    for item, chunks, traces in zip(items, window.values(), readings, strict=True):
+                        for key, steps in zip(chunks, traces, strict=True):
+                            journal.add(key, _traced(model, item.letters, steps, args.max_new_tokens))
+                            progress.advance()
+            write_jsonl(args.output, rows(journal))
+
+
+def _next_window(args: Namespace, records: Iterator[tuple[str, ReleasedRecord]]) -> Window:
+    window, size = defaultdict[tuple[str, tuple[str, ...]], dict[str, list[str]]](dict), 0
+    for key, record in records:
+        window[record.prompt or "", _options(args, record)][key] = record.chunks or []
+        if (size := size + sum(map(len, record.chunks or []))) >= WINDOW_CHARACTERS:
+            break
+    return window
 
 
 def _fields(record: ReleasedRecord) -> Row:

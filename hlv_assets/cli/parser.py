@@ -8,7 +8,7 @@ from typing import get_args
 from hlv_assets import __version__
 from hlv_assets.engine.spec import Dtype, ProtocolName, Template
 from hlv_assets.studies import NAMES
-from hlv_assets.studies.cross_cot.choices import Method, ProbabilityMode
+from hlv_assets.studies.cross_cot.choices import MOST_CHUNKS, Method, ProbabilityMode
 
 AddCommand = Callable[[str, str, str], ArgumentParser]
 
@@ -42,6 +42,12 @@ def _common_flags(parser: ArgumentParser) -> None:
 def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"'{text}' is not a whole number of 1 or more")
+    return int(text)
+
+
+def _chunk_count(text: str) -> int:
+    if _positive(text) > MOST_CHUNKS:
+        raise ArgumentTypeError(f"{text} is more than the limit of {MOST_CHUNKS:,}")
     return int(text)
 
 
@@ -79,8 +85,14 @@ def _project_commands(add: AddCommand) -> None:
     worker.add_argument("--concurrency", type=_positive, default=1, help="steps at once (default: 1)")
     worker.add_argument("--name", help="as the run logs show it (default: the queue, the process id and the host)")
 
-    prune = add("prune", "prune:prune", "After asking, delete the results of earlier settings. Imports are kept.")
-    prune.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    prune = add("prune", "prune:prune", "After asking, move the results of earlier settings to the trash.")
+    prune.add_argument("--all", action="store_true", help="also a switched-off study's, and those not yet replaced")
+    trash = add("trash", "prune:trash", "List, restore or delete for good what was pruned or undone.")
+    action = trash.add_mutually_exclusive_group()
+    action.add_argument("--restore", nargs="?", const="", metavar="ID", help="default: the latest")
+    action.add_argument("--empty", action="store_true", help="after asking, delete all of it for good")
+    for command in (prune, trash):
+        command.add_argument("--yes", "-y", action="store_true", help="do not ask")
 
 
 def _result_commands(add: AddCommand) -> None:
@@ -94,10 +106,19 @@ def _result_commands(add: AddCommand) -> None:
     report.add_argument("--output", type=Path, metavar="FILE", help="default: report.html in the project")
     report.add_argument("--export", type=Path, metavar="DIR", help="also write figures (SVG, PDF), tables (CSV, LaTeX)")
 
-    bring = add("import", "results:import_records", "Import traces or logits in the released CoT-HLV format.")
+    bring = add("import", "imports:import_records", "Import traces or logits in the released CoT-HLV format.")
     bring.add_argument("file", nargs="?", type=Path, metavar="FILE")
     bring.add_argument("--input", type=Path, metavar="FILE", help="the same as FILE")
     bring.add_argument("--replace", action="store_true", help="supersede an earlier import of the same items")
+    earlier = bring.add_mutually_exclusive_group()
+    earlier.add_argument("--list", action="store_true", help="list the imports so far")
+    earlier.add_argument(
+        "--undo",
+        nargs="?",
+        const="",
+        metavar="ID",
+        help="take back an import by id or file name, or else the latest",
+    )
     export = add("export", "results:export", "Export a table, or traces and logits in the released CoT-HLV format.")
     export.add_argument("--output", type=Path, required=True, metavar="FILE", help="a .jsonl, .csv or .parquet file")
     export.add_argument("--table", help="a table of results.duckdb, instead of --source")
@@ -122,7 +143,7 @@ def _file_commands(add: AddCommand) -> None:
     generate.add_argument("--max-new-tokens", type=_positive, default=32768)
 
     chunk = add("chunk", "files:chunk", "Cut each trace into cumulative prefixes.")
-    chunk.add_argument("--num-chunks", type=_positive, default=10)
+    chunk.add_argument("--num-chunks", type=_chunk_count, default=10)
     chunk.add_argument("--method", choices=get_args(Method), default="token")
 
     trace = add("trace", "files:trace", "Read a model's option logits after each prefix.")

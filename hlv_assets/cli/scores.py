@@ -2,6 +2,7 @@
 
 import logging
 from argparse import Namespace
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -10,14 +11,15 @@ from hlv_assets.files.write import write_csv
 from hlv_assets.studies.calibration.external import aggregate_file, grade_file
 from hlv_assets.studies.cross_cot.analysis import file_scores
 from hlv_assets.studies.cross_cot.analysis.file_anova import anova_of_file
-from hlv_assets.studies.cross_cot.released import read_released
+from hlv_assets.studies.cross_cot.released import stream_released
 
 log = logging.getLogger(__name__)
 
 
 def evaluate(args: Namespace) -> None:
-    records = read_released(args.input, need=("label_dist", "logits"))
-    _write(args.output, file_scores.evaluate(records, args.probability_mode, args.protocol, args.aggregate))
+    records = stream_released(args.input, need=("label_dist", "logits"))
+    with file_scores.evaluated(records, args.probability_mode, args.protocol, args.aggregate) as rows:
+        write_csv(args.output, rows.columns, chain.from_iterable(iter(lambda: rows.fetchmany(1000), [])))
 
 
 def anova(args: Namespace) -> None:

@@ -5,16 +5,18 @@ import socket
 import sys
 from argparse import Namespace
 from contextlib import suppress
+from dataclasses import replace
 
 from hlv_assets.assets.executors import CPU_QUEUE
 from hlv_assets.assets.extension_assets import extension_assets
 from hlv_assets.assets.factory import GPU
 from hlv_assets.assets.instance import dagster_home, open_instance
-from hlv_assets.assets.liveness import reap
+from hlv_assets.assets.liveness import reap, ui_alive
 from hlv_assets.assets.record import catch_up
 from hlv_assets.cli.display import say
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import MODEL_SERVER
+from hlv_assets.planning.folders import ChecksumsPendingError
 from hlv_assets.planning.project import Project
 
 
@@ -32,10 +34,10 @@ def ui(args: Namespace) -> None:
         say(f"The Dagster UI is at http://{args.host}:{args.port}. Ctrl-C stops it, and the schedule with it.")
         sys.stdout.flush()
 
-    with open_instance(project) as instance, MODEL_SERVER.open(), suppress(KeyboardInterrupt):
-        project.layout.ui_host.write_text(socket.gethostname())
+    with open_instance(project) as instance, MODEL_SERVER.open(), ui_alive(project.layout), suppress(KeyboardInterrupt):
         reap(instance, project)
-        catch_up(instance, project)
+        with suppress(ChecksumsPendingError):  # The sensor launches a run for them.
+            catch_up(instance, replace(project, in_a_hurry=True))
         os.environ.setdefault("PYTHONWARNINGS", "ignore")
         level = "warning" if args.log_level == "info" else args.log_level
         serve(instance, project.layout, args.host, args.port, level, announce)

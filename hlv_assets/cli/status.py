@@ -3,12 +3,14 @@
 from argparse import Namespace
 
 from hlv_assets.cli.display import heading, say, show_table
+from hlv_assets.execution.tables import contents
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.preflight import check_scope
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.status import Line, failures, status
 from hlv_assets.planning.tasks import Scope
 from hlv_assets.progress import duration
+from hlv_assets.store.publish import edited_tables
 
 
 def show_status(args: Namespace) -> None:
@@ -18,7 +20,9 @@ def show_status(args: Namespace) -> None:
     lines = list(status(plan, scope))
     show_table(("asset", "model", "done", "left", "tokens left", "time left", "why"), map(_row, lines))
     say("\nA model's work is counted in traces, and the rest in partitions. Times follow from the work so far.")
-    if not any(line.why for line in lines):
+    if edited := edited_tables(project.layout, contents(plan)):
+        say(f"Another program changed {', '.join(edited)} in {project.layout.database.name}. `hlv run` restores them.")
+    elif not any(line.why for line in lines):
         say("Everything is up to date.")
     if project.layout.unpublished.exists():
         say(f"Some results are unpublished: `hlv run` puts them into {project.layout.database.name}.")

@@ -47,7 +47,10 @@ class ServerConfig(Section):
     url: str = Field(pattern=r"^https?://[^\s@]+$", description="The server's address, with no password in it.")
     api_key_env: str | None = Field(None, pattern=ENV_NAME, description="The environment variable that holds the key.")
     model: str | None = Field(None, description="The model's name on the server, if that is not the checkpoint.")
-    concurrency: int = Field(ServerSpec.concurrency, ge=1, description="Requests under way at once.")
+    label: str | None = Field(
+        None, min_length=1, description="Tells apart what two servers offer under one name, such as `Q4` and `F16`."
+    )
+    concurrency: int = Field(ServerSpec.concurrency, ge=1, le=10_000, description="Requests under way at once.")
     timeout: float = Field(ServerSpec.timeout, gt=0, description="Seconds that one request may take.")
     retries: int = Field(ServerSpec.retries, ge=0, description="Further tries of a failed request.")
 
@@ -101,7 +104,7 @@ class ModelConfig(Section):
         values: dict[str, Any] = self.model_dump(exclude={"gpus", "replicas"}) | {
             "sampling": self.sampling.model_dump(exclude_none=True),
             "markers": self.markers and Markers(**self.markers.model_dump()),
-            "server": self.server and ServerSpec(**self.server.model_dump()),
+            "server": self.server and ServerSpec(**self.server.model_dump(exclude={"label"})),
             "option_token_ids": self.option_token_ids and tuple(self.option_token_ids),
         }
         return ModelSpec(**values | resolved)

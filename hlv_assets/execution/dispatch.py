@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from hlv_assets.errors import HlvError
+from hlv_assets.execution.fork_server import before_hang_up
 from hlv_assets.execution.leases import CancelledError, acquire, lease
 from hlv_assets.execution.model_process import Job, work
-from hlv_assets.execution.processes import Child, ForkServer
+from hlv_assets.execution.processes import SAVING_SECONDS, Child, ForkServer
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.identity import copies, pin
 from hlv_assets.planning.plan import Plan
@@ -33,7 +34,7 @@ class UnitsFailedError(HlvError):
 def do_model_work(project: Project, asset: str, partitions: Sequence[Partition], cancelled: threading.Event) -> None:
     """Compute what is missing in partitions that all belong to one model. It is loaded only if anything is."""
     alias = partitions[0].owner
-    pin(project, alias)
+    model = pin(project, alias)
     project.layout.create()
     plan = Plan(project)
     shard_sets = {w.shards.fingerprint: w.shards for partition in partitions for w in plan.work(asset, partition)}
@@ -43,6 +44,8 @@ def do_model_work(project: Project, asset: str, partitions: Sequence[Partition],
             acquire({name: shards.lock}, 1, held, cancelled, waiting)
             shards.label(alias)
         shares = split_work(Plan(project), asset, partitions, copies(alias, project.config.models[alias]))
+        if shares:
+            model.check_files()
         labels = [f"{asset} {alias}" + (f" (replica {n + 1})" if len(shares) > 1 else "") for n in range(len(shares))]
         jobs = [Job(project, asset, partitions, keys, label) for keys, label in zip(shares, labels, strict=True)]
         with ThreadPoolExecutor(max(len(jobs), 1)) as pool:
@@ -73,9 +76,19 @@ def _run_child(job: Job, alias: str, cancelled: threading.Event) -> str | None:
         if gpus:
             log.info(f"{job.label}: leased GPU {', '.join(gpus)}")
         child = Child(address, work, job, environment={"CUDA_VISIBLE_DEVICES": ",".join(gpus)})
+        ended = threading.Event()
+
+        def let_it_save() -> None:
+            """A scheduler ends a whole job once its first process has gone, so each process outlasts its children."""
+            child.hang_up()
+            ended.wait(SAVING_SECONDS)
+
+        before_hang_up.append(let_it_save)
         while not child.has_ended(0.2):
             if cancelled.is_set():
                 child.hang_up()
+        ended.set()
+        before_hang_up.remove(let_it_save)
         if cancelled.is_set():
             raise CancelledError
         return child.result(f"{job.label}: the model's process")

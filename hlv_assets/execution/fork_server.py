@@ -27,7 +27,7 @@ from typing import NoReturn
 from hlv_assets.errors import HlvError
 
 before_hang_up: list[Callable[[], None]] = []
-"""What a child does before it exits because its parent has stopped or died."""
+"""What a child does before it exits because its parent has stopped or died, or because it got SIGTERM."""
 
 
 class _ToParent(logging.Handler):
@@ -95,7 +95,9 @@ def _child(connection: Connection) -> NoReturn:
 def _run(connection: Connection, parent: _ToParent) -> None:
     try:
         function, arguments = connection.recv()
-        threading.Thread(target=_exit_on_hang_up, args=(connection,), daemon=True).start()
+        threading.Thread(target=_exit_on_hang_up, args=(connection, parent), daemon=True).start()
+        # In a thread, since the main one may be interrupted while it holds what a save needs.
+        signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=_save_and_exit, args=(parent,)).start())
         parent.send("result", function(*arguments))
     except Exception as error:
         traceback.print_exc()
@@ -104,11 +106,16 @@ def _run(connection: Connection, parent: _ToParent) -> None:
         parent.send("error", str(error) if explained else summary, explained, traceback.format_exc())
 
 
-def _exit_on_hang_up(connection: Connection) -> None:
+def _exit_on_hang_up(connection: Connection, parent: _ToParent) -> None:
     connection.poll(None)
+    _save_and_exit(parent)
+
+
+def _save_and_exit(parent: _ToParent) -> None:
     try:
-        for action in before_hang_up:
+        for action in before_hang_up.copy():
             action()
+        parent.send("stopped")
     finally:
         os._exit(1)
 

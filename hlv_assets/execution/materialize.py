@@ -8,7 +8,8 @@ from contextlib import suppress
 
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import UnitsFailedError, do_model_work
-from hlv_assets.execution.tables import StaleInputsError, build, current_plan, publish_plan
+from hlv_assets.execution.processes import StoppedError
+from hlv_assets.execution.tables import build, current_plan, has_started, publish_plan
 from hlv_assets.planning.failures import clear_failure, record_failure
 from hlv_assets.planning.plan import AssetPartition, Plan
 from hlv_assets.planning.project import Project
@@ -18,6 +19,10 @@ from hlv_assets.studies.base import Partition
 
 OnBuilt = Callable[[Plan, str, dict[Partition, Build]], None]
 """Told of an asset's finished partitions, one model at a time, while their files are still safe from other runs."""
+
+
+class StaleInputsError(HlvError):
+    """A partition was not built, since what it reads has to be materialized first. No model is at fault."""
 
 
 def materialize(
@@ -42,13 +47,12 @@ def materialize(
         try:
             try:
                 model_work()
-            except UnitsFailedError:
-                with suppress(StaleInputsError):
-                    _build(project, asset, groups[owner], on_built)
+            except HlvError as error:
+                _build_what_is_there(project, asset, groups[owner], on_built, isinstance(error, UnitsFailedError))
                 raise
             _build(project, asset, groups[owner], on_built)
             clear_failure(project, asset, owner)
-        except StaleInputsError as error:
+        except (StaleInputsError, StoppedError) as error:
             problems.append(error)
         except Exception as error:
             record_failure(project, asset, owner, str(error))
@@ -84,6 +88,17 @@ def _build(project: Project, asset: str, partitions: Sequence[Partition], on_bui
             on_built(plan, asset, built)
     if refused := [reason for reason in reasons.values() if reason]:
         raise StaleInputsError("\n".join(refused))
+
+
+def _build_what_is_there(
+    project: Project, asset: str, partitions: Sequence[Partition], on_built: OnBuilt, with_gaps: bool
+) -> None:
+    """After a model has failed, build its finished partitions, and `with_gaps` those that lack some units."""
+    with suppress(HlvError):  # The model's own failure is the one to report.
+        plan = Plan(project)
+        started = [partition for partition in partitions if has_started(plan, asset, partition)]
+        if there := [partition for partition in started if with_gaps or not plan.needs_model(asset, partition)]:
+            _build(project, asset, there, on_built)
 
 
 def _reason_to_wait(plan: Plan, asset: str, partition: Partition) -> str | None:

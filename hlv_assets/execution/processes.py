@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -19,6 +20,13 @@ from typing import Any
 from hlv_assets.errors import HlvError
 
 log = logging.getLogger(__name__)
+
+SAVING_SECONDS = 20
+"""How long a child has to save its work and exit. Slurm, by default, kills a job 30 seconds after its SIGTERM."""
+
+
+class StoppedError(HlvError):
+    """A child saved its work and exited, as it was told to. Nothing is at fault."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +122,11 @@ class Child:
         with suppress(OSError):
             self.connection.send(None)
 
-    def kill(self) -> None:
+    def kill(self, *, after: float = 0) -> None:
+        """Kill it, unless it ends by itself within some seconds."""
+        deadline = time.monotonic() + after
+        while time.monotonic() < deadline and not self.has_ended(0.1):
+            pass
         if not self.has_ended():
             with suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGKILL)
@@ -127,6 +139,8 @@ class Child:
             raise HlvError(f"{name} was killed, as happens when memory runs out. Its finished work is saved.")
         if self._outcome[0] == "result":
             return self._outcome[1]
+        if self._outcome[0] == "stopped":
+            raise StoppedError(f"{name} was told to stop. Its work is saved, and the next run resumes it.")
         _, message, explained, traceback = self._outcome
         error = HlvError(message if explained else f"{name} failed: {message}")
         error.add_note(traceback)

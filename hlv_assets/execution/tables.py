@@ -14,7 +14,7 @@ from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.provenance import models_table, settings_table
-from hlv_assets.planning.staleness import refusal, unmet_inputs
+from hlv_assets.planning.staleness import unmet_inputs
 from hlv_assets.store.builds import Build, create_views, drop_damaged, save_build, was_built
 from hlv_assets.store.disk import explain_full_disk
 from hlv_assets.store.publish import Contents, publish
@@ -26,10 +26,6 @@ log = logging.getLogger(__name__)
 
 BUILDERS = 2
 """While one partition is in Python, another can be in DuckDB. More would only cost memory."""
-
-
-class StaleInputsError(HlvError):
-    """A partition was not built, since what it reads has to be materialized first. No model is at fault."""
 
 
 @contextmanager
@@ -71,9 +67,6 @@ def study_views(plan: Plan, study: StudyPlan) -> Iterator[duckdb.DuckDBPyConnect
 
 def build(plan: Plan, asset: str, partitions: Sequence[Partition]) -> dict[Partition, Build]:
     """The partitions' builds, made again where they are out of date. The caller holds the tables' lock."""
-    for partition in partitions:
-        if unmet := unmet_inputs(plan, asset, partition):
-            raise StaleInputsError(refusal(plan, asset, partition, unmet))
     if len(partitions) < 2:
         return {partition: _build(plan, asset, partition) for partition in partitions}
     with ThreadPoolExecutor(BUILDERS) as pool:
@@ -82,8 +75,11 @@ def build(plan: Plan, asset: str, partitions: Sequence[Partition]) -> dict[Parti
 
 def publish_plan(plan: Plan) -> bool:
     """Publish what has been built. False if that has to wait for a user to close the database."""
-    macros = [macro for study in STUDIES for macro in study.macros]
-    return publish(plan.project.layout, Contents(plan.tables, macros, plan.builds()))
+    return publish(plan.project.layout, contents(plan))
+
+
+def contents(plan: Plan) -> Contents:
+    return Contents(plan.tables, [macro for study in STUDIES for macro in study.macros], plan.builds())
 
 
 def publish_now(project: Project) -> bool:
@@ -115,11 +111,11 @@ def _prepare(plan: Plan) -> None:
 
 def _build_what_can_be(plan: Plan, assets: Sequence[str]) -> None:
     for asset in assets:
-        started = [p for p in plan.partitions(asset) if _has_started(plan, asset, p)]
+        started = [p for p in plan.partitions(asset) if has_started(plan, asset, p)]
         build(plan, asset, [partition for partition in started if not unmet_inputs(plan, asset, partition)])
 
 
-def _has_started(plan: Plan, asset: str, partition: Partition) -> bool:
+def has_started(plan: Plan, asset: str, partition: Partition) -> bool:
     """Whether some of a partition's model work is stored, or it needs none."""
     some_stored = any(len(work.missing) < len(work.keys) for work in plan.work(asset, partition))
     return (some_stored or not plan.needs_model(asset, partition)) and not plan.obstacle(asset, partition)

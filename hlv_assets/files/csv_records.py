@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -28,7 +29,7 @@ class _Header:
     merit: tuple[int, ...]
 
 
-def read_csv(path: Path, encoding: str, expect: Collection[str]) -> list[Record]:
+def read_csv(path: Path, encoding: str, expect: Collection[str]) -> Iterator[Record]:
     csv.field_size_limit(MAX_LINE_CHARS)
     head = list(islice(read_lines(path, encoding), HEADER_SEARCH_LINES))
     expected = {fold(name) for name in expect}
@@ -44,9 +45,11 @@ def read_csv(path: Path, encoding: str, expect: Collection[str]) -> list[Record]
 
     # A file that was converted to CRLF has it inside its cells too. Elsewhere, a CR in a cell is data.
     converted = head[header.line - 1].endswith(("\r\n", "\r"))
-    rows = [(line, cells) for line, cells in _body(path, encoding, header, converted) if cells != header.cells]
-    decimal = _decimal_mark(rows, header.delimiter)
-    return [Record(_named(names, cells, f"{path}:{line}"), f"{path}:{line}", decimal) for line, cells in rows]
+    body = _body(path, encoding, header, converted)
+    decimal = _decimal_mark(islice(body(), 1, None), header.delimiter)
+    for line, cells in islice(body(), 1, None):
+        if cells != header.cells:
+            yield Record(_named(names, cells, f"{path}:{line}"), f"{path}:{line}", decimal)
 
 
 def _headers(head: list[str], delimiter: str, expected: set[str]) -> Iterator[_Header]:
@@ -69,20 +72,28 @@ def _headers(head: list[str], delimiter: str, expected: set[str]) -> Iterator[_H
             yield _Header(delimiter, line, cells, (known, widest > 1, fitting, widest))
 
 
-def _body(path: Path, encoding: str, header: _Header, converted: bool) -> list[Row]:
+def _body(path: Path, encoding: str, header: _Header, converted: bool) -> Callable[[], Iterator[Row]]:
+    """A function that goes through the rows, the header first, as often as it is called."""
+
     def lines() -> Iterator[str]:
         for line in islice(read_lines(path, encoding), header.line - 1, None):
             yield line.rstrip("\r\n") + "\n" if converted else line
 
-    try:
-        return list(_rows(path, lines(), header))[1:]
-    except HlvError:
-        # Many TSV files quote nothing, and their text may start with a quotation mark.
-        if header.delimiter == "\t":
-            rows = [(n, line.rstrip("\r\n").split("\t")) for n, line in enumerate(lines(), header.line) if line.strip()]
-            if all(len(cells) == len(header.cells) and "\0" not in "".join(cells) for _, cells in rows):
-                return rows[1:]
-        raise
+    def quoted() -> Iterator[Row]:
+        return _rows(path, lines(), header)
+
+    def unquoted() -> Iterator[Row]:
+        return ((n, line.rstrip("\r\n").split("\t")) for n, line in enumerate(lines(), header.line) if line.strip())
+
+    if header.delimiter == "\t":
+        try:
+            deque(quoted(), maxlen=0)
+        except HlvError:
+            # Many TSV files quote nothing, and their text may start with a quotation mark.
+            if all(len(cells) == len(header.cells) and "\0" not in "".join(cells) for _, cells in unquoted()):
+                return unquoted
+            raise
+    return quoted
 
 
 def _rows(path: Path, lines: Iterable[str], header: _Header) -> Iterator[Row]:
@@ -109,7 +120,7 @@ def _rows(path: Path, lines: Iterable[str], header: _Header) -> Iterator[Row]:
         ) from None
 
 
-def _decimal_mark(rows: list[Row], delimiter: str) -> str:
+def _decimal_mark(rows: Iterable[Row], delimiter: str) -> str:
     if delimiter == ",":
         return "."
     marks = decimal_marks(cell for _, cells in rows for cell in cells)

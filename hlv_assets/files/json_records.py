@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,13 @@ _SPACE = re.compile(r"\s*")
 _PUNCTUATION = re.compile(r"[\s,:]*")
 
 
-def read_json(path: Path, encoding: str) -> list[Record]:
+def read_json(path: Path, encoding: str) -> Iterable[Record]:
     """The content decides between the forms, since JSONL files are often named `.json`."""
     lines = ((number, line) for number, line in enumerate(read_lines(path, encoding), 1) if line.strip())
     head = list(islice(lines, 2))
     if len(head) == 2 and head[0][1].lstrip().startswith("{") and head[0][1].rstrip().endswith("}"):
         documents = (_Document(path, line.rstrip(), number) for number, line in chain(head, lines))
-        return [record for document in documents for record in document.objects()]
+        return (record for document in documents for record in document.objects())
     check_size(path, MAX_DOCUMENT_BYTES)
     text = "".join(line.rstrip("\r\n") + "\n" for line in read_lines(path, encoding))
     return _Document(path, text, 1).records()

@@ -24,15 +24,22 @@ def whole_characters(text: str) -> str:
     return text if text.isascii() else _HALF_CHARACTER.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """A temporary path beside `path`, which takes its place if the block succeeds. Makes missing folders."""
-    path = Path(path)
+def prepare(path: Path) -> Path:
+    """Refuse a path at which no file can be, and make missing folders. Returns it with its links resolved."""
     with _writing(path):
         if path.exists() and not path.is_file():
             raise HlvError(f"{path}: is {'a folder' if path.is_dir() else 'not a plain file'}. Name a file to write.")
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
+    return target
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A temporary path beside `path`, which takes its place if the block succeeds. Makes missing folders."""
+    path = Path(path)
+    with _writing(path):
+        target = prepare(path)
         temporary = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.tmp")
         try:
             yield temporary

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
-import logging
 import os
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,30 +13,51 @@ from hlv_assets.config.models import ModelConfig
 from hlv_assets.engine.devices import default_dtype, visible_gpus
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
-from hlv_assets.hashing import fingerprint
+from hlv_assets.planning.checkpoint_files import is_weights
+from hlv_assets.planning.folders import Folder
 from hlv_assets.store.layout import read_json, write_json
 from hlv_assets.store.locks import locked
+from hlv_assets.store.shard_set import ShardSet
 
 if TYPE_CHECKING:
     from hlv_assets.planning.project import Project
 
-log = logging.getLogger(__name__)
-
 HARMLESS = {"device_map", "gpus", "replicas", "batch_tokens", "batch_size", "cache_dir", "trust_remote_code"}
 """Settings that change no result. Every other one is in the fingerprint, so a new setting is safe by default."""
-
-_NOT_THE_MODEL = ("readme", "license", "licence", "notice", "optimizer", "scheduler", "rng_state", "train")
 
 
 @dataclass(frozen=True)
 class Identity:
-    """A model's settings, with its revision and dtype resolved. They are None until its first use."""
+    """A model's settings, with its revision and dtype resolved. They are None until its first use.
+
+    `missing` are files that its folder has lost.
+    """
 
     alias: str
     config: ModelConfig
     folder: Path | None
     revision: str | None
     dtype: str | None
+    missing: tuple[str, ...] = ()
+
+    @property
+    def is_resolved(self) -> bool:
+        """Whether its stored work can be found."""
+        return self.config.hosted or bool(self.revision and (self.dtype or self.config.server))
+
+    def check_files(self) -> None:
+        """Refuse new work if the folder lacks a file that it needs. A server has weights of its own."""
+        if not self.folder:
+            return
+        if "config.json" in self.missing:
+            raise _no_folder(self.alias, self.folder)
+        spare = (".bin", ".bin.index.json") if any(self.folder.glob("*.safetensors")) else ()
+        needed = [n for n in self.missing if not (is_weights(n) and (self.config.server or n.endswith(spare)))]
+        if needed:
+            raise HlvError(
+                f"models.{self.alias}.checkpoint: {self.folder} no longer has {', '.join(needed)}. "
+                "Its stored results stay current. For new work, put that back."
+            )
 
     def settings(self, unused: Collection[str] = ()) -> dict[str, Any]:
         """All that decides this model's results in a role that ignores the `unused` settings."""
@@ -49,6 +68,7 @@ class Identity:
             "dtype": self.dtype,
             "backend": self.config.backend,
             "served_as": server and server.model,
+            **({"server.label": server.label} if server and server.label else {}),
         }
 
     def spec(self, root: Path) -> ModelSpec:
@@ -59,27 +79,32 @@ class Identity:
 
 def identify(project: Project, alias: str) -> Identity:
     """What is known of a model without the network."""
-    config = project.config.models[alias]
-    pinned = _read_pins(project).get(_pin_name(config), {})
+    config, pins, layout = project.config.models[alias], _read_pins(project), project.layout
+    folder = Folder(layout, config.checkpoint, gguf=config.backend == "llama.cpp", in_a_hurry=project.in_a_hurry)
+    content = None if config.hosted else folder.content()
+    pinned = pins.get(_pin_name(config), {})
+    if content and not config.server and config.dtype == "auto" and "dtype" not in pinned:
+        # A folder keeps its dtype when it is moved, or when its path is spelled another way.
+        same = (name for name in pins if (layout.root / Path(name).expanduser()).resolve() == folder.path.resolve())
+        pinned = next((pins[name] for name in (*same, *folder.other_names()) if "dtype" in pins.get(name, {})), {})
     dtype = None if config.server else pinned.get("dtype") if config.dtype == "auto" else config.dtype
-    folder = None if config.hosted else project.layout.root / Path(config.checkpoint).expanduser()
-    if folder and (digest := _folder_digest(project, config.checkpoint, folder)):
-        return Identity(alias, config, folder, digest, dtype)
+    if content:
+        return Identity(alias, config, folder.path, content.revision, dtype, content.missing)
     return Identity(alias, config, None, pinned.get("revision"), dtype)
 
 
 def pin(project: Project, alias: str, *, runs_here: bool = True) -> Identity:
-    """Check that a model can be had, and lock what is still open. Its dtype is left to the machine that runs it."""
+    """Check that a model is known, and lock what is still open. Its dtype is left to the machine that runs it."""
     known, root = identify(project, alias), project.layout.root
     config, resolved = known.config, {}
     if config.server and config.server.api_key_env and runs_here and not os.environ.get(config.server.api_key_env):
         raise HlvError(f"models.{alias}.server.api_key_env: the environment has no {config.server.api_key_env}.")
     path = root / Path(config.checkpoint).expanduser()
-    if not config.hosted and (known.folder or path.exists() or config.checkpoint.startswith((".", "/", "~"))):
-        if not (path / "config.json").is_file():
-            raise HlvError(f"models.{alias}.checkpoint: {path} is not a folder with a config.json in it.")
-    elif not config.hosted and known.revision is None:
-        resolved["revision"] = _hub_commit(known, root)
+    if not config.hosted and not known.folder:
+        if path.exists() or config.checkpoint.startswith((".", "/", "~")):
+            raise _no_folder(alias, path)
+        if known.revision is None:
+            resolved["revision"] = _hub_commit(known, root)
     if runs_here and not config.server and known.dtype is None:
         resolved["dtype"] = default_dtype(use_gpu=config.gpus > 0)
     if resolved:
@@ -87,6 +112,24 @@ def pin(project: Project, alias: str, *, runs_here: bool = True) -> Identity:
             pins, name = _read_pins(project), _pin_name(config)
             write_json(root / "hlv.lock", pins | {name: resolved | pins.get(name, {})})
     return identify(project, alias)
+
+
+def check_servers(project: Project) -> None:
+    """Refuse two aliases on different servers that would share their results, so that one was never called."""
+    servers = {alias: model.server for alias, model in project.config.models.items() if model.server}
+    urls = {alias: server.url.rstrip("/").removesuffix("/v1") for alias, server in servers.items()}
+    if len(set(urls.values())) < 2:
+        return
+    for one, other in combinations([identify(project, alias) for alias in urls], 2):
+        roles = [{"option_token_ids"}, *([] if one.config.hosted else [{"sampling"}])]
+        if urls[one.alias] != urls[other.alias] and any(one.settings(r) == other.settings(r) for r in roles):
+            worked = {shards.alias for shards in ShardSet.all(project.layout.shards)}
+            first, second = sorted((one.alias, other.alias), key=lambda alias: alias not in worked)
+            raise HlvError(
+                f"{project.layout.config}: models.{first} and models.{second} name the same model on two servers, so "
+                f"they would show the same results. Tell them apart with models.{second}.server.label, such as "
+                f"`label: Q4`. Leave {first} as it is, and it keeps any stored results."
+            )
 
 
 def copies(alias: str, model: ModelConfig) -> int:
@@ -97,6 +140,10 @@ def copies(alias: str, model: ModelConfig) -> int:
     if model.gpus > gpus:
         raise HlvError(f"models.{alias}.gpus: asks for {model.gpus} GPUs, but this machine shows {gpus}.")
     return min(model.replicas, gpus // model.gpus)
+
+
+def _no_folder(alias: str, path: Path) -> HlvError:
+    return HlvError(f"models.{alias}.checkpoint: {path} is not a folder with a config.json in it.")
 
 
 def _read_pins(project: Project) -> dict[str, dict[str, str]]:
@@ -120,23 +167,3 @@ def _hub_commit(model: Identity, root: Path) -> str:
             f"({str(error).strip().splitlines()[0]}). Check the name and the revision; a gated model needs HF_TOKEN."
         ) from None
     return Path(path).parent.name
-
-
-def _folder_digest(project: Project, checkpoint: str, folder: Path) -> str | None:
-    """A digest of a folder's content. A folder that is gone keeps its last one, so that its results stay."""
-    cache = project.layout.store / "folders" / f"{fingerprint(checkpoint)}.json"
-    files = read_json(cache, "Delete it.")
-    if (folder / "config.json").is_file():
-        paths = [*folder.iterdir(), *folder.glob("additional_chat_templates/*")]
-        paths = [p for p in paths if p.is_file() and not p.name.lower().startswith((".", *_NOT_THE_MODEL))]
-        files = {path.name: files[path.name] for path in paths if path.name in files}
-        for path in paths:
-            stamp = [path.stat().st_size, path.stat().st_mtime_ns]
-            if files.get(path.name, [])[:2] != stamp:
-                if stamp[0] > 1 << 30:
-                    log.info(f"Taking the checksum of {path}")
-                with path.open("rb") as file:
-                    files[path.name] = [*stamp, hashlib.file_digest(file, "sha256").hexdigest()]
-                with suppress(HlvError):
-                    write_json(cache, files)
-    return fingerprint({name: entry[2] for name, entry in files.items()}) if files else None

@@ -7,9 +7,11 @@ from urllib.parse import quote
 
 from pydantic_core import to_jsonable_python
 
+from hlv_assets.extensions import Extensions
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.code_version import code_version
 from hlv_assets.planning.graph import ASSETS, REPORT, STUDY_OF
+from hlv_assets.planning.identity import check_servers
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.provenance import PROVENANCE_TABLES, study_settings
 from hlv_assets.planning.work import Work
@@ -31,6 +33,7 @@ class Plan:
     """A snapshot of the settings and the shards, which looks only at what it is asked about."""
 
     def __init__(self, project: Project) -> None:
+        check_servers(project)
         self.project = project
         self.active_studies = [study for study in STUDIES if getattr(project.config, study.name) is not None]
         self.studies: dict[str, StudyPlan] = {study.name: study.plan(project) for study in self.active_studies}
@@ -152,7 +155,7 @@ class Plan:
         return to_jsonable_python(values) | common | own
 
     def _assumption_digests(self, asset: str, partition: Partition) -> frozenset[str]:
-        is_wanted = fingerprint(asset, partition)
+        is_wanted = fingerprint(asset, partition, _columns(asset))
         return frozenset([is_wanted, *(fingerprint(*pair) for pair in self.assumptions(asset, partition).items())])
 
     @cached_property
@@ -163,3 +166,11 @@ class Plan:
 
     def _folder(self, name: str, key: str) -> Path:
         return self.project.layout.tables / name / (quote(key, safe="") or "all")
+
+
+@cache
+def _columns(asset: str) -> str:
+    """A digest of our own columns in an asset's tables. Rows from a release that had others cannot be published."""
+    tables = STUDY_OF[asset].tables(Extensions()) if asset in STUDY_OF else {}
+    names = (name for name in (asset, *ASSETS[asset].also_fills) if name in tables)
+    return fingerprint([[column.name for column in tables[name].columns] for name in names])

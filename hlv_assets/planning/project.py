@@ -1,7 +1,7 @@
 """A project: a folder, its settings, and the users' code that they name."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hlv_assets.config.loading import load_config
@@ -15,11 +15,15 @@ from hlv_assets.studies.listed import ProjectConfig
 
 @dataclass(frozen=True)
 class Project:
-    """`pinned` settings came from flags, not from `hlv.yaml`."""
+    """`pinned` settings came from flags, not from `hlv.yaml`.
+
+    `in_a_hurry`, as a sensor is, it raises `ChecksumsPendingError` instead of reading a large checkpoint.
+    """
 
     layout: Layout
     config: Config
     pinned: bool = False
+    in_a_hurry: bool = False
 
     @classmethod
     def open(cls, folder: str | Path | None = None) -> "Project":
@@ -31,7 +35,7 @@ class Project:
 
     def reopened(self) -> "Project":
         """With the settings as they are now: a step can outlive the ones that it started with."""
-        return self if self.pinned else Project.open(self.layout.root)
+        return self if self.pinned else replace(self, config=Project.open(self.layout.root).config)
 
     def extensions(self) -> Extensions:
         """Run the users' code, unless this process has already run it as it is now."""

@@ -1,49 +1,60 @@
-"""Deletes the results of earlier settings. Imports are never touched."""
+"""Finds the stored work that the current settings do not use. Imports are never among it."""
 
-import shutil
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hlv_assets.errors import HlvError
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
-from hlv_assets.store.locks import try_lock
+from hlv_assets.planning.staleness import what_changed
+from hlv_assets.planning.work import Work
 from hlv_assets.store.shard_set import ShardSet
+from hlv_assets.studies.base import ModelAsset
 
 
 @dataclass(frozen=True)
 class Obsolete:
-    """Shards with units that the current settings do not use, and the keys that they do."""
+    """Units of one set that the current settings do not use. `doubt` says why they may be wanted all the same."""
 
     shards: ShardSet
-    keep: set[str]
-    count: int
+    keys: set[str]
+    reason: str
+    doubt: str | None = None
 
 
 def obsolete(plan: Plan) -> list[Obsolete]:
-    needed: dict[str, set[str]] = defaultdict(set)
-    for asset in ASSETS:
-        for work in (work for partition in plan.partitions(asset) for work in plan.work(asset, partition)):
-            if work.model.revision is None and not work.model.config.hosted:
-                raise HlvError(
-                    f"'{work.model.alias}' has no locked revision, so its results cannot be told from old ones. "
-                    "Run `hlv run` first, or take the model out of hlv.yaml."
-                )
-            needed[work.shards.fingerprint].update(work.keys)
-    found = ((shards, needed[shards.fingerprint]) for shards in ShardSet.all(plan.project.layout.shards))
-    return [Obsolete(shards, keep, count) for shards, keep in found if (count := len(shards.shard_of.keys() - keep))]
+    """Refuses to answer while it would have to guess which work is current."""
+    if not plan.studies:
+        raise HlvError(f"{plan.project.layout.config}: no study is switched on, so nothing is pruned. Is it cut off?")
+    works = [work for each in plan.everything() for work in plan.work(*each)]
+    by_settings = defaultdict(list)
+    for work in works:
+        if not work.model.is_resolved:
+            raise HlvError(
+                f"hlv.lock has no locked {'dtype' if work.model.revision else 'revision'} for '{work.model.alias}', so "
+                "its results cannot be told from old ones. Restore hlv.lock, or run `hlv run` first."
+            )
+        by_settings[work.shards.fingerprint].append(work)
+    found = []
+    for shards in ShardSet.all(plan.project.layout.shards):
+        users = by_settings[shards.fingerprint]
+        unused = shards.shard_of.keys() - {key for work in users for key in work.keys}
+        # Until the traces are written, nobody knows which readings they need.
+        if unused and not any(work.awaited for work in users):
+            found.append(_explained(plan, shards, unused, users, works))
+    return found
 
 
-def delete(entry: Obsolete) -> None:
-    """Delete the units that were counted. Any that have arrived since are kept."""
-    old = entry.shards
-    if not (lock := try_lock(old.lock)):
-        raise HlvError(f"{old.folder}: a run is adding to these results. Prune when it has ended.")
-    try:
-        now = ShardSet(old.folder.parents[1], old.kind, old.settings)
-        if keep := (entry.keep | (now.shard_of.keys() - old.shard_of.keys())) & now.shard_of.keys():
-            now.keep_only(keep)
-        else:
-            shutil.rmtree(now.folder)
-    finally:
-        lock.release()
+def _explained(plan: Plan, shards: ShardSet, keys: set[str], users: Sequence[Work], works: Sequence[Work]) -> Obsolete:
+    active = {a.work.kind for name, a in ASSETS.items() if isinstance(a, ModelAsset) and plan.study(name)}
+    if shards.kind not in active:
+        return Obsolete(shards, keys, "its study is switched off", "the study may be switched on again")
+    alias = shards.alias
+    successors = users or [work for work in works if (work.model.alias, work.shards.kind) == (alias, shards.kind)]
+    if not successors:
+        is_listed = alias in plan.project.config.models
+        return Obsolete(shards, keys, "the model no longer has this role" if is_listed else "not in hlv.yaml")
+    reason = "inputs that are no longer used" if users else what_changed(plan, shards, successors[0].shards)
+    replaced = not any(work.missing or work.awaited for work in successors)
+    return Obsolete(shards, keys, reason, None if replaced else "what replaces it is not computed yet")

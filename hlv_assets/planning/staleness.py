@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.failures import last_failure
+from hlv_assets.planning.folders import changed_files
 from hlv_assets.planning.graph import ASSETS, STUDY_OF, ancestors
 from hlv_assets.planning.plan import AssetPartition, Plan
+from hlv_assets.store.shard_set import ShardSet
 from hlv_assets.studies.base import Assumptions, ModelAsset, Partition
 
 _NAMED = 6
@@ -32,9 +34,8 @@ def refusal(plan: Plan, asset: str, partition: Partition, unmet: Sequence[AssetP
     for name in dict.fromkeys(each.asset for each in unmet):
         own = [each for each in unmet if each.asset == name]
         keys = [each.partition.key for each in own if each.partition.key]
-        more = f" and {len(keys) - _NAMED} more" if len(keys) > _NAMED else ""
         state = "stale" if any(plan.was_built(*each) for each in own) else "missing"
-        states.append(f"`{name}` is {state}" + (f" for {', '.join(keys[:_NAMED])}{more}" if keys else ""))
+        states.append(f"`{name}` is {state}" + (f" for {_some(keys)}" if keys else ""))
     return (
         f"{AssetPartition(asset, partition)} is left as it was, since {'; '.join(states)}. "
         "Materialize those first: `hlv run` and the job `backfill` do it in order."
@@ -66,6 +67,17 @@ def changed_settings(old: Assumptions, new: Assumptions) -> list[str]:
         elif before != after:
             changed.append(name)
     return changed
+
+
+def what_changed(plan: Plan, old: ShardSet, new: ShardSet) -> str:
+    """Why a model's work is no longer current. For a checkpoint in a folder, it names the files."""
+    files = changed_files(plan.project.layout, old.settings["revision"], new.settings["revision"])
+    names = sorted(changed_settings(dict(old.settings), dict(new.settings)))
+    return "changed: " + ", ".join(f"{n} ({_some(files)})" if n == "revision" and files else n for n in names)
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
 
 
 def _can_do_without(plan: Plan, read: AssetPartition) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hlv_assets.planning.failures import Failure, last_failure
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
-from hlv_assets.planning.staleness import changed_settings
+from hlv_assets.planning.staleness import what_changed
 from hlv_assets.planning.tasks import Scope
 from hlv_assets.planning.work import Work
 from hlv_assets.store.shard_set import ShardSet
@@ -75,13 +75,13 @@ def _model_line(plan: Plan, asset: ModelAsset, alias: str, partitions: Sequence[
     tokens, at_most = asset.work.cost(study, partitions, missing)
     spent = next((each.spent for each in [work.shards for work in works] + earlier if each.notes), None)
     seconds = tokens * spent.seconds / spent.tokens if spent and spent.tokens else None
-    return Line(asset.name, alias, total - missing, missing, _why(works, earlier), tokens, at_most, seconds)
+    return Line(asset.name, alias, total - missing, missing, _why(plan, works, earlier), tokens, at_most, seconds)
 
 
-def _why(works: Sequence[Work], earlier: Sequence[ShardSet]) -> str:
+def _why(plan: Plan, works: Sequence[Work], earlier: Sequence[ShardSet]) -> str:
     work = next(work for work in works if work.missing or work.awaited)
     if work.shards.shard_of:
         return "new or changed inputs, or an unfinished run"
     if not (filled := [shards for shards in earlier if shards.shard_of]):
         return "not run yet"
-    return "changed: " + ", ".join(sorted(changed_settings(dict(filled[0].settings), dict(work.shards.settings))))
+    return what_changed(plan, filled[0], work.shards)

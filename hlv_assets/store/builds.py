@@ -9,9 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 from hlv_assets.files.write import atomic
 from hlv_assets.store.layout import write_json
+from hlv_assets.store.rows import write_batches
 from hlv_assets.store.schema import Table
 from hlv_assets.store.sql import Tables, literal
 
@@ -60,9 +62,12 @@ def save_build(con: duckdb.DuckDBPyConnection, build: Build, tables: Tables, sch
     """Write the files, then switch to them by replacing the manifest. The caller holds the tables' lock."""
     rows = {}
     for name, content in tables.items():
-        con.register("new_rows", content)
         with atomic(build.file(name)) as temporary:
-            schema[name].conform(con.table("new_rows")).to_parquet(str(temporary), use_tmp_file=False)
+            if isinstance(content, pa.RecordBatchReader):
+                write_batches(temporary, content)
+            else:
+                con.register("new_rows", content)
+                schema[name].conform(con.table("new_rows")).to_parquet(str(temporary), use_tmp_file=False)
         rows[name] = con.sql(f"SELECT count(*) FROM {scan([build.file(name)])}").fetchall()[0][0]
     sizes = {name: build.file(name).stat().st_size for name in tables}
     manifest = {"version": build.version, "assumptions": build.assumptions, "where": build.where}

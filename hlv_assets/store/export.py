@@ -1,24 +1,39 @@
 """Writes a published table to a file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
-import pyarrow.parquet as pq
+from duckdb import DuckDBPyConnection
 
 from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.files.write import atomic, write_csv, write_jsonl
 from hlv_assets.store.database import open_published
 from hlv_assets.store.layout import Layout
+from hlv_assets.store.rows import write_batches
+from hlv_assets.store.sql import COPYING_MEMORY_LIMIT, limit_memory
 
 SUFFIXES = (".jsonl", ".csv", ".parquet")
+BATCH_ROWS = 256
+
+
+@contextmanager
+def exporting(layout: Layout) -> Iterator[DuckDBPyConnection]:
+    """The published results, on a connection whose memory does not grow with them."""
+    with TemporaryDirectory(prefix="hlv-") as spill, open_published(layout) as con:
+        limit_memory(con, Path(spill), COPYING_MEMORY_LIMIT)
+        con.execute("SET threads = 1")
+        yield con
 
 
 def export_table(layout: Layout, name: str, path: Path) -> None:
-    with open_published(layout) as con:
+    with exporting(layout) as con:
         if name not in (names := [row[0] for row in con.sql("SHOW TABLES").fetchall()]):
             raise HlvError(f"--table: there is no table '{name}'. {suggestion(name, names)}")
         quoted = name.replace('"', '""')
-        write_rows(con.sql(f'FROM "{quoted}"').to_arrow_reader(), path)
+        write_rows(con.sql(f'FROM "{quoted}"').to_arrow_reader(BATCH_ROWS), path)
 
 
 def write_rows(batches: pa.RecordBatchReader, path: Path) -> None:
@@ -30,8 +45,7 @@ def write_rows(batches: pa.RecordBatchReader, path: Path) -> None:
         case ".csv":
             write_csv(path, batches.schema.names, rows)
         case ".parquet":
-            with atomic(path) as temporary, pq.ParquetWriter(temporary, batches.schema) as writer:
-                for batch in batches:
-                    writer.write_batch(batch)
+            with atomic(path) as temporary:
+                write_batches(temporary, batches)
         case _:
             raise HlvError(f"{path}: the name must end in one of {', '.join(SUFFIXES)}.")

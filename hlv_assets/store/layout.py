@@ -84,6 +84,10 @@ class Layout:
         return self.store / "imports"
 
     @property
+    def trash(self) -> Path:
+        return self.store / "trash"
+
+    @property
     def tables(self) -> Path:
         return self.store / "tables" / self.results
 

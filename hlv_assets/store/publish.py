@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +13,11 @@ import duckdb
 
 from hlv_assets.store.builds import SHARED_TABLES, Build, select
 from hlv_assets.store.database import attach, is_lock_conflict, unreadable
+from hlv_assets.store.edits import differs, set_aside, stamp, users_own, vouch_for, was_touched
 from hlv_assets.store.layout import FORMAT_VERSION, Layout
 from hlv_assets.store.macros import macros_to_publish, publish_macros
 from hlv_assets.store.schema import Table
-from hlv_assets.store.sql import connect, literal
+from hlv_assets.store.sql import COPYING_MEMORY_LIMIT, connect, literal
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,16 @@ def publish(layout: Layout, contents: Contents) -> bool:
     return False
 
 
+def edited_tables(layout: Layout, contents: Contents) -> list[str]:
+    """Our tables that someone has changed in the database, as far as that can be seen at this moment."""
+    with suppress(duckdb.Error), connect() as con:
+        if layout.database.exists() and was_touched(layout):
+            attach(con, layout.database, read_only=True)
+            remade = [table.name for table in _tables_to_create(con, contents)]
+            return sorted({*_edited(con, contents), *({entry[0] for entry in _published(con)} & set(remade))})
+    return []
+
+
 def is_held(path: Path) -> bool:
     """Whether a writer has the database open."""
     with ExitStack() as stack:
@@ -69,7 +80,13 @@ def _publish(layout: Layout, contents: Contents) -> bool:
     path = layout.database.resolve()
     wal = path.with_name(f"{path.name}.wal")
     try:
-        if path.exists() and _is_current(path, contents, replay=wal.exists()):
+        if wal.exists() and path.exists():
+            _replay(path)
+        seen = stamp(path) if path.exists() else None
+        touched = seen is not None and was_touched(layout)
+        if seen and _is_current(layout, contents, touched=touched):
+            if touched:
+                vouch_for(layout, seen)
             return True
     except duckdb.Error as error:
         if is_lock_conflict(error):
@@ -87,12 +104,15 @@ def _publish(layout: Layout, contents: Contents) -> bool:
             with copy.open("wb") as target:
                 shutil.copyfileobj(live, target, 1 << 22)
             shutil.copymode(path, copy)
+            touched = was_touched(layout)
         elif wal.exists():
             raise unreadable(path, duckdb.IOException(f"it is missing, but {wal.name} is there"))
-        _update(layout, copy, contents)
+        _update(layout, copy, contents, touched=touched)
         with copy.open("rb") as finished:
             os.fsync(finished.fileno())
+        written = stamp(copy)
         copy.replace(path)
+        vouch_for(layout, written)
     return True
 
 
@@ -110,27 +130,40 @@ def _discard(copy: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _is_current(path: Path, contents: Contents, *, replay: bool) -> bool:
-    """With `replay`, first fold in the log that a crashed writer left: under a swapped file it would not open."""
+def _replay(path: Path) -> None:
+    """Fold in the log that a crashed writer left: under a swapped file it would not open."""
     with connect() as con:
-        attach(con, path, read_only=not replay)
-        if replay:
-            con.execute("CHECKPOINT")
+        attach(con, path, read_only=False)
+        con.execute("CHECKPOINT")
+
+
+def _is_current(layout: Layout, contents: Contents, *, touched: bool) -> bool:
+    with connect(layout.scratch, COPYING_MEMORY_LIMIT) as con:
+        attach(con, layout.database.resolve(), read_only=True)
         if _published(con) != set(_entries(contents.builds)):
             return False
-        return not _tables_to_create(con, contents) and not macros_to_publish(con, contents.macros)
+        if _tables_to_create(con, contents) or macros_to_publish(con, contents.macros):
+            return False
+        return not touched or not (_users_own(con, contents) or _edited(con, contents))
 
 
-def _update(layout: Layout, copy: Path, contents: Contents) -> None:
-    with connect(layout.scratch) as con:
+def _update(layout: Layout, copy: Path, contents: Contents, *, touched: bool) -> None:
+    """In a database that others have `touched`, no table is taken on trust."""
+    with connect(layout.scratch, COPYING_MEMORY_LIMIT) as con:
         con.execute(f"ATTACH {literal(str(copy))} AS results (STORAGE_VERSION '{STORAGE_VERSION}'); USE results")
+        for name, kind in _users_own(con, contents):
+            set_aside(con, name, kind)
+        if edited := _edited(con, contents) if touched else []:
+            log.warning(f"{layout.database.name}: restoring {', '.join(edited)}, which another program changed.")
+        unknown = _outdated(con, contents) if touched else set()
+        absent = {table.name for table in _tables_to_create(con, contents)}
         con.execute(f"BEGIN; {_BOOKKEEPING}")
-        for table in _tables_to_create(con, contents):
-            con.execute(f"DROP TABLE IF EXISTS {table.name}; DELETE FROM hlv.parts WHERE table_name = '{table.name}'")
-            table.create(con)
+        for name in sorted({*absent, *edited, *unknown}):
+            con.execute(f"DROP TABLE IF EXISTS {name}; DELETE FROM hlv.parts WHERE table_name = '{name}'")
+            contents.tables[name].create(con)
         publish_macros(con, contents.macros)
         wanted, published = _entries(contents.builds), _published(con)
-        for name in sorted({entry[0] for entry in published ^ set(wanted)} & contents.tables.keys()):
+        for name in sorted(_outdated(con, contents)):
             whole = name in SHARED_TABLES
             old = [entry[3] for entry in published - set(wanted) if entry[0] == name]
             new = [build for entry, build in wanted.items() if entry[0] == name and (whole or entry not in published)]
@@ -157,11 +190,27 @@ def _published(con: duckdb.DuckDBPyConnection) -> set[Entry]:
         return set()
 
 
+def _outdated(con: duckdb.DuckDBPyConnection, contents: Contents) -> set[str]:
+    """Our tables that were filled from other builds than the current ones."""
+    return {entry[0] for entry in _published(con) ^ set(_entries(contents.builds))} & contents.tables.keys()
+
+
+def _edited(con: duckdb.DuckDBPyConnection, contents: Contents) -> list[str]:
+    """Our tables that were filled from the current builds, but hold other rows."""
+    others = _outdated(con, contents) | {table.name for table in _tables_to_create(con, contents)}
+    return [t.name for t in contents.tables.values() if t.name not in others and differs(con, t, contents.builds)]
+
+
+def _users_own(con: duckdb.DuckDBPyConnection, contents: Contents) -> list[tuple[str, str]]:
+    return users_own(con, contents.tables.values(), {entry[0] for entry in _published(con)})
+
+
 def _tables_to_create(con: duckdb.DuckDBPyConnection, contents: Contents) -> list[Table]:
     """Our tables that are absent, or that have other columns than they should."""
     query = """
-        SELECT table_name, list(column_name ORDER BY column_index) FROM duckdb_columns()
+        SELECT table_name, list((column_name, data_type) ORDER BY column_index) FROM duckdb_columns()
         WHERE database_name = 'results' AND schema_name = 'main' GROUP BY ALL
     """
     present = dict(con.sql(query).fetchall())
-    return [t for t in contents.tables.values() if present.get(t.name) != [column.name for column in t.columns]]
+    wanted = {t.name: [(c.name, str(duckdb.sqltype(c.type))) for c in t.columns] for t in contents.tables.values()}
+    return [table for table in contents.tables.values() if present.get(table.name) != wanted[table.name]]

@@ -1,13 +1,18 @@
 """From Python rows to a published table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from hlv_assets.store.schema import Table
 
 Row = dict[str, Any]
+
+BATCH_CHARACTERS = 8_000_000
+_OTHER_VALUE = 100
 
 _SCALARS = {
     "VARCHAR": pa.large_string(),
@@ -19,6 +24,25 @@ _SCALARS = {
 _TYPES = _SCALARS | {f"{name}[]": pa.list_(kind) for name, kind in _SCALARS.items()}
 
 
+def batched(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Rows in lists of a bounded size, however long their texts are."""
+    batch, size = list[Row](), 0
+    for row in rows:
+        batch.append(row)
+        size += sum(len(value) if isinstance(value, str) else _OTHER_VALUE for value in row.values())
+        if size >= BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def as_stream(table: Table, rows: Iterable[Row]) -> pa.RecordBatchReader:
+    """As `as_table`, for rows that memory should not hold all at once."""
+    batches = (batch for some in batched(rows) for batch in as_table(table, some).to_batches())
+    return pa.RecordBatchReader.from_batches(as_table(table, []).schema, batches)
+
+
 def as_table(table: Table, rows: Iterable[Mapping[str, Any]]) -> pa.Table:
     """Rows as a published table: its columns alone, with NULL for NaN."""
     rows = list(rows)
@@ -28,3 +52,10 @@ def as_table(table: Table, rows: Iterable[Mapping[str, Any]]) -> pa.Table:
             for column in table.columns
         }
     )
+
+
+def write_batches(path: Path, batches: pa.RecordBatchReader, **options: Any) -> None:
+    """Write Parquet with a row group for each batch, so that neither its writer nor its readers hold more."""
+    with pq.ParquetWriter(path, batches.schema, **options) as writer:
+        for batch in batches:
+            writer.write_batch(batch)

@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections import defaultdict
+import shutil
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 SUMMARY_COLUMNS = ("key", "digest", "n_words")
 """The columns that the index repeats, where a shard has them, so that planning opens no shard."""
+
+_LABEL_ADVICE = "Delete it: the next run that needs it writes it again."
 
 
 class Spent(NamedTuple):
@@ -48,7 +51,7 @@ class ShardSet:
     def all(cls, shards: Path, kind: str = "*", model: str | None = None) -> list["ShardSet"]:
         """The stored sets, or those last filled for a model, the most recently used first."""
         paths = sorted(shards.glob(f"{kind}/*/settings.json"), key=lambda path: -path.stat().st_mtime)
-        labels = [read_json(path, "Delete it: the next run that needs it writes it again.") for path in paths]
+        labels = [read_json(path, _LABEL_ADVICE) for path in paths]
         return [cls(shards, x["kind"], x["settings"]) for x in labels if model in (None, x["model"])]
 
     @property
@@ -60,6 +63,15 @@ class ShardSet:
     def drafts(self) -> Path:
         """The folder for what has been generated of unfinished units."""
         return self.folder / "unfinished"
+
+    @property
+    def alias(self) -> str:
+        """The model that last worked on it."""
+        return read_json(self.folder / "settings.json", _LABEL_ADVICE).get("model", "")
+
+    def at(self, shards: Path) -> "ShardSet":
+        """A new look at the set of these settings in a folder of shards."""
+        return ShardSet(shards, self.kind, self.settings)
 
     def label(self, model: str) -> None:
         write_json(self.folder / "settings.json", {"kind": self.kind, "model": model, "settings": self.settings})
@@ -97,20 +109,32 @@ class ShardSet:
         tables = (self._read(shard, wanted).select(schema.names) for shard, wanted in sorted(by_shard.items()))
         return pa.concat_tables([schema.empty_table(), *(table.cast(schema) for table in tables)])
 
-    def keep_only(self, keys: Collection[str]) -> None:
-        """Delete every other unit. The caller holds the lock."""
-        held = defaultdict(list)
+    def size(self, keys: Collection[str]) -> tuple[int, float]:
+        """The bytes that some stored units take, and the seconds that they cost, as shares of their shards'."""
+        counts = Counter(self.shard_of[key] for key in keys)
+        shares = [(self.notes[shard], count / self.notes[shard]["units"]) for shard, count in counts.items()]
+        n_bytes = sum(notes["stamp"][0] * share for notes, share in shares)
+        return round(n_bytes), sum(notes["seconds"] * share for notes, share in shares)
+
+    def move(self, keys: Collection[str], target: "ShardSet") -> None:
+        """Move some units to the same set in another place. Each is there before it goes. The caller holds the lock."""
+        if not (target.folder / "settings.json").exists():
+            target.label(self.alias)
+        going, staying = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
         for key, shard in self.shard_of.items():
-            if key in keys:
-                held[shard].append(key)
+            (going if key in keys else staying)[shard].append(key)
         for shard, notes in self.notes.items():
-            if len(held[shard]) == notes["units"]:
-                continue
-            if held[shard]:
-                share = len(held[shard]) / notes["units"]
-                cost = {"tokens": round(notes["tokens"] * share), "seconds": notes["seconds"] * share}
-                write_shard(self.folder, self._read(shard, held[shard]), {"versions": notes["versions"], **cost})
-            (self.folder / shard).unlink()
+            if len(going[shard]) == notes["units"]:
+                shutil.move(self.folder / shard, target.folder / shard)
+            elif len(staying[shard]) < notes["units"]:
+                for folder, part in ((target.folder, going[shard]), (self.folder, staying[shard])):
+                    share = len(part) / notes["units"]
+                    cost = {"tokens": round(notes["tokens"] * share), "seconds": notes["seconds"] * share}
+                    if part:
+                        write_shard(folder, self._read(shard, part), {"versions": notes["versions"], **cost})
+                (self.folder / shard).unlink()
+        if not shard_paths(self.folder) and not self.drafts.exists():
+            shutil.rmtree(self.folder)
 
     def _read(self, shard: str, keys: list[str]) -> pa.Table:
         try:

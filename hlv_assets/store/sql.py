@@ -10,11 +10,17 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-Tables: TypeAlias = "dict[str, duckdb.DuckDBPyRelation | pd.DataFrame | pa.Table]"
-"""Rows by the name of the table that they fill. Columns are matched by name and cast to the schema's types."""
+Tables: TypeAlias = "dict[str, duckdb.DuckDBPyRelation | pd.DataFrame | pa.Table | pa.RecordBatchReader]"
+"""Rows by the name of the table that they fill. Columns are matched by name and cast to the schema's types.
+
+A stream of batches, which is for long texts, must have them already.
+"""
 
 MEMORY_LIMIT = "1GB"
 """DuckDB spills to disk past this, which keeps a grid of any size within a laptop's memory."""
+
+COPYING_MEMORY_LIMIT = "400MB"
+"""For work that only passes rows on. DuckDB would fill any amount with texts that it has already read."""
 
 
 @cache
@@ -30,13 +36,17 @@ def sql_text(name: str) -> str:
     return (sql_folder() / name).read_text(encoding="utf-8")
 
 
-def connect(spill_folder: Path | None = None) -> duckdb.DuckDBPyConnection:
+def connect(spill_folder: Path | None = None, memory: str = MEMORY_LIMIT) -> duckdb.DuckDBPyConnection:
     """An in-memory connection. Its memory is bounded if it has a folder to spill to."""
     con = duckdb.connect()
     con.execute("SET enable_progress_bar = false")
     if spill_folder:
-        con.execute(f"SET memory_limit = '{MEMORY_LIMIT}'; SET temp_directory = {literal(str(spill_folder))}")
+        limit_memory(con, spill_folder, memory)
     return con
+
+
+def limit_memory(con: duckdb.DuckDBPyConnection, spill_folder: Path, memory: str) -> None:
+    con.execute(f"SET memory_limit = '{memory}'; SET temp_directory = {literal(str(spill_folder))}")
 
 
 def literal(text: str) -> str:

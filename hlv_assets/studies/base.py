@@ -150,6 +150,9 @@ class ModelWork(ABC, Generic[P]):
     role: str
     """The model's role, as the table `models` names it."""
 
+    kind: str
+    """The folder of its shards."""
+
     schema: pa.Schema
     """The columns of the stored rows. One is `key`."""
 

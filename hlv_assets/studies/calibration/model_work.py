@@ -16,6 +16,7 @@ class Answering(ModelWork[CalibrationPlan]):
     """A unit is one trace with its probes: see `collect.Unit`."""
 
     role = "calibration"
+    kind = "probes"
     schema = PROBE_SCHEMA
 
     def units(self, plan: CalibrationPlan, partition: Partition) -> list[Work]:

@@ -3,7 +3,7 @@
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from hlv_assets.store.rows import as_table
+from hlv_assets.store.rows import as_stream, as_table
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.base import INPUTS, SUMMARY, Partition, Study, model_asset, table_asset
 from hlv_assets.studies.checks import read_checks
@@ -41,21 +41,25 @@ def traces(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) ->
     """A source's chain of thought for each item: written by a model, imported, or altered into a control."""
     source, tables = plan.sources[partition.owner], sql.tables()
     unknown = dict.fromkeys(column.name for column in tables["traces"].columns)
-    keys = ({"dataset": t.item.dataset, "uid": t.item.uid, "replicate": t.replicate} for t in source.traces)
-    loaded = zip(keys, source.load(source.traces), strict=True)
-    rows = (unknown | row | key | {"cot_source": source.name} for key, row in loaded)
+    rows = (
+        unknown | row | {"dataset": item.dataset, "uid": item.uid, "replicate": replicate, "cot_source": source.name}
+        for (item, replicate, *_), row in source.stream(source.traces)
+    )
     about = {"cot_source": source.name, "kind": source.kind, "control": source.control}
     about["base_source"] = plan.origin(partition).source if source.control else None
-    return {"traces": as_table(tables["traces"], rows), "sources": as_table(tables["sources"], [about])}
+    return {"traces": as_stream(tables["traces"], rows), "sources": as_table(tables["sources"], [about])}
 
 
 @table_asset(WRITE, deps=("traces",), settings=("cross_cot.num_chunks", "cross_cot.method"))
 def prefixes(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     """Where each trace is cut into steps, from no reasoning at step 0 to the whole trace."""
-    rows = con.sql("SELECT dataset, uid, cot_source, replicate, reasoning FROM traces").to_arrow_table()
-    steps = [cuts(text.as_py(), plan.config.num_chunks, plan.config.method) for text in rows["reasoning"]]
-    con.register("cut", rows.append_column("cuts", pa.array(steps, pa.list_(pa.list_(pa.int32())))))
-    each = "SELECT * EXCLUDE (reasoning, cuts), generate_subscripts(cuts, 1) - 1 AS step, unnest(cuts) AS cut FROM cut"
+    batches = con.sql("SELECT dataset, uid, cot_source, replicate, reasoning FROM traces").to_arrow_reader(256)
+    names, steps = [batches.schema.empty_table().drop_columns("reasoning")], []
+    for batch in batches:
+        names.append(pa.table(batch.drop_columns("reasoning")))
+        steps += [cuts(text.as_py(), plan.config.num_chunks, plan.config.method) for text in batch["reasoning"]]
+    con.register("cut", pa.concat_tables(names).append_column("cuts", pa.array(steps, pa.list_(pa.list_(pa.int32())))))
+    each = "SELECT * EXCLUDE (cuts), generate_subscripts(cuts, 1) - 1 AS step, unnest(cuts) AS cut FROM cut"
     return {"prefixes": con.sql(f"SELECT *, cut[1] AS n_units, cut[2] AS end_offset FROM ({each}) AS steps")}
 
 
@@ -82,7 +86,8 @@ def metrics(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tab
     """Each reading scored against the human labels, and the cell's means at each step, with intervals."""
     scored = item_metrics(con, plan.config.protocol, plan.metrics)
     con.register("item_metrics", scored["item_metrics"])
-    return {**cell_metrics(con, plan.bootstrap, plan.metrics), **scored}
+    marked = "SELECT dataset, count(DISTINCT uid) FROM logits WHERE other_prompt GROUP BY dataset"
+    return {**cell_metrics(con, plan.bootstrap, plan.metrics, dict(con.sql(marked).fetchall())), **scored}
 
 
 @table_asset(
@@ -115,7 +120,8 @@ def step_calibration(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnectio
 )
 def anova(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     """How much of the variance among the cells is the reader's, and how much the source's. Controls stay out."""
-    return grid_tables(con, plan.bootstrap, plan.metrics)
+    marked = con.sql("SELECT DISTINCT dataset, model, cot_source FROM metrics WHERE n_other_prompt > 0").fetchall()
+    return grid_tables(con, plan.bootstrap, plan.metrics, marked)
 
 
 STUDY = Study(

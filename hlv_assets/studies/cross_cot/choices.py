@@ -4,3 +4,5 @@ from typing import Literal
 
 Method = Literal["token", "sentence", "char"]
 ProbabilityMode = Literal["linear", "softmax", "proportional"]
+
+MOST_CHUNKS = 10_000

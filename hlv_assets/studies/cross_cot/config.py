@@ -28,7 +28,7 @@ class CrossCotConfig(Section):
         [], description="Each adds a source named `<source>:<control>` for every source."
     )
     max_new_tokens: int = Field(32768, ge=1, description="The cap on a trace and its answer.")
-    replicates: int = Field(1, ge=1, description="Traces that each source samples per item.")
+    replicates: int = Field(1, ge=1, le=10_000, description="Traces that each source samples per item.")
     seed: int = Field(0, ge=0, description="Together with the item and the replicate, it seeds a trace.")
     reason_first: str = Field(
         "Explain your reasoning step by step first, and only then name the option that you choose.",

@@ -1,9 +1,12 @@
 """`hlv import`: traces become a source with no model behind it, and logits become cells."""
 
+import dataclasses
 import json
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -13,45 +16,122 @@ from hlv_assets.errors import HlvError
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.project import Project
 from hlv_assets.store.rows import Row
+from hlv_assets.store.trash import Bin
 from hlv_assets.studies.cross_cot.config import CrossCotSettings
 from hlv_assets.studies.cross_cot.datasets import load_items, read_items
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
+from hlv_assets.studies.cross_cot.import_parquet import Description, ImportFile
 from hlv_assets.studies.cross_cot.import_store import Imports
+from hlv_assets.studies.cross_cot.imported_prompts import has_other_options, is_other_prompt
 from hlv_assets.studies.cross_cot.items import Item
-from hlv_assets.studies.cross_cot.released import FIELDS, ReleasedRecord, read_released
+from hlv_assets.studies.cross_cot.released import FIELDS, ReleasedRecord, stream_released
 
 log = logging.getLogger(__name__)
 
 LABEL_TOLERANCE = 0.011
 """Distributions that are rounded to two decimals still match."""
 
+_NAMES = ("model", "cot_source", "dataset", "uid", "replicate")
+
 
 def import_file(
     project: Project, path: Path, *, source: str | None, model: str | None, dataset: str | None, replace: bool
 ) -> list[Row]:
-    """Store the whole file or nothing. Returns the rows that were new. Names given here override the records' own."""
-    records = read_released(path, need=("dataset",), dataset=dataset)
+    """Store the whole file or nothing. Names given here override the records' own.
+
+    Returns the names of the traces and logits that were new.
+    """
     with project.tables_lock():
-        imports = Imports(project.layout)
-        items = _known_items(project, imports, {record.dataset or "" for record in records})
-        new: dict[tuple[Any, ...], Row] = {}
-        for record in records:
-            for row in _rows(project, record, _item(project, items, record), source, model):
-                owner, slot = (row["model"], row["cot_source"]), (row["dataset"], row["uid"], row["replicate"])
-                what = f"{'logits' if row['model'] else 'reasoning'} for '{row['uid']}'"
-                number = imports.rows.get(owner, {}).get(slot)
-                if number is not None and imports.digests[number] == row["digest"]:
-                    continue
-                if number is not None and not replace:
-                    raise record.record.error(
-                        f"other {what} came with an earlier import. Use --replace, or a new name."
-                    )
-                if new.setdefault((*owner, *slot), row)["digest"] != row["digest"]:
+        check = _Check(project, replace)
+        records = stream_released(path, need=("dataset",), dataset=dataset)
+        rows = (row for record in records for row in check.rows(record, source, model))
+        # Records that were imported before are stored again, so that each import can be undone by itself.
+        written = ImportFile.write(project.layout, rows, path.name, replaces=replace)
+        if check.new:
+            written.keep(project.layout)
+        written.path.unlink(missing_ok=True)
+    check.warn()
+    return [dict(zip(_NAMES, key, strict=True)) for key in check.new]
+
+
+def undo_import(project: Project, name: str) -> tuple[Description, Bin]:
+    """Move an import to the trash: the latest with this id or from a file of this name, or else the latest of all."""
+    with project.tables_lock():
+        if not (files := {file: file.describe() for file in reversed(Imports(project.layout).files)}):
+            raise HlvError(f"{project.layout.root}: has no imports.")
+        for file, described in files.items():
+            if not name or name == described.id or Path(name).name == described.file:
+                (thrown := Bin.new(project.layout)).add_import(file.path)
+                return described, thrown
+    raise HlvError(f"--undo: no import has the id or the file name '{name}'. `hlv import --list` shows them.")
+
+
+class _Check:
+    """Compares a file's records with the project, with earlier imports, and with each other."""
+
+    def __init__(self, project: Project, replace: bool) -> None:
+        self.project, self.replace, self.imports = project, replace, Imports(project.layout)
+        self.new: list[tuple[Any, ...]] = []
+        self._digests: dict[tuple[Any, ...], str] = {}
+        self._items = cache(self._known_items)
+        self._uids: dict[str, set[str]] = defaultdict(set)
+        self._other_prompts: list[str] = []
+
+    def rows(self, record: ReleasedRecord, source: str | None, model: str | None) -> Iterator[Row]:
+        item = _item(self.project, self._items(record.dataset or ""), record)
+        self._uids[item.dataset].add(item.uid)
+        if has_other_options(record.prompt, item):
+            raise record.record.error(
+                f"its InputQ offers other options than the prompt of the item '{item.uid}', or the same in another "
+                "order, so its letters mean something else. Import it as another dataset, or word the project's "
+                "prompt as it does. If only the wording differs, leave InputQ out."
+            )
+        if is_other_prompt(record.prompt, item):
+            self._other_prompts.append(record.record.where)
+        for row in _rows(self.project, record, item, source, model):
+            key = tuple(row[name] for name in _NAMES)
+            what = f"{'logits' if row['model'] else 'reasoning'} for '{row['uid']}'"
+            if key in self._digests:
+                if self._digests[key] != row["digest"]:
                     raise record.record.error(f"an earlier record has other {what} under the same names.")
-        if new:
-            imports.add(list(new.values()))
-    _warn_of_limits(project, records)
-    return list(new.values())
+                continue
+            self._digests[key] = row["digest"]
+            number = self.imports.rows.get((row["model"], row["cot_source"]), {}).get(key[2:])
+            if number is None:
+                self.new.append(key)
+            elif change := self._change(number, row, what):
+                if not self.replace:
+                    raise record.record.error(f"{change} came with an earlier import. Use --replace, or a new name.")
+                self.new.append(key)
+            else:
+                row["prompt"] = row["prompt"] or self.imports.prompts[number]
+            yield row
+
+    def warn(self) -> None:
+        for name, dataset in _listed(self.project).items():
+            if dataset.limit and (uids := self._uids[name]):
+                sample = {item.uid for item in load_items(name, dataset, self.project.layout.root)}
+                if outside := len(uids - sample):
+                    log.warning(
+                        f"{outside:,} of the items lie outside datasets.{name}.limit. They show once it is raised."
+                    )
+        if others := self._other_prompts:
+            log.warning(
+                f"In {len(others):,} record(s), first at {others[0]}, InputQ is not the project's prompt, so a "
+                "difference from other cells may be the prompt's. The tables mark such rows: see `other_prompt`."
+            )
+
+    def _change(self, number: int, row: Row, what: str) -> str | None:
+        if self.imports.digests[number] != row["digest"]:
+            return f"other {what}"
+        earlier = self.imports.prompts[number]
+        differs = row["prompt"] and row["prompt"] != earlier and (earlier or self.replace)
+        return f"another InputQ with the {what}" if differs else None
+
+    def _known_items(self, name: str) -> dict[str, Item]:
+        listed, root = _listed(self.project), self.project.layout.root
+        items = read_items(name, listed[name], root) if name in listed else self.imports.items.get(name, [])
+        return {item.uid: item for item in items}
 
 
 def _listed(project: Project) -> dict[str, DatasetConfig]:
@@ -59,24 +139,10 @@ def _listed(project: Project) -> dict[str, DatasetConfig]:
     return project.config.datasets
 
 
-def _warn_of_limits(project: Project, records: list[ReleasedRecord]) -> None:
-    for name, dataset in _listed(project).items():
-        if dataset.limit and (uids := {record.uid for record in records if record.dataset == name}):
-            sample = {item.uid for item in load_items(name, dataset, project.layout.root)}
-            if outside := len(uids - sample):
-                log.warning(f"{outside:,} of the items lie outside datasets.{name}.limit. They show once it is raised.")
-
-
-def _known_items(project: Project, imports: Imports, names: set[str]) -> dict[tuple[str, str], Item]:
-    listed = _listed(project)
-    found = (read_items(n, listed[n], project.layout.root) if n in listed else imports.items.get(n, []) for n in names)
-    return {(item.dataset, item.uid): item for items in found for item in items}
-
-
-def _item(project: Project, items: dict[tuple[str, str], Item], record: ReleasedRecord) -> Item:
+def _item(project: Project, items: dict[str, Item], record: ReleasedRecord) -> Item:
     """The item that a record is about. It must agree with what is known, or its options may be in another order."""
     dataset, error = record.dataset or "", record.record.error
-    item = items.get((dataset, record.uid))
+    item = items.get(record.uid)
     if item is None:
         if dataset in _listed(project):
             raise error(f"the dataset '{dataset}' of hlv.yaml has no item '{record.uid}'.")
@@ -86,7 +152,9 @@ def _item(project: Project, items: dict[tuple[str, str], Item], record: Released
         item = Item(
             dataset, record.uid, record.prompt or "", letters, record.label_dist, None, record.label_origin or "human"
         )
-        items[dataset, record.uid] = item
+        items[record.uid] = item
+    elif record.prompt and not item.prompt:
+        item = items[record.uid] = dataclasses.replace(item, prompt=record.prompt)
     for values in (record.label_dist, *(record.logits or ())):
         if values and len(values) != len(item.options):
             raise error(f"has {len(values)} options, but the item '{item.uid}' has {len(item.options)}.")

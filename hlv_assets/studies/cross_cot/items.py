@@ -8,7 +8,10 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class Item:
-    """`fields` holds the record's own values, which the file commands pass on."""
+    """`fields` holds the record's own values, which the file commands pass on.
+
+    `options` and the labels are in the order of the prompt's letters. `file_options` has the file's, if that differs.
+    """
 
     dataset: str
     uid: str
@@ -18,6 +21,7 @@ class Item:
     label_counts: tuple[int, ...] | None = None
     label_origin: Literal["human", "model"] = "human"
     fields: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    file_options: tuple[str, ...] | None = None
 
     @property
     def letters(self) -> str:

@@ -5,6 +5,8 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from hlv_assets.studies.base import Partition
 from hlv_assets.studies.cross_cot import sql
+from hlv_assets.studies.cross_cot.import_parquet import IMPORT_SCHEMA
+from hlv_assets.studies.cross_cot.imported_prompts import has_other_order, is_other_prompt
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.shard_schemas import READING_SCHEMA
 
@@ -29,6 +31,16 @@ def logits_of_readings(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnect
 
 
 def logits_of_imports(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> DuckDBPyRelation:
-    rows = list(plan.imports.rows[cell.model, cell.source or ""].values())
-    con.register("imported", plan.imports.take(rows, "dataset", "uid", "model", "cot_source", "replicate", "logits"))
+    """Each is compared with its item as that is now: the project's prompt may have changed since the import."""
+    imports, items = plan.imports, {(item.dataset, item.uid): item for item in plan.items}
+    slots = imports.rows[cell.model, cell.source or ""]
+    item_of = dict(sorted((number, items[slot[:2]]) for slot, number in slots.items() if slot[:2] in items))
+    rows = imports.take(list(item_of), "dataset", "uid", "model", "cot_source", "replicate", "prompt", "options")
+    compared = list(zip(rows["prompt"].to_pylist(), rows["options"].to_pylist(), item_of.values(), strict=True))
+    more = {
+        "logits": pa.chunked_array(list(imports.read(item_of, "logits")), IMPORT_SCHEMA.field("logits").type),
+        "other_prompt": pa.array([is_other_prompt(prompt, item) for prompt, _, item in compared], pa.bool_()),
+        "other_options": pa.array([has_other_order(*each) for each in compared], pa.bool_()),
+    }
+    con.register("imported", pa.table({name: rows[name] for name in rows.column_names[:-2]} | more))
     return con.sql(sql.text("logits_from_imports.sql"))

@@ -30,6 +30,7 @@ class Writing(ModelWork[CrossCotPlan]):
     """A unit is one trace: an item and a replicate."""
 
     role = "source"
+    kind = "traces"
     schema = TRACE_SCHEMA
 
     def units(self, plan: CrossCotPlan, partition: Partition) -> list[Work]:
@@ -62,6 +63,7 @@ class Reading(ModelWork[CrossCotPlan]):
     """A unit is all the steps of one trace but step 0, which is a unit of its own that all sources share."""
 
     role = "reader"
+    kind = "logits"
     schema = READING_SCHEMA
     unit = "readings"
 
@@ -139,7 +141,8 @@ def _item_prefixes(plan: CrossCotPlan, items: Iterator[ItemUnits]) -> Iterator[I
         texts: dict[str, dict[str, Any]] = {}
         for source in {source for units in batch for source, _ in units.values() if source}:
             own = {key: trace for units in batch for key, (name, trace) in units.items() if name == source}
-            texts |= dict(zip(own, plan.sources[source].load(list(own.values())), strict=True))
+            keys = {id(trace): key for key, trace in own.items()}
+            texts |= {keys[id(trace)]: row for trace, row in plan.sources[source].stream(list(own.values()))}
         for units in batch:
             item = next(iter(units.values()))[1].item
             cut = [

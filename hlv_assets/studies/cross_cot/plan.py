@@ -35,6 +35,8 @@ READ = Stage(
     sources="hlv_sources",
 )
 
+MOST_TRACES = 5_000_000
+
 _NAMES_IN_QUERIES = ("p", "q", "position", "repeat", "mode", "last_step", "label_dist", "label_counts")
 
 
@@ -69,8 +71,13 @@ class CrossCotPlan(StudyPlan):
     @cached_property
     def slots(self) -> dict[str, tuple[Item, int]]:
         """The item and the replicate of each trace that a model has to write, by the trace's key."""
-        items = (item for name in self.settings.datasets for item in self.datasets[name])
+        items = [item for name in self.settings.datasets for item in self.datasets[name]]
         replicates = range(self.config.replicates)
+        if len(replicates) > 1 and (total := len(items) * len(replicates)) > MOST_TRACES:
+            raise HlvError(
+                f"{self.project.layout.config}: cross_cot.replicates: asks each source for {total:,} traces, and the "
+                f"limit is {MOST_TRACES:,}. Lower it, or set a `limit` on the datasets."
+            )
         return {fingerprint(item.dataset, item.uid, item.prompt, n): (item, n) for item in items for n in replicates}
 
     @cached_property
@@ -113,7 +120,7 @@ class CrossCotPlan(StudyPlan):
         if model in self.reader_shards:
             found[f"reader {model}"] = dict(self.reader_shards[model].settings)
         elif model and source:
-            found[f"imported logits of {partition.key}"] = max(self.imports.rows[model, source].values())
+            found[f"imported logits of {partition.key}"] = self.imports.origins(model, source)
         return found
 
     def earlier_assumptions(self) -> Iterable[tuple[str, Any]]:

@@ -1,12 +1,13 @@
 """Reads the trace, chunk and logit files of the released CoT-HLV scripts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 from hlv_assets.files.record import Record, verbatim
-from hlv_assets.files.records import read_records
+from hlv_assets.files.records import stream_records
 from hlv_assets.files.values import fold, parse_list, parse_nested, shown
 from hlv_assets.studies.cross_cot.datasets.build import ID_FIELDS
 from hlv_assets.studies.cross_cot.datasets.config import MAX_OPTIONS, canonical_name
@@ -49,26 +50,37 @@ class ReleasedRecord:
 
 def read_released(path: Path, *, need: Collection[str], dataset: str | None = None) -> list[ReleasedRecord]:
     """Every record, or an error. Each must have the attributes in `need`. `dataset` serves those that name none."""
-    released = []
-    seen: dict[tuple[object, ...], Record] = {}
-    sizes: dict[tuple[str | None, str], tuple[int, Record]] = {}
-    for record in read_records(path, [name for names in FIELDS.values() for name in names]):
-        row = _read(record, dataset)
+    return list(stream_released(path, need=need, dataset=dataset))
+
+
+def stream_released(path: Path, *, need: Collection[str], dataset: str | None = None) -> Iterator[ReleasedRecord]:
+    """The same, one at a time. Only hashes of names are kept, so the file is read again to say where two clash."""
+
+    def rows() -> Iterator[ReleasedRecord]:
+        expected = [name for names in FIELDS.values() for name in names]
+        return (_read(record, dataset) for record in stream_records(path, expected))
+
+    seen, sizes = set[int](), dict[int, int]()
+    for number, row in enumerate(rows()):
         for attribute in need:
             if getattr(row, attribute) is None:
-                raise record.missing(*FIELDS[attribute])
-        first = seen.setdefault((row.dataset, row.uid, row.model, row.cot_source, row.replicate), record)
-        if first is not record:
-            raise record.error(
-                f"the uid {shown(row.uid)} is also at {first.where}. "
+                raise row.record.missing(*FIELDS[attribute])
+        key, size, earlier = _key(row), _option_count(row), islice(rows(), number)
+        if hash(key) in seen and (first := next((other for other in earlier if _key(other) == key), None)):
+            raise row.record.error(
+                f"the uid {shown(row.uid)} is also at {first.record.where}. "
                 "Remove one, or tell them apart by dataset, model, cot_source or replicate."
             )
-        if size := _option_count(row):
-            other_size, other = sizes.setdefault((row.dataset, row.uid), (size, record))
-            if size != other_size:
-                raise record.error(f"the item has {size} options here, but {other_size} at {other.where}.")
-        released.append(row)
-    return released
+        seen.add(hash(key))
+        if size and sizes.setdefault(hash(key[:2]), size) != size:
+            for other in islice(rows(), number):
+                if _key(other)[:2] == key[:2] and (theirs := _option_count(other)) not in (None, size):
+                    raise row.record.error(f"the item has {size} options here, but {theirs} at {other.record.where}.")
+        yield row
+
+
+def _key(row: ReleasedRecord) -> tuple[object, ...]:
+    return row.dataset, row.uid, row.model, row.cot_source, row.replicate
 
 
 def _read(record: Record, dataset: str | None) -> ReleasedRecord:

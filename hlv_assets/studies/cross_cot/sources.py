@@ -1,9 +1,10 @@
-"""The three kinds of CoT source. Each lists its traces without loading their text, and loads them on request.
+"""The three kinds of CoT source. Each lists its traces without loading their text, and streams them on request.
 
 A source's `settings` decide its traces, and `awaited` counts those that a model has yet to write.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -15,6 +16,7 @@ from hlv_assets.store.rows import Row
 from hlv_assets.studies.cross_cot.config import Control
 from hlv_assets.studies.cross_cot.controls import REDACTION_VERSION, donors, redact
 from hlv_assets.studies.cross_cot.import_store import Imports
+from hlv_assets.studies.cross_cot.imported_prompts import is_other_prompt
 from hlv_assets.studies.cross_cot.items import Item
 from hlv_assets.studies.cross_cot.shard_schemas import TRACE_SCHEMA
 
@@ -27,6 +29,10 @@ class TraceRef(NamedTuple):
     digest: str
     n_words: int
     address: Any
+
+
+Loaded = Iterator[tuple[TraceRef, Row]]
+"""Traces with their rows, in the order in which they are stored."""
 
 
 @dataclass
@@ -50,10 +56,14 @@ class ModelSource:
         digests, words = self.work.shards.column("digest"), self.work.shards.column("n_words")
         return [TraceRef(*slot, digests[key], words[key], key) for key, slot in self.slots.items() if key in digests]
 
-    def load(self, traces: Sequence[TraceRef]) -> list[Row]:
+    def stream(self, traces: Sequence[TraceRef]) -> Loaded:
         shards = self.work.shards
-        rows = {row["key"]: row for row in shards.rows((t.address for t in traces), TRACE_SCHEMA).to_pylist()}
-        return [rows[t.address] | {"fingerprint": fingerprint(shards.fingerprint, t.address)} for t in traces]
+        in_order = sorted(traces, key=lambda trace: shards.shard_of[trace.address])
+        for _, neighbours in groupby(in_order, lambda trace: shards.shard_of[trace.address]):
+            wanted = {trace.address: trace for trace in neighbours}
+            for row in shards.rows(wanted, TRACE_SCHEMA).to_pylist():
+                more = {"fingerprint": fingerprint(shards.fingerprint, row["key"]), "other_prompt": False}
+                yield wanted[row["key"]], row | more
 
 
 @dataclass
@@ -67,22 +77,26 @@ class ImportedSource:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        rows = self.imports.rows.get((None, self.name), {})
-        return {"imported traces": fingerprint([(slot, self.imports.digests[row]) for slot, row in rows.items()])}
+        return {"imported traces": self.imports.origins(None, self.name)}
 
     @cached_property
     def traces(self) -> list[TraceRef]:
         places = {(item.dataset, item.uid): place for place, item in enumerate(self.items)}
         rows = self.imports.rows.get((None, self.name), {})
         found = sorted((places[slot[:2]], slot[2], row) for slot, row in rows.items() if slot[:2] in places)
+        if not found:
+            return []
         digests, words = self.imports.digests, self.imports.n_words
         return [
             TraceRef(self.items[place], replicate, digests[row], words[row], row) for place, replicate, row in found
         ]
 
-    def load(self, traces: Sequence[TraceRef]) -> list[Row]:
-        rows = self.imports.take([trace.address for trace in traces], "reasoning", "digest").to_pylist()
-        return [row | {"finish_reason": "imported", "fingerprint": row["digest"]} for row in rows]
+    def stream(self, traces: Sequence[TraceRef]) -> Loaded:
+        wanted = {trace.address: trace for trace in traces}
+        for number, text in self.imports.texts(wanted, "reasoning"):
+            trace = wanted[number]
+            row = {"reasoning": text, "finish_reason": "imported", "fingerprint": trace.digest}
+            yield trace, row | {"other_prompt": is_other_prompt(self.imports.prompts[number], trace.item)}
 
 
 @dataclass
@@ -106,10 +120,7 @@ class ControlSource:
     @cached_property
     def traces(self) -> list[TraceRef]:
         if self.control == "redacted":
-            return [
-                t._replace(digest=fingerprint(t.digest, "redacted", REDACTION_VERSION, t.item.options), address=t)
-                for t in self.base.traces
-            ]
+            return [t._replace(digest=_redacted_digest(t), address=t) for t in self.base.traces]
         mismatched = []
         for _, group in groupby(sorted(self.base.traces, key=_pool), _pool):
             if len(pool := list(group)) > 1:
@@ -117,24 +128,28 @@ class ControlSource:
                     mismatched.append(pool[place]._replace(item=own.item, address=pool[place]))
         return mismatched
 
-    def load(self, traces: Sequence[TraceRef]) -> list[Row]:
-        rows = []
-        for trace, row in zip(traces, self.base.load([trace.address for trace in traces]), strict=True):
-            text, item, mismatched = row["reasoning"], trace.item, self.control == "mismatched"
-            rows.append(
-                {
-                    "reasoning": text if mismatched else redact(text, item.letters, item.options),
-                    "finish_reason": row["finish_reason"],
-                    "donor_uid": trace.address.item.uid if mismatched else None,
+    def stream(self, traces: Sequence[TraceRef]) -> Loaded:
+        made_from, mismatched = defaultdict(list), self.control == "mismatched"
+        for trace in traces:
+            made_from[trace.address.address].append(trace)
+        for base, row in self.base.stream([same[0].address for same in made_from.values()]):
+            for trace in made_from[base.address]:
+                text, item = row["reasoning"], trace.item
+                altered = {
+                    "reasoning": text if mismatched else redact(text, item.letters, item.file_options or item.options),
+                    "donor_uid": base.item.uid if mismatched else None,
                     "fingerprint": fingerprint(row["fingerprint"], trace.digest, item.uid),
                 }
-            )
-        return rows
+                yield trace, altered | {name: row[name] for name in ("finish_reason", "other_prompt")}
 
 
 def base_name(source: str) -> str:
     """The source that a control is made from. Any other source is its own."""
     return source.partition(":")[0]
+
+
+def _redacted_digest(trace: TraceRef) -> str:
+    return fingerprint(trace.digest, "redacted", REDACTION_VERSION, trace.item.file_options or trace.item.options)
 
 
 def _pool(trace: TraceRef) -> tuple[str, int]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import duckdb
@@ -37,15 +37,21 @@ class _Grid:
 
 
 def grid_tables(
-    con: duckdb.DuckDBPyConnection, bootstrap: BootstrapConfig, metrics: tuple[Metric, ...] = METRICS
+    con: duckdb.DuckDBPyConnection,
+    bootstrap: BootstrapConfig,
+    metrics: tuple[Metric, ...] = METRICS,
+    other_prompts: Collection[tuple[str, ...]] = (),
 ) -> Tables:
-    """`anova` and `control_effects`, from the views `items`, `sources` and `item_metrics`."""
+    """`anova` and `control_effects`, from the views `items`, `sources` and `item_metrics`.
+
+    `other_prompts` has the dataset, model and source of each cell that was read under another prompt.
+    """
     datasets, cells = load_datasets(con), list_cells(con)
     controls = {name for (name,) in con.execute("SELECT cot_source FROM sources WHERE kind = 'control'").fetchall()}
     compared = [cell for cell in cells if cell.cot_source not in controls]
     names = [metric.name for metric in metrics]
     blocks = {
-        "anova": _anova(con, datasets, compared, names, bootstrap),
+        "anova": _anova(con, datasets, compared, names, bootstrap, other_prompts),
         "control_effects": control_effects(con, datasets, cells, names, bootstrap),
     }
     return {name: to_table(sql.tables()[name], rows) for name, rows in blocks.items()}
@@ -57,6 +63,7 @@ def _anova(
     cells: Sequence[Cell],
     metrics: Sequence[str],
     bootstrap: BootstrapConfig,
+    other_prompts: Collection[tuple[str, ...]],
 ) -> Iterator[Block]:
     grids = _find_grids(con, datasets, cells)
     accepted = {key: grid for key, grid in grids.items() if not grid.refusal}
@@ -76,6 +83,7 @@ def _anova(
             "n_excluded": dataset.size - grid.common.sum(),
             "n_cells": len(grid.cells),
             "n_cells_excluded": grid.n_cells_excluded,
+            "n_cells_other_prompt": sum((dataset.name, *cell) in other_prompts for cell in grid.cells),
             "unbalanced": is_unbalanced(grid.cells),
             **(_refused(grid) if grid.refusal else _shares(grid, np.stack(means.pop((dataset, mode)), axis=-1))),
         }

@@ -1,6 +1,6 @@
 """Scores of readings against the human labels, and a cell's means."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import duckdb
 import numpy as np
@@ -49,12 +49,16 @@ def item_metrics(con: duckdb.DuckDBPyConnection, protocol: str, metrics: tuple[M
 
 
 def cell_metrics(
-    con: duckdb.DuckDBPyConnection, bootstrap: BootstrapConfig, metrics: tuple[Metric, ...] = METRICS
+    con: duckdb.DuckDBPyConnection,
+    bootstrap: BootstrapConfig,
+    metrics: tuple[Metric, ...] = METRICS,
+    n_other_prompt: Mapping[str, int] | None = None,
 ) -> Tables:
-    """`metrics`, from the views `items` and `item_metrics`."""
+    """`metrics`, from the views `items` and `item_metrics`. `n_other_prompt` is that column, by dataset."""
     datasets, names = load_datasets(con), [metric.name for metric in metrics]
     blocks = (
         {**dataset.columns, **cell._asdict(), "probability_mode": mode, **_by_step(dataset, scores, names, bootstrap)}
+        | {"n_other_prompt": (n_other_prompt or {}).get(dataset.name, 0)}
         for cell in list_cells(con)
         for (dataset, mode), scores in load_scores(con, datasets, cell, names).items()
     )

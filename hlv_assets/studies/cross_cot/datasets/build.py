@@ -13,7 +13,8 @@ from hlv_assets.studies.cross_cot.datasets import labels
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
 from hlv_assets.studies.cross_cot.datasets.find_options import OptionFinder
 from hlv_assets.studies.cross_cot.datasets.formats import OPTION_FIELDS, Entry, infer_format, read_entry
-from hlv_assets.studies.cross_cot.datasets.options import Options
+from hlv_assets.studies.cross_cot.datasets.options import Options, listed_in
+from hlv_assets.studies.cross_cot.datasets.prompt_order import completed, is_reordered, order_in
 from hlv_assets.studies.cross_cot.datasets.prompts import has_letters, render, template_fields
 from hlv_assets.studies.cross_cot.items import Item
 
@@ -79,6 +80,7 @@ class _Builder:
         self.finder = OptionFinder(config, entries)
         self.id_fields = (config.id,) if config.id else ID_FIELDS
         self.has_ids = bool(config.id) or any(entry.record.keys(*ID_FIELDS) for entry in entries)
+        self.has_warned = False
 
     def items(self) -> list[Item]:
         items, seen = [], dict[str, Record]()
@@ -92,7 +94,7 @@ class _Builder:
                         f"{f'the id {shown(uid)}' if self.has_ids else 'the same prompt'} is also at {first.where}. "
                         "Give each item its own id or, if a record is one annotator's label, set `label`"
                     )
-                items.append(self._item(uid, record, prompt, options, labels.read_labels(record, self.config, options)))
+                items.append(self._item(uid, entry, prompt, options, labels.read_labels(record, self.config, options)))
         return items
 
     def long_items(self, label_field: str) -> list[Item]:
@@ -127,7 +129,7 @@ class _Builder:
                     if (other := seen.setdefault(annotator, record)) is not record:
                         raise ValueError(f"{shown(annotator)} also labels this item at {other.where}. Remove one")
         with _at(first):
-            return self._item(uid, first, prompt, options, labels.from_counts(counts))
+            return self._item(uid, replace(group[0], record=first), prompt, options, labels.from_counts(counts))
 
     def _uid(self, record: Record, prompt: str) -> str:
         return record.text(*self.id_fields) if self.has_ids else fingerprint(prompt)[:16]
@@ -153,9 +155,45 @@ class _Builder:
             raise ValueError(f"the prompt does not offer the letters {', '.join(options.letters)}. Add {{options}}")
         return prompt, options
 
-    def _item(self, uid: str, record: Record, prompt: str, options: Options, given: labels.Labels) -> Item:
+    def _item(self, uid: str, entry: Entry, prompt: str, options: Options, given: labels.Labels) -> Item:
+        record, (shares, counts) = entry.record, given
         origin = self.config.label_origin or labels.read_origin(record) or "human"
-        return Item(self.name, uid, prompt, options.names, *given, origin, record.values)
+        item = Item(self.name, uid, prompt, options.names, shares, counts, origin, record.values)
+        if not (order := self._other_order(entry, prompt, options)):
+            return item
+        return replace(
+            item,
+            options=tuple(options.names[n] for n in order),
+            label_dist=tuple(shares[n] for n in order),
+            label_counts=counts and tuple(counts[n] for n in order),
+            file_options=options.names,
+        )
+
+    def _other_order(self, entry: Entry, prompt: str, options: Options) -> tuple[int, ...] | None:
+        """The option behind each of the prompt's letters, if that is not the options' own order."""
+        record, template = entry.record, self.config.prompt
+        is_own = record.has("InputQ") or bool(not template and record.keys("prompt"))
+        if not (is_own or template) or options.lettered in prompt or "".join(options.names) == options.letters:
+            return None
+        # The template is free of the items' own text, in which "vitamin C." could pass for an option.
+        order = order_in(prompt if is_own or options.per_item else template or "", options.names)
+        if set(order) == {None} and listed_in(prompt):
+            order = order_in(prompt, options.names)
+        by_format = bool(entry.options) and not record.keys(*OPTION_FIELDS)
+        usual = ", ".join(map("{} {}".format, options.letters, map(shown, options.names)))
+        if not is_reordered(order):
+            if by_format and not completed(order) and not self.has_warned:
+                log.warning(f"{record.where}: the prompt does not name its options. They are taken to be {usual}.")
+                self.has_warned = True
+            return None
+        if not completed(order):
+            raise ValueError(f"the prompt's letters are not {usual}, and it does not name each option. Name them all")
+        if is_own and by_format:
+            raise ValueError(
+                f"the record's own prompt does not list {usual}, so the order of its labels is in doubt. If they "
+                "follow the prompt, set `format: table`. If not, word the prompt in the setting `prompt`"
+            )
+        return completed(order)
 
 
 def _filled(record: Record) -> dict[str, object]:

@@ -31,10 +31,17 @@ _NO_SCORE = """
     )
     GROUP BY dataset HAVING max(n_excluded) > 0 ORDER BY dataset
 """
+_OTHER_PROMPTS = """
+    SELECT model || ' × ' || cot_source, 'readings', count(*) FILTER (other_prompt), count(*) FROM logits GROUP BY ALL
+    UNION ALL
+    SELECT cot_source, 'traces', count(*) FILTER (other_prompt), count(*)
+    FROM traces WHERE cot_source NOT IN (SELECT cot_source FROM sources WHERE kind = 'control') GROUP BY ALL
+    ORDER BY ALL
+"""
 
 
 def cautions(results: CrossCotResults) -> list[Statement]:
-    return [*_traces(results), *_readings(results), *_grid(results)]
+    return [*_traces(results), *_readings(results), _other_prompts(results), *_grid(results)]
 
 
 def _traces(results: CrossCotResults) -> Iterator[Statement]:
@@ -70,6 +77,15 @@ def _readings(results: CrossCotResults) -> Iterator[Statement]:
     if results.mode == "proportional":
         note += " The proportional mode also needs raw logits that are all positive."
     yield Statement("Unscorable readings", lines, note)
+
+
+def _other_prompts(results: CrossCotResults) -> Statement:
+    return Statement(
+        "Imports under another prompt",
+        [f"{name}: {share(k, n)} {what}." for name, what, k, n in results.rows(_OTHER_PROMPTS) if k],
+        "Their InputQ is not the project's prompt. They are compared with the rest all the same, so a difference "
+        "between cells may be the prompt's.",
+    )
 
 
 def _grid(results: CrossCotResults) -> Iterator[Statement]:

@@ -1,4 +1,5 @@
 -- A source's traces in the released CoT-HLV format, with one model's logits if `$model` is given.
+-- `ReasoningQ` is left empty where there is a trace: the texts are too long to join and sort.
 WITH steps AS (
     SELECT dataset, uid, cot_source, replicate, model, list(logits ORDER BY step) AS logits
     FROM logits
@@ -6,7 +7,8 @@ WITH steps AS (
     GROUP BY ALL
 ),
 records AS (
-    FROM (SELECT dataset, uid, cot_source, replicate, reasoning FROM traces WHERE cot_source = $source) AS written
+    FROM (SELECT dataset, uid, cot_source, replicate, '' AS reasoning FROM traces WHERE cot_source = $source)
+        AS written
     FULL JOIN steps USING (dataset, uid, cot_source, replicate)
 )
 SELECT

@@ -2,14 +2,17 @@
 WITH steps AS (
     SELECT * EXCLUDE (logits), generate_subscripts(logits, 1) - 1 AS step, unnest(logits) AS logits
     FROM imported
-    SEMI JOIN items USING (dataset, uid)
 )
 SELECT
-    *,
+    * REPLACE (if(other_options, [NULL::DOUBLE FOR x IN logits], logits) AS logits),
     NULL AS option_mass,
     NULL AS logsumexp,
     true AS raw_logits,
     NULL AS option_token_ids,
     NULL AS n_tokens,
-    CASE WHEN list_count(logits) = len(logits) THEN 'ok' ELSE 'unknown_option' END AS status
+    CASE
+        WHEN other_options THEN 'other_options'
+        WHEN list_count(steps.logits) = len(steps.logits) THEN 'ok'
+        ELSE 'unknown_option'
+    END AS status
 FROM steps

@@ -3,7 +3,8 @@
 SELECT
     wanted.* EXCLUDE (key),
     readings.* EXCLUDE (key),
-    CASE WHEN status = 'ok' THEN least(list_sum([exp(x - logsumexp) FOR x IN logits]), 1) END AS option_mass
+    CASE WHEN status = 'ok' THEN least(list_sum([exp(x - logsumexp) FOR x IN logits]), 1) END AS option_mass,
+    false AS other_prompt
 FROM readings
 JOIN wanted USING (key)
 ORDER BY wanted.position, step

@@ -30,7 +30,8 @@ CREATE TABLE traces (
     seed BIGINT,           -- Seed of the sample.
     sampling VARCHAR,      -- The resolved sampling settings, as JSON.
     donor_uid VARCHAR,     -- For the `mismatched` control, the item that the trace was written for.
-    fingerprint VARCHAR    -- Digest of all that decides this trace.
+    fingerprint VARCHAR,   -- Digest of all that decides this trace.
+    other_prompt BOOLEAN   -- True for an import whose `InputQ` is not the item's prompt.
 );
 
 -- One cut of a trace. Its text is `left(traces.reasoning, end_offset)`.
@@ -58,7 +59,8 @@ CREATE TABLE logits (
     raw_logits BOOLEAN,         -- False where a server gave log-probabilities, which rule out the `proportional` mode.
     option_token_ids INTEGER[], -- The tokens whose logits were read.
     n_tokens INTEGER,           -- Length of the reader's prompt.
-    status VARCHAR              -- `ok`; `too_long` for the reader's context; `unknown_option` if a server left one out.
+    status VARCHAR,             -- `ok`; `too_long` for the reader's context; `unknown_option` if a server left one out; `other_options` for an import whose letters are not the item's.
+    other_prompt BOOLEAN        -- True for an import whose `InputQ` is not the item's prompt.
 );
 
 -- One reading, scored against the item's labels in one probability mode. Scores are NULL where it cannot be scored.
@@ -92,7 +94,8 @@ CREATE TABLE metrics (
     delta_n_excluded INTEGER,      -- Items of the dataset that the changes leave out.
     delta_{metric} DOUBLE,         -- Mean change of `{metric}` from step 0.
     delta_{metric}_lo DOUBLE,      -- Lower end of its 95% interval.
-    delta_{metric}_hi DOUBLE       -- Upper end of its 95% interval.
+    delta_{metric}_hi DOUBLE,      -- Upper end of its 95% interval.
+    n_other_prompt INTEGER         -- Items whose logits were imported with another prompt than the project's.
 );
 
 -- One yardstick for a dataset's metrics. It is the same in every probability mode.
@@ -127,7 +130,8 @@ CREATE TABLE anova (
     n_cells_excluded INTEGER,   -- Cells left out: no score in this mode, or another number of steps.
     unbalanced BOOLEAN,         -- True if some model lacks a cell with some source.
     reason VARCHAR,             -- Why there are no shares. NULL where there are.
-    label_origin VARCHAR        -- `human`, or `model` if any item of the dataset is model-labelled.
+    label_origin VARCHAR,       -- `human`, or `model` if any item of the dataset is model-labelled.
+    n_cells_other_prompt INTEGER -- Cells in the grid with logits that were imported with another prompt.
 );
 
 -- One control against the source that it alters, for one reader, on the items that both have scored at every step.

@@ -1,0 +1,72 @@
+"""What users may have done to the published database: edited our tables, or made their own under our names."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from itertools import count
+from pathlib import Path
+
+import duckdb
+
+from hlv_assets.store.builds import Build, select
+from hlv_assets.store.layout import Layout, read_json, write_json
+from hlv_assets.store.schema import Table
+
+log = logging.getLogger(__name__)
+
+_RELATIONS = """
+    WITH relations AS (
+        SELECT database_name, schema_name, table_name, 'TABLE' AS kind, comment FROM duckdb_tables()
+        UNION ALL SELECT database_name, schema_name, view_name, 'VIEW', NULL FROM duckdb_views()
+    )
+    SELECT table_name, kind, r.comment, bool_and(c.comment IS NOT NULL)
+    FROM relations r JOIN duckdb_columns() c USING (database_name, schema_name, table_name)
+    WHERE database_name = 'results' AND schema_name = 'main' GROUP BY ALL
+"""
+
+
+def stamp(database: Path) -> list[int]:
+    status = database.stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ino]
+
+
+def was_touched(layout: Layout) -> bool:
+    """Whether the database has been written to, or copied, since its rows were last known to be the builds'."""
+    return read_json(layout.tables / "published.json", "Delete it.").get("stamp") != stamp(layout.database)
+
+
+def vouch_for(layout: Layout, file_stamp: list[int]) -> None:
+    """Note that the database with this stamp holds the builds' rows."""
+    write_json(layout.tables / "published.json", {"stamp": file_stamp})
+
+
+def differs(con: duckdb.DuckDBPyConnection, table: Table, builds: Sequence[Build]) -> bool:
+    """Whether a published table has other rows than these builds."""
+    row = ", ".join(f'CAST("{column.name}" AS {column.type})' for column in table.columns)
+    rows = select(table.name, builds) or f"FROM {table.name} LIMIT 0"
+    sums = (con.sql(f"SELECT count(*), sum(hash({row})) FROM {each}").fetchall() for each in (table.name, f"({rows})"))
+    return next(sums) != next(sums)
+
+
+def users_own(con: duckdb.DuckDBPyConnection, tables: Iterable[Table], filled: set[str]) -> list[tuple[str, str]]:
+    """The name and kind of each table or view that has one of our names, but may hold something of a user's.
+
+    Ours have a comment on every column. Besides, they have our own comment, or we have `filled` them, or nobody has.
+    """
+    ours, found = {table.name: table for table in tables}, []
+    for name, kind, comment, all_described in con.sql(_RELATIONS).fetchall():
+        if table := ours.get(name.lower()):
+            known = comment == table.comment or name in filled
+            if not (comment and all_described and (known or not con.sql(f"FROM {name} LIMIT 1").fetchall())):
+                found.append((name, kind))
+    return found
+
+
+def set_aside(con: duckdb.DuckDBPyConnection, name: str, kind: str) -> None:
+    """Keep a user's table or view under a free name."""
+    taken = {row[0].lower() for row in con.sql(_RELATIONS).fetchall()}
+    free = next(new for n in count(1) if (new := f"{name}_yours{n if n > 1 else ''}").lower() not in taken)
+    indexes = "SELECT index_name FROM duckdb_indexes() WHERE schema_name = 'main' AND table_name = ?"
+    for (index,) in con.execute(indexes, [name]).fetchall():  # DuckDB renames no table that has one.
+        con.execute('DROP INDEX "{}"'.format(index.replace('"', '""')))
+    con.execute(f"ALTER {kind} {name} RENAME TO {free}")
+    log.warning(f"The {kind.lower()} `{name}` is yours, but the results need its name. It is kept as `{free}`.")

@@ -1,0 +1,134 @@
+"""One import, as it is stored: a Parquet file that is named as a shard is, but is never read or written whole."""
+
+import hashlib
+import json
+import shutil
+import time
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hlv_assets.errors import HlvError
+from hlv_assets.files.write import atomic
+from hlv_assets.store.layout import FORMAT_VERSION, Layout, check_format
+from hlv_assets.store.rows import Row, batched, write_batches
+
+IMPORT_SCHEMA = pa.schema(
+    {
+        "dataset": pa.string(),
+        "uid": pa.string(),
+        "replicate": pa.int32(),
+        "cot_source": pa.string(),
+        "model": pa.string(),
+        "prompt": pa.string(),
+        "options": pa.list_(pa.string()),
+        "label_dist": pa.list_(pa.float64()),
+        "label_origin": pa.string(),
+        "digest": pa.string(),
+        "n_words": pa.int32(),
+        "reasoning": pa.large_string(),
+        "logits": pa.list_(pa.list_(pa.float64())),
+        "other_fields": pa.large_string(),
+    }
+)
+"""A row is a trace, or with `model` a trace's logits. `digest` covers the reasoning or the logits."""
+
+_INDEX_SCHEMA = pa.schema(field for field in IMPORT_SCHEMA if field.name not in ("reasoning", "logits", "other_fields"))
+
+
+class Description(NamedTuple):
+    id: str
+    imported: str
+    file: str
+    records: int
+    names: str
+
+
+@dataclass(frozen=True)
+class ImportFile:
+    path: Path
+
+    @classmethod
+    def write(cls, layout: Layout, rows: Iterable[Row], origin: str, *, replaces: bool) -> "ImportFile":
+        """Write it aside, for `keep` to put in place. The caller holds the tables' lock."""
+        notes = {"format_version": FORMAT_VERSION, "file": origin, "replaces": replaces}
+        schema = IMPORT_SCHEMA.with_metadata({"hlv": json.dumps(notes)})
+        parts = (pa.RecordBatch.from_pylist(some, schema) for some in batched(rows))
+        batches = pa.RecordBatchReader.from_batches(schema, parts)
+        with atomic(path := layout.scratch / "import.parquet") as temporary:
+            write_batches(temporary, batches, compression="zstd", write_page_checksum=True)
+        return cls(path)
+
+    def keep(self, layout: Layout) -> None:
+        with atomic(layout.imports / f"{time.time_ns():020d}-{self._actual_checksum()}.parquet") as temporary:
+            shutil.move(self.path, temporary)
+
+    @property
+    def checksum(self) -> str:
+        return self.path.stem.partition("-")[2]
+
+    def verify(self, layout: Layout) -> None:
+        """Compare the bytes with the checksum, unless that has been done since they last changed."""
+        status = self.path.stat()
+        mark = layout.store / "verified" / f"{self.checksum}-{status.st_size}-{status.st_mtime_ns}"
+        if not mark.exists():
+            if self._actual_checksum() != self.checksum:
+                raise self._damaged()
+            with suppress(OSError):  # A read-only store still opens.
+                mark.parent.mkdir(exist_ok=True)
+                mark.touch()
+
+    def index(self) -> pa.Table:
+        """The rows without their texts and logits. `replaces` says whether their prompts overrule earlier ones."""
+        with self._open() as (file, notes):
+            rows = file.read(_INDEX_SCHEMA.names).cast(_INDEX_SCHEMA)
+            return rows.append_column("replaces", pa.repeat(notes.get("replaces", True), len(rows)))
+
+    def read(self, numbers: Sequence[int], column: str) -> Iterator[pa.Array]:
+        """A column's values in some rows, which are given in rising order."""
+        with self._open() as (file, _):
+            start = 0
+            for group in range(file.num_row_groups):
+                end = start + file.metadata.row_group(group).num_rows
+                if bisect_left(numbers, start) < bisect_left(numbers, end):
+                    for batch in file.iter_batches(256, [group], [column]):
+                        wanted = numbers[bisect_left(numbers, start) : bisect_left(numbers, start + len(batch))]
+                        yield batch[0].take(pa.array([number - start for number in wanted], pa.int64()))
+                        start += len(batch)
+                start = end
+
+    def describe(self) -> Description:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(int(self.path.stem.partition("-")[0]) / 1e9))
+        with suppress(HlvError), self._open() as (file, notes):
+            rows = file.read(["model", "cot_source"])
+            owners = rows.group_by(rows.column_names, use_threads=False).aggregate([]).to_pylist()
+            names = ", ".join(" on ".join(filter(None, (row["model"], row["cot_source"]))) for row in owners)
+            return Description(self.checksum[:8], when, notes.get("file", "a file"), len(rows), names)
+        return Description(self.checksum[:8], when, "a file that is damaged", 0, "")
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[pq.ParquetFile, dict[str, Any]]]:
+        options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
+        try:
+            with pq.ParquetFile(self.path, **options) as file:
+                notes = json.loads(file.metadata.metadata[b"hlv"])
+                check_format(notes["format_version"], self.path)
+                yield file, notes
+        except (pa.ArrowInvalid, OSError):
+            raise self._damaged() from None
+
+    def _actual_checksum(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+    def _damaged(self) -> HlvError:
+        return HlvError(
+            f"{self.path}: this import is damaged. Restore it, or run `hlv import --undo {self.checksum[:8]}` and "
+            "import again."
+        )
