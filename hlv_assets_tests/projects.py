@@ -62,6 +62,8 @@ def save_checkpoint(folder, seed):
 class Lab:
     """A project whose settings a test edits."""
 
+    ASSETS = tuple(name for name in ASSETS if name != "report")
+
     def __init__(self, folder, checkpoints, models=("a", "b"), **sections):
         self.folder, self.checkpoints = Path(folder), checkpoints
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -103,7 +105,7 @@ class Lab:
 
     def build(self, *assets):
         """Materialize assets in this process, without Dagster. By default all but the report."""
-        for asset in assets or [name for name in ASSETS if name != "report"]:
+        for asset in assets or self.ASSETS:
             materialize(self.project, asset, self.plan.partitions(asset))
 
     def run(self):

@@ -2,7 +2,6 @@
 
 import logging
 from argparse import Namespace
-from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -19,7 +18,9 @@ log = logging.getLogger(__name__)
 def evaluate(args: Namespace) -> None:
     records = stream_released(args.input, need=("label_dist", "logits"))
     with file_scores.evaluated(records, args.probability_mode, args.protocol, args.aggregate) as rows:
-        write_csv(args.output, rows.columns, chain.from_iterable(iter(lambda: rows.fetchmany(1000), [])))
+        write_csv(
+            args.output, rows.columns, (row for batch in rows.to_arrow_reader(10_000) for row in batch.to_pylist())
+        )
 
 
 def anova(args: Namespace) -> None:

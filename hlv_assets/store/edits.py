@@ -26,11 +26,11 @@ _RELATIONS = """
 
 def stamp(database: Path) -> list[int]:
     status = database.stat()
-    return [status.st_size, status.st_mtime_ns, status.st_ino]
+    return [status.st_size, status.st_mtime_ns]
 
 
 def was_touched(layout: Layout) -> bool:
-    """Whether the database has been written to, or copied, since its rows were last known to be the builds'."""
+    """Whether the database has been written to since its rows were last known to be the builds'."""
     return read_json(layout.tables / "published.json", "Delete it.").get("stamp") != stamp(layout.database)
 
 

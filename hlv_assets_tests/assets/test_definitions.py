@@ -57,7 +57,7 @@ def test_the_graphs_shape():
 def test_every_job_is_described():
     jobs = {job.name: job.description for job in defs.resolve_all_job_defs() if not job.name.startswith("__")}
     stages = {"load_inputs", "write_traces", "read_traces", "answer_questions", "summarize"}
-    assert jobs.keys() == {*stages, "backfill", "check_results", "publish"}
+    assert jobs.keys() == {*stages, "backfill", "check_results", "publish", "take_checksums"}
     assert all(jobs.values())
 
 

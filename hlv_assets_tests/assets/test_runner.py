@@ -5,12 +5,16 @@ import re
 import shutil
 import signal
 import subprocess
+from contextlib import ExitStack
 from functools import partial
 
 import dagster as dg
+import psutil
 import pytest
 
-from hlv_assets.assets.liveness import IN_FLIGHT
+from hlv_assets.assets.instance import open_instance
+from hlv_assets.assets.liveness import IN_FLIGHT, reap, run_alive, ui_alive
+from hlv_assets.planning.failures import last_failure
 from hlv_assets_tests.assets.record import Dagster
 from hlv_assets_tests.projects import OWN_FORK_SERVERS, Lab, assert_same_tables, holding, wait_until
 
@@ -74,6 +78,38 @@ def test_ctrl_c_saves_what_is_finished_and_says_how_to_resume(slow_lab):
     with dg.DagsterInstance.from_config(str(lab.folder / "dagster_home")) as instance:
         assert instance.get_runs(limit=1)[0].status == dg.DagsterRunStatus.CANCELED
         assert instance.event_log_storage.get_concurrency_run_ids() == set()
+
+
+@pytest.mark.slow
+def test_sigterm_to_every_process_saves_finished_and_unfinished_traces(slow_lab):
+    lab = slow_lab
+    lab.set(calibration=None, cross_cot={"replicates": 100}, models={"a": lab.model("a", batch_size=8)})
+    with lab.start("run", HLV_SAVE_SECONDS="3600", **OWN_FORK_SERVERS) as run:
+        wait_until(lambda: re.search(r"traces a: [1-9]", run.output()), "a trace is finished")
+        assert not lab.shards()
+        for process in (top := psutil.Process(run.pid), *top.children(recursive=True)):
+            process.terminate()
+        assert run.wait(timeout=60) == 143
+        # By now, since a scheduler kills what is left of a job once its first process has ended.
+        assert 0 < len(lab.saved_units()) < 1600
+        assert list(lab.folder.glob("store/shards/traces/*/unfinished/*.json"))
+        assert "run the same `hlv run` again to resume" in run.output()
+        assert "Traceback" not in run.output()
+    assert not last_failure(lab.project, "traces", "a")
+
+
+@pytest.mark.parametrize("started_by", ["hlv run", "the UI"])
+def test_a_run_on_another_host_is_reaped_once_its_process_has_gone(lab, monkeypatch, started_by):
+    layout = lab.project.layout
+    with open_instance(lab.project) as instance, ExitStack() as alive:
+        with monkeypatch.context() as patch:
+            patch.setattr("socket.gethostname", lambda: "node-17")
+            tags = alive.enter_context((run_alive if started_by == "hlv run" else ui_alive)(layout))
+        run = instance.add_run(dg.DagsterRun("write_traces", status=dg.DagsterRunStatus.STARTED, tags=tags))
+        assert [each.run_id for each in reap(instance, lab.project)] == [run.run_id]
+        alive.close()
+        assert reap(instance, lab.project) == []
+        assert instance.get_run_by_id(run.run_id).is_failure
 
 
 @pytest.mark.slow

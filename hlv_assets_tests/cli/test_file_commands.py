@@ -77,3 +77,15 @@ def test_bad_input_is_refused_before_a_model_loads(cli, tmp_path):
     assert "is a folder" in cli("trace", *flags, "--output", tmp_path, status=1).err
     assert "ReasoningQ" in cli("chunk", "--input", path, "--output", path, status=1).err
     assert read_lines(path)[0]["chunks"] == [""]
+
+
+def test_absurd_sizes_are_refused(cli, lab, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        cli("chunk", "--input", tmp_path / "in", "--output", tmp_path / "out", "--num-chunks", 100_000_000)
+    assert "10,000" in capsys.readouterr().err
+    lab.set(cross_cot={"replicates": 100_000_000})
+    assert "cross_cot.replicates" in cli("status", "--project", lab.folder, status=1).err
+    rows = [{"question": f"{n}?", "options": ["x", "y"], "label_counts": [1, 2]} for n in range(501)]
+    own = {"path": str(write_lines(tmp_path / "own.jsonl", rows))}
+    lab.set(cross_cot={"replicates": 10_000}, datasets={"demo": None, "own": own})
+    assert "asks each source for 5,010,000 traces" in cli("status", "--project", lab.folder, status=1).err

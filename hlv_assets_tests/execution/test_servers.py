@@ -1,12 +1,16 @@
 """Served models in a project, against loopback stand-ins."""
 
+import json
+import math
+from collections import Counter
+
 import pytest
 
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
 from hlv_assets.planning.failures import last_failure
-from hlv_assets_tests.engine.server.stand_ins import FakeVllm, chat_completion, error
+from hlv_assets_tests.engine.server.stand_ins import FakeVllm, Status, chat_completion, error, in_turn
 from hlv_assets_tests.projects import CALIBRATION, CROSS_COT
 
 
@@ -45,3 +49,81 @@ def test_a_server_error_is_an_error_and_no_response(lab, loads, serve):
         lab.build("responses")
     assert lab.sql("SELECT DISTINCT model FROM responses") == [("a",)]
     assert "HTTP 500" in last_failure(lab.project, "responses", "b").reason
+
+
+def hosted(lab, serve, reply, **settings):
+    """Make `b` the only model: a hosted one that writes 12 traces."""
+    server = serve({"/v1/chat/completions": reply})
+    model = {"checkpoint": "big", "server": {"kind": "openai", "url": server.url, "concurrency": 1, **settings}}
+    lab.set(models={"a": None, "b": model}, datasets={"demo": {"limit": 12}})
+    return server
+
+
+def test_one_name_on_two_servers_is_refused_until_a_label_tells_them_apart(lab, loads, serve):
+    hosted(lab, serve, lambda _: chat_completion(content="A", reasoning="From F16."))
+    lab.build("traces")
+    other = {"kind": "openai", "url": serve({"/v1/chat/completions": lambda _: chat_completion(content="Q4")}).url}
+    lab.set(models={"a": {"checkpoint": "big", "server": other}})
+    with pytest.raises(HlvError, match=r"same model on two servers.*models\.a\.server\.label"):
+        lab.build("traces")
+    lab.set(models={"a": {"checkpoint": "big", "server": other | {"label": "Q4"}}})
+    lab.build("traces")
+    assert lab.sql("SELECT DISTINCT cot_source, reasoning FROM traces ORDER BY ALL") == [
+        ("a", "Q4"),
+        ("b", "From F16."),
+    ]
+    assert loads == [("traces", "b", 12), ("traces", "a", 12)]
+
+
+def test_half_an_emoji_costs_nothing_and_is_named(lab, loads, serve, caplog):
+    good = chat_completion(content="A", reasoning="Fine.")
+    hosted(lab, serve, in_turn(*[good] * 5, chat_completion(content="A", reasoning="So \ud83d"), *[good] * 6))
+    lab.build("traces")
+    ((uid,),) = lab.sql("SELECT uid FROM traces WHERE reasoning = 'So \N{REPLACEMENT CHARACTER}'")
+    assert lab.count("traces") == 12
+    assert f"item {uid} of demo: the reply holds half a character" in caplog.text
+
+
+@pytest.mark.parametrize("bad", [chat_completion(None, content=None), error(400, "filtered"), Status(200, "<html>")])
+def test_one_bad_reply_costs_that_unit_alone_which_is_named_and_asked_again(lab, loads, serve, bad):
+    good = chat_completion(content="A", reasoning="Fine.")
+    server = hosted(lab, serve, in_turn(good, bad, *[good] * 11), retries=0)
+    with pytest.raises(HlvError, match=r"no result for item demo-\d+ of demo\. ") as failure:
+        lab.build("traces")
+    stored = [uid for (uid,) in lab.sql("SELECT uid FROM traces")]
+    assert len(stored) == 11
+    assert not any(uid in str(failure.value) for uid in stored)
+    lab.build("traces")
+    assert (lab.count("traces"), len(server.bodies), last_failure(lab.project, "traces", "b")) == (12, 13, None)
+
+
+def test_a_reply_with_no_content_and_no_finish_reason_is_retried(lab, loads, serve):
+    hosted(lab, serve, in_turn(chat_completion(None, content=None), *[chat_completion(content="Fine.")] * 12))
+    lab.build("traces")
+    assert lab.count("traces WHERE reasoning = 'Fine.'") == 12
+
+
+def test_a_server_that_fails_every_request_is_given_up(lab, loads, serve):
+    server = hosted(lab, serve, lambda _: error(500, "down"), retries=0)
+    lab.set(cross_cot={"replicates": 10})
+    with pytest.raises(HlvError, match="16 requests in a row failed"):
+        lab.build("traces")
+    assert len(server.bodies) == 16
+
+
+def test_nan_log_probabilities_are_retried_and_never_stored(lab, loads, serve):
+    chat = ChatFormat.load(ModelSpec(str(lab.checkpoints["b"])))
+    a, b, c = chat.option_ids("ABC", CROSS_COT["cue"], "standard")
+    vllm = FakeVllm(chat, chat.encode_text("so B"), {a: -1.0, b: math.nan, c: -3.0}, context=2048)
+    stand_in = serve(vllm.routes())
+    server = {"kind": "vllm", "url": stand_in.url, "model": vllm.name, "retries": 1}
+    lab.set(models={"a": None, "b": {"checkpoint": str(lab.checkpoints["b"]), "server": server}})
+    lab.build("traces")
+    stand_in.bodies.clear()
+    with pytest.raises(HlvError, match=r"no result for step 0 of item .*Gave up after 1 retries"):
+        lab.build("logits")
+    assert set(Counter(map(json.dumps, stand_in.bodies)).values()) == {2}
+    assert lab.count("logits") == 0
+    vllm.logprobs[b] = -2.0
+    lab.build("logits")
+    assert lab.sql("SELECT logits, count(*) FROM logits GROUP BY ALL") == [([-1, -2, -3], 9)]

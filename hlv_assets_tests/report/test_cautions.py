@@ -40,6 +40,16 @@ def test_a_clean_run_has_no_warnings(both_studies):
             "a: the server left an option out of 16 of 1,280 readings.",
         ),
         (
+            "UPDATE logits SET other_prompt = true WHERE model = 'a' AND cot_source = 'b' AND uid = 'u0'",
+            "Imports under another prompt",
+            "a × b: 4 of 320 readings.",
+        ),
+        (
+            "UPDATE traces SET other_prompt = true WHERE uid = 'u1' AND cot_source LIKE 'a%'",
+            "Imports under another prompt",
+            "a: 1 of 80 traces.",
+        ),
+        (
             "UPDATE metrics SET n_excluded = step WHERE model = 'a' AND cot_source = 'b'",
             "Unscorable readings",
             "snli: in 1 of 8 cells, up to 3 of the items have no linear score at some step.",

@@ -43,6 +43,8 @@ def test_a_project_of_format_1_opens_whole_and_needs_no_model(tmp_path):
     refresh(project)
     assert kept_rows(project) == before
     assert not has_work(Plan(project), Scope())
+    with open_database(project.layout.database) as con:
+        assert not [name for (name,) in con.sql("SHOW TABLES").fetchall() if "_yours" in name]
 
 
 def test_a_newer_store_database_or_shard_is_refused_by_name(lab, monkeypatch, tmp_path):

@@ -46,10 +46,10 @@ def test_the_log_of_a_crashed_writer_is_replayed(grown):
 def test_no_writer_slips_in_while_the_copy_is_updated(grown, monkeypatch):
     from hlv_assets.store import publish
 
-    def update_beside_a_writer(*args):
+    def update_beside_a_writer(*args, **options):
         with pytest.raises(AssertionError), holding(grown.folder / "results.duckdb", read_only=False):
             pass
-        update(*args)
+        update(*args, **options)
 
     update = publish._update
     monkeypatch.setattr(publish, "_update", update_beside_a_writer)
@@ -59,8 +59,7 @@ def test_no_writer_slips_in_while_the_copy_is_updated(grown, monkeypatch):
 
 def test_a_dropped_table_or_a_deleted_database_is_restored(lab):
     lab.build("items")
-    with holding(lab.folder / "results.duckdb", read_only=False, sql="DROP TABLE items"):
-        pass
+    edit(lab, "DROP TABLE items")
     publish_now(lab.project)
     assert lab.count("items") == 3
     (lab.folder / "results.duckdb").unlink()
@@ -95,3 +94,44 @@ def test_the_file_keeps_the_storage_version_of_duckdb_1_0_and_comments_everythin
     ours = "database_name = 'results' AND schema_name = 'main'"
     assert grown.count(f"duckdb_tables() WHERE {ours} AND comment <> ''") == len(TABLES)
     assert grown.count(f"duckdb_columns() WHERE {ours} AND coalesce(comment, '') = ''") == 0
+
+
+def edit(lab, sql):
+    with holding(lab.folder / "results.duckdb", read_only=False, sql=sql):
+        pass
+
+
+def test_edited_tables_are_named_by_status_and_repaired_by_a_run(finished, cli):
+    project, before = ("--project", finished.folder), finished.tables()
+    edit(finished, "CREATE SCHEMA mine; CREATE TABLE mine.metrics AS SELECT 7")
+    assert "Everything is up to date" in cli("status", *project).out
+    edit(finished, "UPDATE metrics SET jsd = 0; DELETE FROM traces; ALTER TABLE items ALTER label_dist TYPE VARCHAR")
+    edit(finished, "INSERT INTO control_effects (model) VALUES ('x'); ALTER TABLE logits DROP step")
+    printed = cli("status", *project).out
+    assert "changed control_effects, items, logits, metrics, traces in results.duckdb" in printed
+    assert "Everything is up to date" not in printed
+    assert "restoring" in cli("run", *project).err
+    assert (finished.tables(), finished.sql("FROM mine.metrics")) == (before, [(7,)])
+    assert "Everything is up to date" in cli("status", *project).out
+
+
+def test_an_edit_does_not_survive_in_a_table_that_gets_more_rows(built, loads):
+    edit(built, "UPDATE traces SET reasoning = 'edited'")
+    built.set(models={"c": built.model("c")})
+    built.build("traces")
+    assert (built.count("traces"), built.count("traces WHERE reasoning = 'edited'")) == (9, 0)
+
+
+@pytest.mark.parametrize(
+    "mine",
+    [
+        "CREATE TABLE anova AS SELECT 7 AS x; CREATE INDEX mine ON anova (x)",
+        'CREATE VIEW "ANOVA" AS SELECT 7',
+        "CREATE TABLE anova AS SELECT 7 AS x; COMMENT ON TABLE anova IS 'Mine'; COMMENT ON COLUMN anova.x IS 'Seven'",
+    ],
+)
+def test_a_users_table_with_a_name_that_a_release_takes_is_kept(grown, caplog, mine):
+    edit(grown, f"DROP TABLE anova; CREATE TABLE anova_yours AS SELECT 1; {mine}")
+    grown.build("items")
+    assert (grown.sql("FROM anova_yours2"), grown.sql("FROM anova_yours"), grown.count("anova")) == ([(7,)], [(1,)], 0)
+    assert "is kept as" in caplog.text

@@ -15,6 +15,11 @@ CASES = {
     "logits.complete": ("logits", "FROM t", "FROM t LIMIT 35", "FROM t WHERE model = 'a'", "FROM t LIMIT 0"),
     "logits.unique": ("logits", "FROM t", TWICE),
     "logits.option_mass": ("logits", *replaced("option_mass", 0.5, 0.001)),
+    "logits.same_prompt": (
+        "logits",
+        *replaced("other_prompt", "false", "true"),
+        *replaced("status", "'other_options'"),
+    ),
     "responses.complete": ("responses", "FROM t", "FROM t OFFSET 1", "FROM t LIMIT 0"),
     "responses.valid": ("responses", *replaced("valid", "true", "false")),
     "responses.unique": ("responses", "FROM t", TWICE),

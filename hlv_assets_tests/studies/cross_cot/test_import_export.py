@@ -1,7 +1,10 @@
 import csv
+import re
 
 import pytest
 
+from hlv_assets.studies.cross_cot.import_parquet import ImportFile
+from hlv_assets.studies.cross_cot.import_store import Imports
 from hlv_assets_tests.projects import read_lines, write_lines
 
 FORMULA = "=HYPERLINK(1) said 'x'; DROP TABLE items"
@@ -86,3 +89,60 @@ def test_imported_classifier_logits_give_the_recorded_means(cli, shared, tmp_pat
     query = "SELECT accuracy, jsd, spearman FROM metrics WHERE probability_mode = 'linear'"
     means = cli("sql", query, "--format", "csv", "--project", tmp_path).out.splitlines()[1].split(",")
     assert list(map(float, means)) == pytest.approx([0.738441, 0.264633, 0.750335], abs=1e-6)
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_corrected_logits_take_the_place_of_an_undone_import(cli, tmp_path, by_hand):
+    flags = ("--source", "s", "--model", "m", "--project", tmp_path)
+    query = ("sql", "SELECT accuracy FROM metrics WHERE probability_mode = 'softmax'", "--format", "csv", *flags[-2:])
+    cli("import", write_lines(tmp_path / "wrong.jsonl", records(logits=[[1, 0]])), *flags)
+    assert cli(*query).out.split()[1:] == ["0.0"]
+    if by_hand:
+        next(tmp_path.glob("store/imports/*")).unlink()
+    else:
+        assert "wrong.jsonl" in cli("import", "--list", *flags[-2:]).out
+        assert "no import has" in cli("import", "--undo", "other.jsonl", *flags[-2:], status=1).err
+        cli("import", "--undo", "wrong.jsonl", *flags[-2:])
+        assert cli(*query).out.split()[1:] == []
+        cli("trash", "--restore", *flags[-2:])
+        assert cli(*query).out.split()[1:] == ["0.0"]
+        cli("import", "--undo", *flags[-2:])
+    cli("import", write_lines(tmp_path / "right.jsonl", records(logits=[[0, 1]])), *flags)
+    assert cli(*query).out.split()[1:] == ["1.0"]
+
+
+def test_logits_under_another_prompt_are_marked_and_under_other_options_refused(lab, cli, tmp_path):
+    lab.set(models=None, datasets={"demo": {"limit": 24}})
+    items = [item for item in lab.plan.studies["cross_cot"].items if len(item.options) == 3]
+
+    def add(model, source, reword, status=0):
+        rows = [{"dataset": "demo", "uid": i.uid, "InputQ": reword(i.prompt), "logits": [[1, 2, 3]]} for i in items]
+        flags = ("--model", model, "--source", source, "--project", lab.folder)
+        return cli("import", write_lines(tmp_path / "in.jsonl", rows), *flags, status=status).err
+
+    for model, source in ("ms", "mt", "ns"):
+        assert "InputQ" not in add(model, source, lambda prompt: prompt + "\n")
+    assert lab.sql("SELECT DISTINCT n_cells_other_prompt FROM anova") == [(0,)]
+    for reword in (
+        lambda prompt: re.sub(r"^([AC])\.", lambda m: "C." if m[1] == "A" else "A.", prompt, flags=re.MULTILINE),
+        lambda prompt: "Which?\nA. red\nB. green\nC. blue",
+        lambda prompt: "Answer A for contradiction, B for neutral or C for entailment.",
+    ):
+        assert "in.jsonl:1: its InputQ offers other options" in add("n", "t", reword, status=1)
+    assert "InputQ is not the project's prompt" in add("n", "t", lambda prompt: "You are an expert.\n" + prompt)
+    assert lab.sql("SELECT DISTINCT model, cot_source FROM logits WHERE other_prompt") == [("n", "t")]
+    assert lab.sql("SELECT DISTINCT model, cot_source FROM metrics WHERE n_other_prompt > 0") == [("n", "t")]
+    assert lab.sql("SELECT DISTINCT n_cells_other_prompt FROM anova") == [(1,)]
+
+    reordered = "{premise} {hypothesis}\nA. contradiction\nB. neutral\nC. entailment"
+    lab.set(datasets={"demo": {"prompt": reordered}})
+    lab.build("logits")
+    assert lab.sql("SELECT DISTINCT status, logits FROM logits") == [("other_options", [None] * 3)]
+
+
+def test_planning_reads_no_imported_reasoning(lab, cli, tmp_path, monkeypatch):
+    cli("import", write_lines(tmp_path / "t.jsonl", records()), "--source", "s", "--project", lab.folder)
+    lab.set(cross_cot={"controls": ["redacted", "mismatched"]})
+    monkeypatch.delattr(ImportFile, "read")
+    assert "logits" in cli("status", "--project", lab.folder).out
+    assert "reasoning" not in Imports(lab.project.layout).index.column_names
