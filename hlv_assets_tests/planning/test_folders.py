@@ -78,7 +78,7 @@ def test_no_tick_reads_a_large_checkpoint(finished, monkeypatch):
     with Dagster(finished) as dagster:
         resources = {"project": ProjectResource(folder=str(finished.folder))}
         with monkeypatch.context() as patch, dg.build_schedule_context(dagster.instance, resources=resources) as tick:
-            patch.delattr(hashlib, "file_digest")
+            patch.setattr("hlv_assets.planning.folders.hashlib", None)
             assert dagster.tick() == ["take_checksums"]
             assert isinstance(backfill_schedule(finished.project.config.schedule)(tick), dg.RunRequest)
         assert dagster.run_job("take_checksums").success

@@ -110,3 +110,15 @@ def test_an_unusable_completion_is_an_error(connect, choice):
     server.routes["/v1/completions"] = lambda _: {"choices": [choice]}
     with pytest.raises(HlvError, match=r"gave up on \(abort\)|did not answer as a current 'vllm' server"):
         ask(engine, GenerateRequest([1], 5))
+
+
+def test_a_long_reply_comes_in_segments_that_a_draft_keeps(connect, monkeypatch):
+    monkeypatch.setattr("hlv_assets.engine.server.engine.SEGMENT_TOKENS", 4)
+    (engine, server), draft = connect(script=[11, 12, 13, 14]), []
+    (whole,) = ask(engine, GenerateRequest([1, 2], 10, Sampling(), 0, draft=draft))
+    assert whole == Generation([11, 12, 13, 14] * 2 + [11, 12], "length", None)
+    assert draft == whole.tokens
+    last = server.bodies[-1]
+    server.bodies.clear()
+    assert ask(engine, GenerateRequest([1, 2], 10, Sampling(), 0, draft=draft[:8])) == [whole]
+    assert server.bodies == [last]

@@ -15,7 +15,7 @@ USUAL, REVERSED = tuple(COUNTS), tuple(reversed(COUNTS))
         ("A. entailment\nB. neutral\nC. contradiction", USUAL),
         ("A. contradiction\nB. neutral\nC. entailment", REVERSED),
         ("(A) Contradiction (B) Entailment (C) Neutral", ("contradiction", "entailment", "neutral")),
-        ("Answer A for contradiction, B for neutral, or C for entailment.", REVERSED),
+        ("Answer A, B or C: A for contradiction, B for neutral, C for entailment.", REVERSED),
         ("Is it contradiction (A), neutral (B) or entailment (C)?", REVERSED),
         ("A. Definitely false\nB. May be true\nC. Definitely true", REVERSED),
         ("A. Yes\nB. No\nC. Maybe", ("entailment", "contradiction", "neutral")),
