@@ -1,7 +1,6 @@
 """Writes a published table to a file."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,27 +12,32 @@ from hlv_assets.files.write import atomic, write_csv, write_jsonl
 from hlv_assets.store.database import open_published
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.rows import write_batches
-from hlv_assets.store.sql import COPYING_MEMORY_LIMIT, limit_memory
+from hlv_assets.store.sql import in_least_memory, literal
 
 SUFFIXES = (".jsonl", ".csv", ".parquet")
 BATCH_ROWS = 256
 
 
-@contextmanager
-def exporting(layout: Layout) -> Iterator[DuckDBPyConnection]:
-    """The published results, on a connection whose memory does not grow with them."""
+def export(layout: Layout, write: Callable[[DuckDBPyConnection], None]) -> None:
+    """Call `write` with the published results, on a connection whose memory does not grow with them."""
+
+    def attempt(memory: str) -> None:
+        con.execute(f"SET memory_limit = '{memory}'")
+        write(con)
+
     with TemporaryDirectory(prefix="hlv-") as spill, open_published(layout) as con:
-        limit_memory(con, Path(spill), COPYING_MEMORY_LIMIT)
-        con.execute("SET threads = 1")
-        yield con
+        con.execute(f"SET threads = 1; SET temp_directory = {literal(spill)}")
+        in_least_memory(attempt)
 
 
 def export_table(layout: Layout, name: str, path: Path) -> None:
-    with exporting(layout) as con:
+    def write(con: DuckDBPyConnection) -> None:
         if name not in (names := [row[0] for row in con.sql("SHOW TABLES").fetchall()]):
             raise HlvError(f"--table: there is no table '{name}'. {suggestion(name, names)}")
         quoted = name.replace('"', '""')
         write_rows(con.sql(f'FROM "{quoted}"').to_arrow_reader(BATCH_ROWS), path)
+
+    export(layout, write)
 
 
 def write_rows(batches: pa.RecordBatchReader, path: Path) -> None:

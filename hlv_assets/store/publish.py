@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -17,7 +18,7 @@ from hlv_assets.store.edits import differs, set_aside, stamp, users_own, vouch_f
 from hlv_assets.store.layout import FORMAT_VERSION, Layout
 from hlv_assets.store.macros import macros_to_publish, publish_macros
 from hlv_assets.store.schema import Table
-from hlv_assets.store.sql import COPYING_MEMORY_LIMIT, connect, literal
+from hlv_assets.store.sql import connect, in_least_memory, literal
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +85,7 @@ def _publish(layout: Layout, contents: Contents) -> bool:
             _replay(path)
         seen = stamp(path) if path.exists() else None
         touched = seen is not None and was_touched(layout)
-        if seen and _is_current(layout, contents, touched=touched):
+        if seen and in_least_memory(partial(_is_current, layout, contents, touched=touched)):
             if touched:
                 vouch_for(layout, seen)
             return True
@@ -107,7 +108,7 @@ def _publish(layout: Layout, contents: Contents) -> bool:
             touched = was_touched(layout)
         elif wal.exists():
             raise unreadable(path, duckdb.IOException(f"it is missing, but {wal.name} is there"))
-        _update(layout, copy, contents, touched=touched)
+        in_least_memory(partial(_update, layout, copy, contents, touched=touched))
         with copy.open("rb") as finished:
             os.fsync(finished.fileno())
         written = stamp(copy)
@@ -137,8 +138,8 @@ def _replay(path: Path) -> None:
         con.execute("CHECKPOINT")
 
 
-def _is_current(layout: Layout, contents: Contents, *, touched: bool) -> bool:
-    with connect(layout.scratch, COPYING_MEMORY_LIMIT) as con:
+def _is_current(layout: Layout, contents: Contents, memory: str, *, touched: bool) -> bool:
+    with connect(layout.scratch, memory) as con:
         attach(con, layout.database.resolve(), read_only=True)
         if _published(con) != set(_entries(contents.builds)):
             return False
@@ -147,9 +148,10 @@ def _is_current(layout: Layout, contents: Contents, *, touched: bool) -> bool:
         return not touched or not (_users_own(con, contents) or _edited(con, contents))
 
 
-def _update(layout: Layout, copy: Path, contents: Contents, *, touched: bool) -> None:
+def _update(layout: Layout, copy: Path, contents: Contents, memory: str, *, touched: bool) -> None:
     """In a database that others have `touched`, no table is taken on trust."""
-    with connect(layout.scratch, COPYING_MEMORY_LIMIT) as con:
+    with connect(layout.scratch, memory) as con:
+        con.execute("SET threads = 1")  # Each would hold texts of its own.
         con.execute(f"ATTACH {literal(str(copy))} AS results (STORAGE_VERSION '{STORAGE_VERSION}'); USE results")
         for name, kind in _users_own(con, contents):
             set_aside(con, name, kind)

@@ -1,8 +1,10 @@
 """The packaged `.sql` files, and working connections to run them on."""
 
+import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import duckdb
 
@@ -19,8 +21,12 @@ A stream of batches, which is for long texts, must have them already.
 MEMORY_LIMIT = "1GB"
 """DuckDB spills to disk past this, which keeps a grid of any size within a laptop's memory."""
 
-COPYING_MEMORY_LIMIT = "400MB"
-"""For work that only passes rows on. DuckDB would fill any amount with texts that it has already read."""
+COPYING_LIMITS = ("200MB", "800MB", "3GB", "12GB", "48GB")
+"""For work that only passes rows on. DuckDB fills any amount with texts that it has read, and needs 2,048 at once."""
+
+_OUT_OF_MEMORY = re.compile("out of memory|failed to (pin|allocate)|could not allocate", re.IGNORECASE)
+
+T = TypeVar("T")
 
 
 @cache
@@ -41,12 +47,19 @@ def connect(spill_folder: Path | None = None, memory: str = MEMORY_LIMIT) -> duc
     con = duckdb.connect()
     con.execute("SET enable_progress_bar = false")
     if spill_folder:
-        limit_memory(con, spill_folder, memory)
+        con.execute(f"SET memory_limit = '{memory}'; SET temp_directory = {literal(str(spill_folder))}")
     return con
 
 
-def limit_memory(con: duckdb.DuckDBPyConnection, spill_folder: Path, memory: str) -> None:
-    con.execute(f"SET memory_limit = '{memory}'; SET temp_directory = {literal(str(spill_folder))}")
+def in_least_memory(work: Callable[[str], T]) -> T:
+    """Do work that can be repeated, under the lowest of the copying limits that its texts fit into."""
+    for memory in COPYING_LIMITS[:-1]:
+        try:
+            return work(memory)
+        except (duckdb.Error, OSError) as error:  # A stream of Arrow batches passes DuckDB's errors on as OSError.
+            if not _OUT_OF_MEMORY.search(str(error)):
+                raise
+    return work(COPYING_LIMITS[-1])
 
 
 def literal(text: str) -> str:

@@ -53,10 +53,12 @@ def traces(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) ->
 @table_asset(WRITE, deps=("traces",), settings=("cross_cot.num_chunks", "cross_cot.method"))
 def prefixes(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     """Where each trace is cut into steps, from no reasoning at step 0 to the whole trace."""
+    con.execute("SET threads = 1")  # Each would hold texts of its own.
     batches = con.sql("SELECT dataset, uid, cot_source, replicate, reasoning FROM traces").to_arrow_reader(256)
     names, steps = [batches.schema.empty_table().drop_columns("reasoning")], []
     for batch in batches:
-        names.append(pa.table(batch.drop_columns("reasoning")))
+        # A copy, since any part of a batch keeps all of it in memory.
+        names.append(pa.Table.from_pylist(batch.drop_columns("reasoning").to_pylist(), names[0].schema))
         steps += [cuts(text.as_py(), plan.config.num_chunks, plan.config.method) for text in batch["reasoning"]]
     con.register("cut", pa.concat_tables(names).append_column("cuts", pa.array(steps, pa.list_(pa.list_(pa.int32())))))
     each = "SELECT * EXCLUDE (cuts), generate_subscripts(cuts, 1) - 1 AS step, unnest(cuts) AS cut FROM cut"

@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.files.write import write_jsonl
-from hlv_assets.store.export import BATCH_ROWS, exporting, write_rows
+from hlv_assets.store.export import BATCH_ROWS, export, write_rows
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.rows import batched
 from hlv_assets.studies.cross_cot import sql
@@ -19,14 +19,8 @@ from hlv_assets.studies.cross_cot.import_store import Imports, Slot
 
 
 def export_traces(layout: Layout, path: Path, *, source: str, model: str | None, dataset: str | None) -> None:
-    with exporting(layout) as con:
-        chosen = (("--source", source, "cot_source", "sources"), ("--model", model, "model", "logits"))
-        for flag, name, column, table in (*chosen, ("--dataset", dataset, "dataset", "items")):
-            names = [row[0] for row in con.sql(f"SELECT DISTINCT {column} FROM {table}").fetchall()]
-            if name and name not in names:
-                raise HlvError(f"{flag}: the results have no '{name}'. {suggestion(name, sorted(names))}")
-        choice = {"source": source, "model": model, "dataset": dataset}
-        rows = con.sql(sql.text("export.sql"), params=choice).to_arrow_table()
+    def write(con: DuckDBPyConnection) -> None:
+        rows = _records_without_texts(con, source, model, dataset)
         if not len(rows):
             raise HlvError(f"{layout.database}: has no {'logits' if model else 'traces'} for that choice.")
         slots = list(zip(*(rows[name].to_pylist() for name in ("dataset", "uid", "replicate")), strict=True))
@@ -50,13 +44,26 @@ def export_traces(layout: Layout, path: Path, *, source: str, model: str | None,
                 batches = (pa.RecordBatch.from_pylist(some, rows.schema) for some in batched(records))
                 write_rows(pa.RecordBatchReader.from_batches(rows.schema, batches), path)
 
+    export(layout, write)
+
+
+def _records_without_texts(con: DuckDBPyConnection, source: str, model: str | None, dataset: str | None) -> pa.Table:
+    chosen = (("--source", source, "cot_source", "sources"), ("--model", model, "model", "logits"))
+    for flag, name, column, table in (*chosen, ("--dataset", dataset, "dataset", "items")):
+        names = [row[0] for row in con.sql(f"SELECT DISTINCT {column} FROM {table}").fetchall()]
+        if name and name not in names:
+            raise HlvError(f"{flag}: the results have no '{name}'. {suggestion(name, sorted(names))}")
+    choice = {"source": source, "model": model, "dataset": dataset}
+    return con.sql(sql.text("export.sql"), params=choice).to_arrow_table()
+
 
 def _traces(con: DuckDBPyConnection, source: str, slots: Collection[Slot]) -> Iterator[tuple[Slot, str]]:
-    query = "SELECT dataset, uid, replicate, reasoning FROM traces WHERE cot_source = ?"
-    con.execute(query, [source])
-    while row := con.fetchone():
-        if row[:3] in slots:
-            yield row[:3], row[3]
+    """A few rows at a time, since a plain scan holds several copies of 2,048 traces."""
+    pages = f"SELECT DISTINCT rowid // {BATCH_ROWS} * {BATCH_ROWS} FROM traces WHERE cot_source = ? ORDER BY ALL"
+    page = "SELECT dataset, uid, replicate, reasoning FROM traces WHERE rowid >= ? AND rowid < ? AND cot_source = ?"
+    for (start,) in con.execute(pages, [source]).fetchall():
+        rows = con.execute(page, [start, start + BATCH_ROWS, source]).fetchall()
+        yield from ((row[:3], row[3]) for row in rows if row[:3] in slots)
 
 
 class _Texts:

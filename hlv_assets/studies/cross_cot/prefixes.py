@@ -3,10 +3,14 @@
 import re
 from typing import NamedTuple
 
+import numpy as np
+
 from hlv_assets.engine.spec import ProtocolName
 from hlv_assets.studies.cross_cot.choices import Method
 
-_WORD = re.compile(r"\S+")
+_IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
+"""By code point. No space comes after U+3000."""
+
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+")
 
 
@@ -19,7 +23,7 @@ def cuts(reasoning: str, num_chunks: int, method: Method) -> list[Cut]:
     """Where each step from 0 to `num_chunks` ends."""
     ends = _unit_ends(reasoning, method)
     counts = (round(len(ends) * step / num_chunks) for step in range(num_chunks + 1))
-    return [Cut(count, ends[count - 1] if count else 0) for count in counts]
+    return [Cut(count, int(ends[count - 1]) if count else 0) for count in counts]
 
 
 def prefixes(reasoning: str, num_chunks: int, method: Method, protocol: ProtocolName) -> list[str]:
@@ -34,10 +38,12 @@ def prefixes(reasoning: str, num_chunks: int, method: Method, protocol: Protocol
     return [text.strip() for text in texts]
 
 
-def _unit_ends(reasoning: str, method: Method) -> list[int] | range:
+def _unit_ends(reasoning: str, method: Method) -> list[int] | range | np.ndarray:
     text = reasoning.rstrip()
     if method == "token":
-        return [word.end() for word in _WORD.finditer(text)]
+        codes = np.frombuffer(f"{text} ".encode("utf-32-le", "surrogatepass"), "<u4")
+        is_space = _IS_SPACE.take(codes, mode="clip")
+        return np.flatnonzero(is_space[1:] > is_space[:-1]) + 1
     if method == "sentence":
         return [*(gap.start() for gap in _SENTENCE_BREAK.finditer(text)), len(text)] if text else []
     return range(len(text) - len(text.lstrip()) + 1, len(text) + 1)

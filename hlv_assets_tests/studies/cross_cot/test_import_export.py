@@ -1,4 +1,5 @@
 import csv
+import os
 import re
 
 import pytest
@@ -146,3 +147,13 @@ def test_planning_reads_no_imported_reasoning(lab, cli, tmp_path, monkeypatch):
     monkeypatch.delattr(ImportFile, "read")
     assert "logits" in cli("status", "--project", lab.folder).out
     assert "reasoning" not in Imports(lab.project.layout).index.column_names
+
+
+def test_traces_too_long_for_the_lowest_memory_limit_are_published_and_exported(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("hlv_assets.store.sql.COPYING_LIMITS", ("20MB", "800MB"))
+    rows = [records()[0] | {"uid": n, "ReasoningQ": os.urandom(50_000).hex()} for n in range(400)]
+    cli("import", write_lines(tmp_path / "t.jsonl", rows), "--source", "s", "--project", tmp_path)
+    for choice, field in ((("--table", "traces"), "reasoning"), (("--source", "s"), "ReasoningQ")):
+        cli("export", *choice, "--output", tmp_path / "out.jsonl", "--project", tmp_path)
+        exported = {int(row["uid"]): row[field] for row in read_lines(tmp_path / "out.jsonl")}
+        assert exported == {row["uid"]: row["ReasoningQ"] for row in rows}

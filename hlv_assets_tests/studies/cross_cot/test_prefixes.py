@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -31,3 +33,9 @@ def test_prefixes_grow_from_nothing_to_the_whole_trace(trace, steps, method):
     texts = prefixes(trace, steps, method, "standard")
     assert (len(texts), texts[0], texts[-1]) == (steps + 1, "", trace.rstrip())
     assert all(texts[step + 1].startswith(texts[step]) for step in range(steps))
+
+
+def test_words_end_at_every_kind_of_space():
+    trace = "a".join(map(chr, range(0x11000)))
+    ends = [word.end() for word in re.finditer(r"\S+", trace)]
+    assert [cut.end_offset for cut in cuts(trace, len(ends), "token")] == [0, *ends]

@@ -12,7 +12,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from hlv_assets.errors import HlvError, suggestion
-from hlv_assets.store.sql import COPYING_MEMORY_LIMIT, connect
+from hlv_assets.store.sql import connect
 from hlv_assets.studies.cross_cot.analysis.cells import PROBABILITY_MODES
 from hlv_assets.studies.cross_cot.analysis.scores import item_metrics
 from hlv_assets.studies.cross_cot.released import FIELDS, ReleasedRecord
@@ -75,7 +75,7 @@ def evaluated(
         raise HlvError(
             f"unknown probability mode '{probability_mode}'. {suggestion(probability_mode, PROBABILITY_MODES)}"
         )
-    with TemporaryDirectory(prefix="hlv-") as spill, connect(Path(spill), COPYING_MEMORY_LIMIT) as con:
+    with TemporaryDirectory(prefix="hlv-") as spill, connect(Path(spill), "400MB") as con:
         con.execute(_SCORES)
         light = starmap(_without_texts, enumerate(records))
         while batch := list(islice(light, BATCH_RECORDS)):
