@@ -51,7 +51,7 @@ def _add(args: Namespace) -> None:
         say(f"Imported {count:,} {f'sets of logits of {model} on' if model else 'traces as'} the source {source}.")
     if not rows:
         say("All of it had been imported before.")
-    refresh(project, _ASSETS)
+    refresh(project, _ASSETS, builders=1)  # A second would take 0.2 GB more.
     if project.config.readers and any(row["model"] is None for row in rows):
         say("`hlv run` has the models read the new traces.")
 

@@ -65,11 +65,11 @@ def study_views(plan: Plan, study: StudyPlan) -> Iterator[duckdb.DuckDBPyConnect
         yield con
 
 
-def build(plan: Plan, asset: str, partitions: Sequence[Partition]) -> dict[Partition, Build]:
+def build(plan: Plan, asset: str, partitions: Sequence[Partition], builders: int = BUILDERS) -> dict[Partition, Build]:
     """The partitions' builds, made again where they are out of date. The caller holds the tables' lock."""
-    if len(partitions) < 2:
+    if min(len(partitions), builders) < 2:
         return {partition: _build(plan, asset, partition) for partition in partitions}
-    with ThreadPoolExecutor(BUILDERS) as pool:
+    with ThreadPoolExecutor(builders) as pool:
         return dict(zip(partitions, pool.map(lambda p: _build(plan, asset, p), partitions), strict=True))
 
 
@@ -87,10 +87,10 @@ def publish_now(project: Project) -> bool:
         return publish_plan(plan)
 
 
-def refresh(project: Project, assets: Sequence[str] = tuple(ASSETS)) -> None:
+def refresh(project: Project, assets: Sequence[str] = tuple(ASSETS), builders: int = BUILDERS) -> None:
     """Build all that can be built from the stored work, and publish it."""
     with current_plan(project) as plan:
-        _build_what_can_be(plan, assets)
+        _build_what_can_be(plan, assets, builders)
         publish_plan(plan)
 
 
@@ -109,10 +109,10 @@ def _prepare(plan: Plan) -> None:
             save_build(con, target, {"settings": settings_table(plan.settings)}, plan.tables)
 
 
-def _build_what_can_be(plan: Plan, assets: Sequence[str]) -> None:
+def _build_what_can_be(plan: Plan, assets: Sequence[str], builders: int = BUILDERS) -> None:
     for asset in assets:
         started = [p for p in plan.partitions(asset) if has_started(plan, asset, p)]
-        build(plan, asset, [partition for partition in started if not unmet_inputs(plan, asset, partition)])
+        build(plan, asset, [partition for partition in started if not unmet_inputs(plan, asset, partition)], builders)
 
 
 def has_started(plan: Plan, asset: str, partition: Partition) -> bool:
