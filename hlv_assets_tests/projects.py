@@ -138,7 +138,7 @@ class Lab:
         return sorted((settings, key) for settings, unit_keys in keys for key in unit_keys)
 
 
-def assert_same_tables(actual, expected):
+def assert_same_tables(actual, expected, within=1e-5):
     """Equal but for the last digits of a float32, which depend on what shared a batch."""
 
     def flat(value):
@@ -146,7 +146,7 @@ def assert_same_tables(actual, expected):
 
     assert actual.keys() == expected.keys()
     for name in expected:
-        near = [pytest.approx(x, rel=1e-5, abs=1e-5) if isinstance(x, float) else x for x in flat(expected[name])]
+        near = [pytest.approx(x, within, within) if isinstance(x, float) else x for x in flat(expected[name])]
         assert flat(actual[name]) == near, name
 
 

@@ -169,7 +169,9 @@ def test_no_sequence_leaves_a_stale_number_or_loses_or_repeats_work(checkpoints,
         @rule()
         def run(self):
             self.lab.build()
-            assert_same_tables(self.lab.tables(), self.expected.tables())
+            self.assert_no_stale_row()
+            # The ANOVA's shares of a tiny variance magnify the logits' last digits.
+            assert_same_tables(self.lab.tables(), self.expected.tables(), within=1e-3)
 
         @invariant()
         def no_unit_is_lost_or_computed_twice(self):

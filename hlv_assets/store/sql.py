@@ -21,7 +21,7 @@ A stream of batches, which is for long texts, must have them already.
 MEMORY_LIMIT = "1GB"
 """DuckDB spills to disk past this, which keeps a grid of any size within a laptop's memory."""
 
-COPYING_LIMITS = ("200MB", "800MB", "3GB", "12GB", "48GB")
+COPYING_LIMITS = ("200MB", "400MB", "800MB", "3GB", "12GB", "48GB")
 """For work that only passes rows on. DuckDB fills any amount with texts that it has read, and needs 2,048 at once."""
 
 _OUT_OF_MEMORY = re.compile("out of memory|failed to (pin|allocate)|could not allocate", re.IGNORECASE)
