@@ -45,10 +45,11 @@ def status(plan: Plan, scope: Scope) -> Iterator[Line]:
 
 
 def failures(plan: Plan) -> Iterator[tuple[str, str, Failure]]:
-    """The asset, the model and the failure, wherever the last attempt failed."""
+    """The asset, the model and the failure, wherever the last attempt failed and its work is still wanted."""
     for asset in ASSETS:
         for owner in dict.fromkeys(partition.owner for partition in plan.partitions(asset)):
-            if failure := last_failure(plan.project, asset, owner):
+            failure = last_failure(plan.project, asset, owner)
+            if failure and any(plan.is_pending(asset, p) for p in plan.partitions(asset) if p.owner == owner):
                 yield asset, owner, failure
 
 

@@ -10,6 +10,7 @@ from hlv_assets.assets.automation import backfill_schedule
 from hlv_assets.assets.resources import ProjectResource
 from hlv_assets.errors import HlvError
 from hlv_assets.hashing import fingerprint
+from hlv_assets.planning.failures import record_failure
 from hlv_assets.planning.identity import identify
 from hlv_assets.store.shard_set import ShardSet
 from hlv_assets_tests.assets.record import Dagster
@@ -27,6 +28,13 @@ def folder(built, loads):
 def has_model_work(lab):
     plan = lab.plan
     return any(plan.needs_model(*each) for each in plan.everything())
+
+
+def test_status_drops_a_failure_once_its_work_is_no_longer_wanted(built, cli):
+    record_failure(built.project, "traces", "b", "no weights")
+    for limit, is_shown in ((4, True), (3, False)):
+        built.set(datasets={"demo": {"limit": limit}})
+        assert ("no weights" in cli("status", "--project", built.folder).out) == is_shown
 
 
 @pytest.mark.parametrize("gone", ["model.safetensors", "."])
