@@ -58,10 +58,10 @@ def test_no_sequence_leaves_a_stale_number_or_loses_or_repeats_work(checkpoints,
     folders, machines = (tmp_path / str(number) for number in count()), []
     uids = [item.uid for item in Lab(next(folders), checkpoints).plan.studies["cross_cot"].items]
 
-    def add_import(lab, version, with_logits):
-        """Each version has other texts and numbers under the same names."""
+    def add_import(lab, version, logit):
+        """Each version has other texts, and each `logit` other numbers, under the same names."""
         rows = [{"dataset": "demo", "uid": uid, "ReasoningQ": f"Version {version} of {uid}."} for uid in uids[version:]]
-        more = {"model": "m", "logits": [[0, 1, version], [1, 0, 2], [version, 2, 0]]} if with_logits else {}
+        more = {"model": "m", "logits": [[0, 1, logit], [1, 0, 2], [logit, 2, 0]]} if logit else {}
         path = write_lines(tmp_path / "import.jsonl", [row | more for row in rows])
         cli("import", path, "--source", "s", "--replace", "--project", lab.folder)
 
@@ -127,11 +127,11 @@ def test_no_sequence_leaves_a_stale_number_or_loses_or_repeats_work(checkpoints,
             if then_run:
                 self.run()
 
-        @rule(version=st.integers(0, 1), with_logits=st.booleans())
-        def add_an_import(self, version, with_logits):
-            add_import(self.lab, version, with_logits)
+        @rule(version=st.integers(0, 1), logit=st.sampled_from([None, 1, 2]))
+        def add_an_import(self, version, logit):
+            add_import(self.lab, version, logit)
             if len(Imports(self.lab.project.layout).files) > len(self.imports):
-                self.imports.append((version, with_logits))
+                self.imports.append((version, logit))
             self.assert_no_stale_row()
 
         @precondition(lambda self: self.imports)
@@ -180,7 +180,19 @@ def test_no_sequence_leaves_a_stale_number_or_loses_or_repeats_work(checkpoints,
 
         def teardown(self):
             self.run()
+            self.prune(everything=True, regret=False)
             self.no_unit_is_lost_or_computed_twice()
+
+    # A few random sequences can miss a rule, so this one has them all.
+    machine = Housekeeping()
+    machine.start()
+    machine.add_an_import(version=0, logit=1)
+    machine.undo_an_import(place=0, by_hand=True)
+    machine.add_an_import(version=0, logit=2)
+    machine.edit("cue", step=1, then_run=False)
+    machine.interrupt_a_run(patience=1)
+    machine.prune(everything=True, regret=True)
+    machine.teardown()
 
     limits = {"max_examples": int(os.environ.get("HLV_SEQUENCES", 3)), "stateful_step_count": 10, "deadline": None}
     chosen = settings(phases=[Phase.generate], database=None, suppress_health_check=list(HealthCheck), **limits)
