@@ -45,7 +45,9 @@ def main() -> None:
             for (side, code), lab in zip(sides.items(), labs, strict=True):
                 seconds[side].append(run(code, lab))
             ours, theirs = (lab.tables() for lab in labs)
-            assert_same_tables({table: ours[table] for table in theirs}, theirs)
+            # New columns come after the old ones.
+            widths = {table: max(map(len, rows), default=0) for table, rows in theirs.items()}
+            assert_same_tables({table: [row[:n] for row in ours[table]] for table, n in widths.items()}, theirs)
     print("| Code | Runs | Median seconds | Range | Share of the other's time |\n|---|---|---|---|---|")
     for side, times in seconds.items():
         share = median(times) / median(seconds[options.against])
