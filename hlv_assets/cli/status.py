@@ -26,6 +26,10 @@ def show_status(args: Namespace) -> None:
         say("Everything is up to date.")
     if project.layout.unpublished.exists():
         say(f"Some results are unpublished: `hlv run` puts them into {project.layout.database.name}.")
+    studies = [study for name, study in plan.studies.items() if args.study in (None, name)]
+    if sentences := [sentence for study in studies for sentence in study.sensitivity()]:
+        heading("What the planned sample can detect")
+        say("\n".join(sentences))
     if failed := list(failures(plan)):
         heading("Failures")
     for asset, owner, failure in failed:

@@ -1,6 +1,6 @@
 """The seeded bootstrap. A resample is a row of weights, so a figure's draws are a matrix product."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,16 +11,28 @@ from hlv_assets.hashing import seed_for
 Floats = NDArray[np.float64]
 
 
+@cache
+def resample_size(n: int) -> int:
+    """How many of `n` units a resample draws: a few less than all, such as 5 of 8, 27 of 30 and 97 of 100.
+
+    Resamples of all `n` give intervals that are too narrow in small samples. With this many, the interval of a mean
+    is about as wide as Student's.
+    """
+    from scipy.special import ndtri, stdtrit
+
+    return max(round((n - 1) * (ndtri(0.975) / stdtrit(n - 1, 0.975)) ** 2), 1) if n > 1 else n
+
+
 def weights(n: int, config: BootstrapConfig, *name: object) -> Floats:
-    """How often each of `n` units is drawn in each resample, as `[resamples, n]`.
+    """The weight of each of `n` units in each resample, as `[resamples, n]`. Each row adds up to `n`.
 
     The same seed and name give the same draws, which is what pairs the figures of different cells.
     """
-    return counts(n, config, *name).astype(np.float64)
+    return counts(n, config, *name) * (n / max(resample_size(n), 1))
 
 
 def counts(n: int, config: BootstrapConfig, *name: object) -> NDArray[np.uint8]:
-    """`weights` in an eighth of the memory, read-only, and drawn once for all the cells that ask."""
+    """How often each unit is drawn in each resample. It is read-only, and drawn once for all the cells that ask."""
     return _draw(n, config.resamples, seed_for("bootstrap", config.seed, *name))
 
 
@@ -30,9 +42,17 @@ def _draw(n: int, resamples: int, seed: int) -> NDArray[np.uint8]:
     # A byte is enough: the chance that a unit is drawn 256 times is below 1 / 256!.
     drawn = np.zeros((resamples, n), dtype=np.uint8)
     for row in drawn if n else ():
-        row[:] = np.bincount(generator.integers(n, size=n), minlength=n)
+        row[:] = np.bincount(generator.integers(n, size=resample_size(n)), minlength=n)
     drawn.flags.writeable = False
     return drawn
+
+
+def unseen_share(n: ArrayLike) -> Floats:
+    """The largest share of a population that 95% confidence leaves to a kind of unit which none of `n` was.
+
+    It is the reach of an interval where all units agree, and resampling would give it no width.
+    """
+    return 1 - 0.025 ** (1 / np.maximum(n, 1))
 
 
 def interval(samples: ArrayLike) -> tuple[Floats, Floats]:

@@ -122,6 +122,10 @@ class StudyPlan(ABC):
         """What a user should know before a run, such as a model that cannot take every role."""
         return []
 
+    def sensitivity(self) -> list[str]:
+        """What the planned sample can detect, in sentences that need no results."""
+        return []
+
     def metadata(self) -> dict[str, str]:
         """What the UI shows on every asset of the study."""
         return {}
