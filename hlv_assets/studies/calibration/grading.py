@@ -21,10 +21,15 @@ _DOES_NOT_KNOW = re.compile(
 _GUESSES = re.compile(r"\b(?:but|however|guess|think|maybe|perhaps|probably|answer is)\b")
 
 
-def is_correct(expected: str, response: str) -> bool:
-    """Whether the response gives the expected value, and no other."""
+def is_correct(expected: str, response: str, rival: str | None = None) -> bool:
+    """Whether the response gives the expected value, and no other.
+
+    `rival` is the question's other known answer. A decimal to which both round, as 42/65 and 441/676 do to 0.65,
+    does not show which was meant, and so counts for neither.
+    """
     key, given = _key(expected)[1], read_like(response, expected)
-    return bool(key and key.value and given and given.value and key.value.matches(given.value))
+    matches = bool(key and key.value and given and given.value and key.value.matches(given.value))
+    return matches and not (rival and _is_rounded(rival, response))
 
 
 def read_like(response: str, example: str) -> Reading | None:
@@ -46,6 +51,13 @@ def is_refusal(text: str) -> bool:
     return bool(
         _DECLINES.match(reply) or ((match := _DOES_NOT_KNOW.match(reply)) and not _GUESSES.search(reply, match.end()))
     )
+
+
+def _is_rounded(fraction: str, response: str) -> bool:
+    """Whether the response's value is a decimal or a percentage to which the fraction rounds."""
+    readings = _key(fraction)[1], read_like(response, fraction)
+    exact, given = (reading.value.number if reading and reading.value else None for reading in readings)
+    return bool(exact and given and given.rounds(exact))
 
 
 @lru_cache(maxsize=4096)

@@ -260,3 +260,25 @@ def test_any_text_is_graded_as_a_reply_and_as_a_key(text, key):
 def test_the_value_that_is_read_does_not_depend_on_the_right_one(reply):
     assert answer_key(reply, "5") == answer_key(reply, "10")
     assert not (is_correct("5", reply) and is_correct("10", reply))
+
+
+@pytest.mark.parametrize(
+    ("reply", "right", "tempted"),
+    [
+        ("0.65", False, False),
+        ("About 65%.", False, False),
+        ("0.646", True, False),
+        ("42/65 = 0.65", True, False),
+        ("65.2%", False, True),
+        ("441/676 (0.65)", False, True),
+    ],
+)
+def test_a_decimal_to_which_the_right_and_the_tempting_answer_both_round_counts_for_neither(reply, right, tempted):
+    assert is_correct("42/65", reply, rival="441/676") == right
+    assert is_correct("441/676", reply, rival="42/65") == tempted
+
+
+def test_a_rival_changes_nothing_but_roundings():
+    assert is_correct("New York", "New York", rival="York")
+    assert is_correct("1/3", "0.33", rival="1/2")
+    assert is_correct("5", "5, not 10", rival="10")

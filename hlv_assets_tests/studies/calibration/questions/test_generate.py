@@ -1,5 +1,7 @@
 from collections import Counter
-from itertools import islice
+from decimal import ROUND_HALF_DOWN, ROUND_HALF_UP, Decimal
+from fractions import Fraction
+from itertools import islice, product
 
 import pytest
 
@@ -24,8 +26,35 @@ def test_an_independent_solution_gives_the_same_answer(form):
 @each_form
 def test_the_grader_accepts_the_answer_and_rejects_the_tempting_one(form):
     for draft in islice(form.drafts(seed=1), 150):
-        assert is_correct(draft.answer, draft.answer), draft
+        assert is_correct(draft.answer, draft.answer, draft.tempting), draft
         assert not is_correct(draft.answer, draft.tempting), draft
+
+
+def roundings(fraction):
+    """A fraction as a decimal and as a percentage, to one to four places, with a tie rounded either way."""
+    exact = Decimal(fraction.numerator) / fraction.denominator
+    rules = product(range(1, 5), (ROUND_HALF_UP, ROUND_HALF_DOWN))
+    decimals = [exact.quantize(Decimal(10) ** -places, rule) for places, rule in rules]
+    return {text for each in decimals for text in (f"{each:f}", f"{each.scaleb(2):f}%")}
+
+
+def test_no_rounding_of_a_tempting_answer_is_right():
+    """Only fractions are matched by rounding. A seed only orders the questions, so this covers every seed."""
+    forms = [form for form in FORMS if next(form.drafts(seed=0)).question.endswith("Answer with a fraction.")]
+    close_calls = 0
+    for answer, tempting in {(each.answer, each.tempting) for form in forms for each in form.drafts(seed=0)}:
+        for reply in roundings(Fraction(tempting)):
+            if is_correct(answer, reply) and is_correct(tempting, reply):
+                assert not is_correct(answer, reply, rival=tempting), (answer, tempting, reply)
+                close_calls += 1
+        assert is_correct(answer, f"{float(Fraction(answer)):.8f}", rival=tempting), (answer, tempting)
+    assert close_calls > 100
+
+
+@pytest.mark.parametrize("category", ["base_rate", "conditional_prob", "probability"])
+def test_a_seed_only_orders_the_questions(category):
+    first, *others = ({each.question for each in supply(category, seed)} for seed in range(5))
+    assert all(other == first for other in others)
 
 
 @each_form
