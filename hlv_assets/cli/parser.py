@@ -154,6 +154,10 @@ def _file_commands(add: AddCommand) -> None:
 
     evaluate = add("evaluate", "scores:evaluate", "Score logits against the label distributions.")
     evaluate.add_argument("--probability-mode", choices=get_args(ProbabilityMode), default="linear")
+    evaluate.add_argument("--all-metrics", action="store_true", help="print every metric, not only the paper's three")
+    evaluate.add_argument(
+        "--ordinal", action="store_true", help="the same, with `wasserstein`: the options are a scale"
+    )
 
     anova = add("anova", "scores:anova", "Split the variance of cell scores between model and CoT.")
     anova.add_argument("--score", required=True, help="the column to analyse")

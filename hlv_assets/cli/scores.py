@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 def evaluate(args: Namespace) -> None:
     records = stream_released(args.input, need=("label_dist", "logits"))
-    with file_scores.evaluated(records, args.probability_mode, args.protocol, args.aggregate) as rows:
+    more = {"all_metrics": args.all_metrics, "ordinal": args.ordinal}
+    with file_scores.evaluated(records, args.probability_mode, args.protocol, args.aggregate, **more) as rows:
         write_csv(
             args.output, rows.columns, (row for batch in rows.to_arrow_reader(10_000) for row in batch.to_pylist())
         )

@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -19,10 +20,13 @@ from hlv_assets.files.write import write_csv
 from hlv_assets.store.database import model_labelled_notice, open_database, open_published
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.sql import sql_folder
+from hlv_assets.studies.cross_cot.one_letter import one_letter_notice
 
 log = logging.getLogger(__name__)
 
 TABLE_ROWS = 1000
+
+_SCORES = re.compile("metrics|anova|control_effects|step_calibration|temperatures", re.IGNORECASE)
 
 
 def sql(args: Namespace) -> None:
@@ -30,6 +34,8 @@ def sql(args: Namespace) -> None:
     with open_database(args.database) if args.database else open_published(Layout.find(args.project)) as con:
         if notice := model_labelled_notice(con):
             log.info(notice)
+        if _SCORES.search(query) and (warning := one_letter_notice(con)):
+            log.warning(warning)
         try:
             for statement in con.extract_statements(query):
                 # A read-only database would still let COPY write a file over it.

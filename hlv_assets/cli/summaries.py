@@ -8,17 +8,18 @@ from hlv_assets.cli.display import heading, say, show_table
 from hlv_assets.store.database import model_labelled_notice
 from hlv_assets.studies.calibration import sql as calibration_sql
 from hlv_assets.studies.cross_cot import sql as cross_cot_sql
+from hlv_assets.studies.cross_cot.one_letter import one_letter_notice
 
 
 def show_cross_cot(con: duckdb.DuckDBPyConnection, mode: str) -> None:
     for title, query in (
         (f"Cross-CoT: with no reasoning -> with the whole trace ({mode} probabilities)", "cross_table"),
-        ("ANOVA after the whole trace: shares of the variance, with 95% intervals", "anova"),
+        ("ANOVA after the whole trace: shares of the variance, with 95% intervals and tests over items", "anova"),
     ):
         _show(con, title, cross_cot_sql.text(f"summaries/{query}.sql"), mode=mode)
     if mode == "linear" and con.sql("FROM items WHERE len(options) = 2 LIMIT 1").fetchall():
         say("With two options, `linear` probabilities are one-hot.")
-    if notice := model_labelled_notice(con):
+    for notice in filter(None, (one_letter_notice(con), model_labelled_notice(con))):
         say(notice)
 
 

@@ -47,13 +47,13 @@ class Design:
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         models, sources = (_indicators(levels) for levels in zip(*cells, strict=True))
-        self._full = np.hstack([models, sources[:, 1:]])
-        self._without = (sources, models)
-        self.df = np.array([models.shape[1] - 1, sources.shape[1] - 1, len(cells) - self._full.shape[1]])
-        # In a QR decomposition, the columns after a factor's span what the other factor adds, then the residual.
-        rank = self._full.shape[1]
+        full = np.hstack([models, sources[:, 1:]])
+        rank = full.shape[1]
+        self.df = np.array([models.shape[1] - 1, sources.shape[1] - 1, len(cells) - rank])
+        # Type II asks what a factor adds to the other. In a QR decomposition, the columns after one factor's span
+        # just that, and the rest span the residual.
         after_sources = np.linalg.qr(np.hstack([sources, models[:, 1:]]), mode="complete").Q
-        after_models = np.linalg.qr(self._full, mode="complete").Q
+        after_models = np.linalg.qr(full, mode="complete").Q
         self._bases = (
             after_sources[:, sources.shape[1] : rank],
             after_models[:, models.shape[1] : rank],
@@ -61,27 +61,22 @@ class Design:
         )
 
     def fit(self, scores: Floats) -> Floats:
-        """The sums of squares, F statistics and p-values of one score per cell, as three rows.
+        """The sums of squares, F statistics and their p-values, as `[3, ..., factor]`, of `[..., cell]` scores."""
+        from scipy.special import fdtrc
 
-        Type II compares the full model with the one that lacks a factor. Fitting those from ready
-        design matrices spares statsmodels a formula for each of a grid's hundreds of tables.
-        """
-        from statsmodels.regression.linear_model import OLS
+        sums = np.stack([np.square(effect).sum(axis=-1) for effect in self.effects(scores)], axis=-1)
+        mean_squares = sums / np.maximum(self.df, 1)
+        f = mean_squares / np.where(sums[..., -1:] > 0, mean_squares[..., -1:], np.nan)
+        f[..., -1] = np.nan
+        return np.stack([sums, f, fdtrc(self.df, self.df[-1], f)])
 
-        full, *reduced = (OLS(scores - scores.mean(), x, hasconst=True).fit() for x in (self._full, *self._without))
-        gains = [np.square(full.fittedvalues - fit.fittedvalues).sum() for fit in reduced]
-        table = np.full((3, len(FACTORS)), np.nan)
-        table[0] = _without_noise(np.array([*gains, full.ssr]), scores)
-        if table[0, -1] > 0:
-            for i, fit in enumerate(reduced):
-                table[1:, i] = full.compare_f_test(fit)[:2] if table[0, i] else (0, 1)
-        return table
-
-    def sums_of_squares(self, scores: Floats) -> Floats:
-        """The first row of `fit` for many sets of scores at once: from `[..., cell]` to `[..., factor]`."""
+    def effects(self, scores: Floats) -> list[Floats]:
+        """What each factor explains of `[..., cell]` scores, as `[..., df]`. Its squares are the sum of squares."""
         flat = scores.reshape(-1, scores.shape[-1])
-        sums = np.stack([np.square(flat @ basis).sum(axis=-1) for basis in self._bases], axis=-1)
-        return _without_noise(sums, flat).reshape(*scores.shape[:-1], len(FACTORS))
+        # At step 0 all sources share one reading, and their effect must be exactly 0.
+        tolerance = _NOISE * np.maximum(np.abs(flat).max(axis=-1, keepdims=True), 1)
+        parts = (flat @ basis for basis in self._bases)
+        return [(part * (np.abs(part) > tolerance)).reshape(*scores.shape[:-1], part.shape[-1]) for part in parts]
 
 
 def contributions(sums_of_squares: Floats) -> Floats:
@@ -92,9 +87,3 @@ def contributions(sums_of_squares: Floats) -> Floats:
 
 def _indicators(levels: Sequence[str]) -> Floats:
     return np.array([[level == name for name in sorted(set(levels))] for level in levels], dtype=np.float64)
-
-
-def _without_noise(sums: Floats, scores: Floats) -> Floats:
-    """At step 0 all sources share one reading, and their sum of squares must be exactly 0."""
-    scale = np.maximum(np.abs(scores).max(axis=-1, keepdims=True), 1)
-    return np.where(sums <= scores.shape[-1] * (_NOISE * scale) ** 2, 0.0, sums)

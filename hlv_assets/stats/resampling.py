@@ -10,6 +10,8 @@ from hlv_assets.hashing import seed_for
 
 Floats = NDArray[np.float64]
 
+_ROWS_AT_ONCE = 100
+
 
 @cache
 def resample_size(n: int) -> int:
@@ -28,7 +30,7 @@ def weights(n: int, config: BootstrapConfig, *name: object) -> Floats:
 
     The same seed and name give the same draws, which is what pairs the figures of different cells.
     """
-    return counts(n, config, *name) * (n / max(resample_size(n), 1))
+    return counts(n, config, *name).astype(np.float64) * (n / max(resample_size(n), 1))
 
 
 def counts(n: int, config: BootstrapConfig, *name: object) -> NDArray[np.uint8]:
@@ -41,8 +43,10 @@ def _draw(n: int, resamples: int, seed: int) -> NDArray[np.uint8]:
     generator = np.random.default_rng(seed)
     # A byte is enough: the chance that a unit is drawn 256 times is below 1 / 256!.
     drawn = np.zeros((resamples, n), dtype=np.uint8)
-    for row in drawn if n else ():
-        row[:] = np.bincount(generator.integers(n, size=resample_size(n)), minlength=n)
+    for top in range(0, resamples if n else 0, _ROWS_AT_ONCE):
+        rows = drawn[top : top + _ROWS_AT_ONCE]
+        units = generator.integers(n, size=(len(rows), resample_size(n))) + n * np.arange(len(rows))[:, None]
+        rows[:] = np.bincount(units.ravel(), minlength=rows.size).reshape(rows.shape)
     drawn.flags.writeable = False
     return drawn
 

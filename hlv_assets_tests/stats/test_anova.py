@@ -15,11 +15,11 @@ def cells_of(text):
 
 
 @pytest.mark.parametrize(("models", "sources", "missing"), [(2, 2, 0), (3, 3, 1), (7, 7, 0), (4, 6, 3)])
-def test_both_forms_equal_the_type_two_table_of_statsmodels(models, sources, missing):
+def test_fits_equal_the_type_two_table_of_statsmodels(models, sources, missing):
     cells = [Cell(f"m{m}", f"s{s}") for m, s in product(range(models), range(sources))][missing:]
     design, scores = Design(cells), np.random.default_rng(0).normal(0.5, 0.01, (3, len(cells)))
     assert is_unbalanced(cells) == bool(missing)
-    for score, fast in zip(scores, design.sums_of_squares(scores), strict=True):
+    for score, fast in zip(scores, design.fit(scores)[0], strict=True):
         expected = anova_lm(ols("y ~ C(model) + C(cot_source)", pd.DataFrame(cells).assign(y=score)).fit(), typ=2)
         assert_allclose(design.fit(score).T, expected[["sum_sq", "F", "PR(>F)"]], rtol=1e-7)
         assert_allclose(fast, expected["sum_sq"], rtol=1e-7)
@@ -29,8 +29,7 @@ def test_both_forms_equal_the_type_two_table_of_statsmodels(models, sources, mis
 def test_rounding_noise_is_exactly_zero():
     design = Design(cells_of("ax ay az bx by bz cx cy"))
     by_model = np.array([0.1, 0.1, 0.1, 1 / 3, 1 / 3, 1 / 3, 0.7, 0.7])
-    for sums in (design.fit(by_model)[0], design.sums_of_squares(by_model)):
-        assert contributions(sums).tolist() == [100, 0, 0]
+    assert contributions(design.fit(by_model)[0]).tolist() == [100, 0, 0]
     assert np.isnan(design.fit(by_model)[1:]).all()
     assert np.isnan(contributions(design.fit(np.array([0.1 + 0.2, *[0.3] * 7]))[0])).all()
 

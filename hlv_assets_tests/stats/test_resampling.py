@@ -4,10 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import norm, sem, t
 
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.stats.ece import ece_bounds
-from hlv_assets.stats.resampling import interval, weights
+from hlv_assets.stats.resampling import interval, resample_size, weights
 from hlv_assets.store.macros import define_macros, read_macros
 from hlv_assets.store.sql import connect, sql_text
 
@@ -17,9 +18,16 @@ CONFIG = BootstrapConfig()
 def test_weights_are_multinomial_counts():
     drawn = weights(50, CONFIG, "d")
     assert drawn.shape == (1000, 50)
-    assert set(drawn.sum(axis=1)) == {50}
-    assert drawn.var() == pytest.approx(1 - 1 / 50, abs=0.03)
+    assert_allclose(drawn.sum(axis=1), 50)
+    assert drawn.var() == pytest.approx(49 / resample_size(50), abs=0.03)
     assert weights(0, CONFIG).shape == (1000, 0)
+
+
+@pytest.mark.parametrize("n", [8, 30, 200])
+def test_the_interval_of_a_mean_is_as_wide_as_students(n):
+    values = norm.ppf((np.arange(n) + 0.5) / n)
+    low, high = interval(weights(n, BootstrapConfig(resamples=20_000)) @ values / n)
+    assert high - low == pytest.approx(np.ptp(t.interval(0.95, n - 1, scale=sem(values))), rel=0.06)
 
 
 def test_the_seed_and_the_name_decide_the_weights():

@@ -54,8 +54,10 @@ def _graded(stored: list[Row], question: Question, config: CalibrationConfig, ke
         grades = {
             "answer_key": keys.of(signals.reading) if signals.reading else None,
             "valid": signals.invalid_reason is None,
-            "correct": answered and is_correct(question.expected_answer, signals.answer),
-            "tempted": answered and is_correct(tempting, signals.answer) if tempting else None,
+            "correct": answered and is_correct(question.expected_answer, signals.answer, tempting),
+            "tempted": answered and is_correct(tempting, signals.answer, question.expected_answer)
+            if tempting
+            else None,
         }
         rows.append(row | vars(signals) | grades)
     return rows

@@ -3,7 +3,7 @@
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from hlv_assets.store.rows import as_stream, as_table
+from hlv_assets.store.rows import Row, as_stream, as_table
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.base import INPUTS, SUMMARY, Partition, Study, model_asset, table_asset
 from hlv_assets.studies.checks import read_checks
@@ -32,7 +32,7 @@ _IN_THE_PROJECTS_MODE = (
     content=CrossCotPlan.item_digests,
 )
 def items(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
-    """The items of every dataset, and the scores of a uniform guess and of the annotators themselves."""
+    """The items of every dataset, and the yardsticks for their scores."""
     return {"items": con.table("items"), **yardsticks(con, plan.config.protocol, plan.bootstrap, plan.metrics)}
 
 
@@ -45,8 +45,9 @@ def traces(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) ->
         unknown | row | {"dataset": item.dataset, "uid": item.uid, "replicate": replicate, "cot_source": source.name}
         for (item, replicate, *_), row in source.stream(source.traces)
     )
-    about = {"cot_source": source.name, "kind": source.kind, "control": source.control}
+    about: Row = {"cot_source": source.name, "kind": source.kind, "control": source.control}
     about["base_source"] = plan.origin(partition).source if source.control else None
+    about["redaction"] = plan.redaction if source.control == "redacted" else None
     return {"traces": as_stream(tables["traces"], rows), "sources": as_table(tables["sources"], [about])}
 
 
@@ -75,18 +76,18 @@ def logits(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tabl
 @table_asset(
     READ,
     deps=("logits",),
-    also_fills=("item_metrics",),
+    also_fills=("item_metrics", "temperatures"),
     settings=("cross_cot.protocol", "bootstrap"),
     assumes=CrossCotPlan.added_metrics,
     preview=f"""
-        SELECT dataset || ', step ' || step AS row, * FROM metrics
+        SELECT dataset || ', step ' || step AS row, n, one_letter, * EXCLUDE (n, one_letter) FROM metrics
         WHERE {_IN_THE_PROJECTS_MODE} ORDER BY step DESC, dataset
     """,
     plot=key_charts.scores,
 )
 def metrics(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tables:
     """Each reading scored against the human labels, and the cell's means at each step, with intervals."""
-    scored = item_metrics(con, plan.config.protocol, plan.metrics)
+    scored = item_metrics(con, plan.config.protocol, plan.metrics, plan.bootstrap.seed)
     con.register("item_metrics", scored["item_metrics"])
     marked = "SELECT dataset, count(DISTINCT uid) FROM logits WHERE other_prompt GROUP BY dataset"
     return {**cell_metrics(con, plan.bootstrap, plan.metrics, dict(con.sql(marked).fetchall())), **scored}
@@ -97,7 +98,9 @@ def metrics(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tab
     deps=("logits",),
     settings=("cross_cot.ece_bins", "bootstrap"),
     preview="""
-        SELECT dataset || ', step ' || step AS row, ece, overconfidence_gap, entropy_gap, accuracy, confidence, n
+        SELECT
+            dataset || ', step ' || step AS row, ece, overconfidence_gap, entropy_gap, accuracy, confidence,
+            ece_floor, oracle_ece, oracle_entropy_gap, n
         FROM step_calibration WHERE agreement = 'all' ORDER BY step DESC, dataset
     """,
     plot=key_charts.entropy_gap,
@@ -114,8 +117,10 @@ def step_calibration(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnectio
     also_fills=("control_effects",),
     settings=("bootstrap",),
     preview=f"""
-        SELECT concat_ws(', ', dataset, metric, factor) AS row, contribution_pct, p_value, n, step, reason FROM anova
-        WHERE {_IN_THE_PROJECTS_MODE} QUALIFY step = max(step) OVER (PARTITION BY dataset)
+        SELECT
+            concat_ws(', ', dataset, metric, factor) AS row, contribution_pct, noise_pct, p_value, n, step,
+            n_cells_one_letter, reason
+        FROM anova WHERE {_IN_THE_PROJECTS_MODE} QUALIFY step = max(step) OVER (PARTITION BY dataset)
         ORDER BY metric <> 'jsd', row
     """,
     plot=key_charts.shares,
@@ -123,7 +128,8 @@ def step_calibration(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnectio
 def anova(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     """How much of the variance among the cells is the reader's, and how much the source's. Controls stay out."""
     marked = con.sql("SELECT DISTINCT dataset, model, cot_source FROM metrics WHERE n_other_prompt > 0").fetchall()
-    return grid_tables(con, plan.bootstrap, plan.metrics, marked)
+    constant = con.sql("SELECT dataset, model, cot_source, step FROM metrics WHERE one_letter").fetchall()
+    return grid_tables(con, plan.bootstrap, plan.metrics, marked, set(constant))
 
 
 STUDY = Study(

@@ -13,10 +13,15 @@ from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig, canonica
 Control = Literal["mismatched", "redacted"]
 Names = Annotated[list[str], AfterValidator(distinct)]
 
+OLD_REDACTION = (
+    "The control `redacted` uses version 1 of its patterns, which lets many answers through. "
+    "Set `cross_cot.redaction: 2` to have the redacted traces read again under version 2."
+)
+
 _WRITING = {"max_new_tokens", "seed", "reason_first"}
 _READING = {"num_chunks", "method", "protocol", "cue"}
-_HARMLESS = {"sources", "readers", "controls", "replicates", "probability_mode", "ece_bins"}
-"""Settings that change no trace and no reading."""
+_HARMLESS = {"sources", "readers", "controls", "replicates", "probability_mode", "ece_bins", "redaction"}
+"""Settings that change no stored trace and no stored reading."""
 
 
 class CrossCotConfig(Section):
@@ -26,6 +31,11 @@ class CrossCotConfig(Section):
     readers: Names | None = Field(None, description="The models that read prefixes. By default all that can.")
     controls: Annotated[list[Control], AfterValidator(distinct)] = Field(
         [], description="Each adds a source named `<source>:<control>` for every source."
+    )
+    redaction: Literal[1, 2] | None = Field(
+        None,
+        description="The version of the patterns behind `redacted`. Version 1 lets many answers through. By default "
+        "the newest whose readings are stored, or else 2.",
     )
     max_new_tokens: int = Field(32768, ge=1, description="The cap on a trace and its answer.")
     replicates: int = Field(1, ge=1, le=10_000, description="Traces that each source samples per item.")
@@ -39,7 +49,7 @@ class CrossCotConfig(Section):
     protocol: ProtocolName = Field("standard", description="`cot-hlv` gives the released code's numbers.")
     cue: str = Field("My answer is option", min_length=1, description="Asks a reader for its answer.")
     probability_mode: ProbabilityMode = Field(
-        "linear", description="The mode that summaries and the report show. The tables hold all three."
+        "linear", description="The mode that summaries and the report show. The tables hold all four."
     )
     ece_bins: int = Field(10, ge=1, le=100, description="Equal-width confidence bins of `step_calibration`.")
 

@@ -11,6 +11,7 @@ class Item:
     """`fields` holds the record's own values, which the file commands pass on.
 
     `options` and the labels are in the order of the prompt's letters. `file_options` has the file's, if that differs.
+    `scale_order`, for ordinal options, has their positions from one end of the scale to the other, counted from 1.
     """
 
     dataset: str
@@ -22,6 +23,7 @@ class Item:
     label_origin: Literal["human", "model"] = "human"
     fields: Mapping[str, Any] = field(default_factory=dict, compare=False)
     file_options: tuple[str, ...] | None = None
+    scale_order: tuple[int, ...] | None = None
 
     @property
     def letters(self) -> str:

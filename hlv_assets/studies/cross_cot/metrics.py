@@ -21,7 +21,10 @@ Direction: TypeAlias = Literal["higher", "lower"]
 
 @dataclass(frozen=True)
 class Metric:
-    """A score of one reading. It has either `sql`, over the columns of `predictions.sql`, or a Python `function`."""
+    """A score of one reading. It has either `sql`, over the columns of `predictions.sql`, or a Python `function`.
+
+    `undefined` says why it can be NULL for a reading that has the other scores.
+    """
 
     name: str
     label: str
@@ -30,6 +33,8 @@ class Metric:
     sql: str | None = None
     function: Function | None = None
     plotted: bool = True
+    is_binary: bool = False
+    undefined: str | None = None
 
     @property
     def heading(self) -> str:
@@ -52,13 +57,16 @@ class Metric:
         return float(score)
 
 
-METRICS = (
+INFINITE_KL = "KL divergence is infinite: an option that has labels gets probability 0"
+
+RELEASED_METRICS = (
     Metric(
         "accuracy",
         "Accuracy",
         "higher",
         "1 if the top option is the humans' top option, else 0.",
         "if(p IS NULL, NULL, (top_option = human_top_option)::DOUBLE)",
+        is_binary=True,
     ),
     Metric(
         "jsd",
@@ -78,6 +86,46 @@ METRICS = (
         "higher",
         "Rank correlation with the human distribution. 0 where either side is constant.",
         "CASE WHEN p IS NULL OR (protocol = 'cot-hlv' AND len(p) = 2) THEN accuracy ELSE rho END",
+    ),
+)
+"""The metrics of format 1, whose columns keep their places."""
+
+METRICS = (
+    *RELEASED_METRICS,
+    Metric(
+        "kl",
+        "KL divergence",
+        "lower",
+        "KL divergence from the human distribution, in nats. NULL where it is infinite, as is usual under `linear`.",
+        "kl(p, q)",
+        plotted=False,
+        undefined=INFINITE_KL,
+    ),
+    Metric(
+        "entce",
+        "EntCE",
+        "lower",
+        "Absolute difference from the entropy of the human distribution, in nats.",
+        "abs(entropy_bits(p) - human_entropy) * ln(2)",
+        plotted=False,
+    ),
+    Metric(
+        "rank_match",
+        "Rank match",
+        "higher",
+        "1 if all options are in the humans' order, else 0. Of two tied options, the later one ranks higher.",
+        "if(p IS NULL, NULL, same_order)",
+        plotted=False,
+        is_binary=True,
+    ),
+    Metric(
+        "wasserstein",
+        "Wasserstein",
+        "lower",
+        "Wasserstein distance, in points of the scale. NULL unless the dataset is `ordinal`.",
+        "if(scale_order IS NULL, NULL, wasserstein(list_select(p, scale_order), list_select(q, scale_order)))",
+        plotted=False,
+        undefined="the dataset is not ordinal",
     ),
 )
 

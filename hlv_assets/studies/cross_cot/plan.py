@@ -17,11 +17,13 @@ from hlv_assets.store.rows import as_table
 from hlv_assets.store.shard_set import ShardSet
 from hlv_assets.studies.base import Assumptions, Partition, Stage, StudyPlan
 from hlv_assets.studies.cross_cot import sql
-from hlv_assets.studies.cross_cot.config import CrossCotSettings
+from hlv_assets.studies.cross_cot.config import OLD_REDACTION, CrossCotSettings
 from hlv_assets.studies.cross_cot.datasets import load_items
 from hlv_assets.studies.cross_cot.import_store import Imports
 from hlv_assets.studies.cross_cot.items import Item
 from hlv_assets.studies.cross_cot.metrics import Metric, all_metrics
+from hlv_assets.studies.cross_cot.redaction import LATEST_REDACTION
+from hlv_assets.studies.cross_cot.sensitivity import detectable_changes
 from hlv_assets.studies.cross_cot.sources import ControlSource, ImportedSource, ModelSource, Source, TraceRef, base_name
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ READ = Stage(
 
 MOST_TRACES = 5_000_000
 
-_NAMES_IN_QUERIES = ("p", "q", "position", "repeat", "mode", "last_step", "label_dist", "label_counts")
+_NAMES_IN_QUERIES = ("p", "q", "position", "repeat", "mode", "last_step", "label_dist", "label_counts", "scale_order")
 
 
 def metrics_of(extensions: Extensions) -> tuple[Metric, ...]:
@@ -84,11 +86,23 @@ class CrossCotPlan(StudyPlan):
     def sources(self) -> dict[str, Source]:
         """Each source that is read, followed by its controls, and then those known only from imported logits."""
         sources: dict[str, Source] = {}
-        for name in self._base_sources:
-            base = self._model_source(name) if name in self.settings.models else self._imported_source(name)
-            sources |= {s.name: s for s in (base, *(ControlSource(base, control) for control in self.config.controls))}
+        for base in self._bases:
+            controls = (ControlSource(base, control, self.redaction) for control in self.config.controls)
+            sources |= {source.name: source for source in (base, *controls)}
         unread = (cell.source for cell in self._imported_cells if cell.source and cell.source not in sources)
         return sources | {name: self._imported_source(name) for name in unread}
+
+    @cached_property
+    def redaction(self) -> int:
+        """The version that `redacted` uses. Unless the settings name one, stored readings are never made stale."""
+        if self.config.redaction or "redacted" not in self.config.controls:
+            return self.config.redaction or LATEST_REDACTION
+        stored = [shards.shard_of for shards in self.reader_shards.values() if shards.shard_of]
+        for version in range(LATEST_REDACTION, 0, -1) if stored else ():
+            traces = (trace for base in self._bases for trace in ControlSource(base, "redacted", version).traces)
+            if any(key in keys for key in map(self._reading_key, traces) for keys in stored):
+                return version
+        return LATEST_REDACTION
 
     @cached_property
     def reader_shards(self) -> dict[str, ShardSet]:
@@ -151,7 +165,13 @@ class CrossCotPlan(StudyPlan):
 
     def remarks(self) -> list[str]:
         hosted = (alias for alias, model in self.settings.models.items() if model.hosted)
-        return [f"{alias} is a hosted chat API: it can write traces, but it reads no prefixes." for alias in hosted]
+        remarks = [f"{alias} is a hosted chat API: it can write traces, but it reads no prefixes." for alias in hosted]
+        return remarks + [OLD_REDACTION] * (self.redaction == 1 and not self.config.redaction)
+
+    def sensitivity(self) -> list[str]:
+        n_cells = sum(cell == self.origin(cell) for cell in self.partitions(READ))
+        sizes = {name: len(items) for name, items in self.datasets.items()}
+        return list(detectable_changes(sizes, n_cells)) if n_cells else []
 
     def metadata(self) -> dict[str, str]:
         labelled = [name for name, items in self.datasets.items() if items[0].label_origin == "model"]
@@ -162,8 +182,11 @@ class CrossCotPlan(StudyPlan):
         readings: dict[str, list[TraceRef]] = {}
         for trace in self.sources[source].traces:
             if trace.item.prompt:
-                readings.setdefault(fingerprint(self.item_key(trace.item), trace.digest), []).append(trace)
+                readings.setdefault(self._reading_key(trace), []).append(trace)
         return readings
+
+    def _reading_key(self, trace: TraceRef) -> str:
+        return fingerprint(self.item_key(trace.item), trace.digest)
 
     def _keys_to_read(self, source: str) -> list[str]:
         """The keys of step 0 for a source's items, then those of its traces."""
@@ -185,7 +208,8 @@ class CrossCotPlan(StudyPlan):
     @cached_property
     def _running_digests(self) -> dict[str, list[str]]:
         def content(item: Item) -> object:
-            return item.uid, item.prompt, item.options, item.label_dist, item.label_counts, item.label_origin
+            labels = item.label_dist, item.label_counts, item.label_origin
+            return item.uid, item.prompt, item.options, *labels, item.scale_order
 
         return {f"items of {name}": running_digests(map(content, items)) for name, items in self.datasets.items()}
 
@@ -206,6 +230,13 @@ class CrossCotPlan(StudyPlan):
                     f"{path}: cross_cot.sources: no model or import is named '{name}'. {suggestion(name, known)}"
                 )
         return self.config.sources
+
+    @cached_property
+    def _bases(self) -> list[ModelSource | ImportedSource]:
+        models = self.settings.models
+        return [
+            self._model_source(name) if name in models else self._imported_source(name) for name in self._base_sources
+        ]
 
     @cached_property
     def _imported_cells(self) -> list[Partition]:

@@ -14,10 +14,11 @@ from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.work import Work
 from hlv_assets.store.rows import Row
 from hlv_assets.studies.cross_cot.config import Control
-from hlv_assets.studies.cross_cot.controls import REDACTION_VERSION, donors, redact
+from hlv_assets.studies.cross_cot.controls import donors
 from hlv_assets.studies.cross_cot.import_store import Imports
 from hlv_assets.studies.cross_cot.imported_prompts import is_other_prompt
 from hlv_assets.studies.cross_cot.items import Item
+from hlv_assets.studies.cross_cot.redaction import redact
 from hlv_assets.studies.cross_cot.shard_schemas import TRACE_SCHEMA
 
 
@@ -103,6 +104,7 @@ class ImportedSource:
 class ControlSource:
     base: ModelSource | ImportedSource
     control: Control
+    redaction: int
     kind = "control"
 
     @property
@@ -111,7 +113,7 @@ class ControlSource:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.base.settings | {"redaction": REDACTION_VERSION}
+        return self.base.settings | ({"redaction": self.redaction} if self.control == "redacted" else {})
 
     @property
     def awaited(self) -> int:
@@ -120,7 +122,7 @@ class ControlSource:
     @cached_property
     def traces(self) -> list[TraceRef]:
         if self.control == "redacted":
-            return [t._replace(digest=_redacted_digest(t), address=t) for t in self.base.traces]
+            return [t._replace(digest=_redacted_digest(t, self.redaction), address=t) for t in self.base.traces]
         mismatched = []
         for _, group in groupby(sorted(self.base.traces, key=_pool), _pool):
             if len(pool := list(group)) > 1:
@@ -130,13 +132,20 @@ class ControlSource:
 
     def stream(self, traces: Sequence[TraceRef]) -> Loaded:
         made_from, mismatched = defaultdict(list), self.control == "mismatched"
+        own_digests = {(t.item.dataset, t.item.uid, t.replicate): t.digest for t in self.base.traces}
         for trace in traces:
             made_from[trace.address.address].append(trace)
         for base, row in self.base.stream([same[0].address for same in made_from.values()]):
             for trace in made_from[base.address]:
                 text, item = row["reasoning"], trace.item
+                if mismatched:
+                    changed = base.digest != own_digests[item.dataset, item.uid, trace.replicate]
+                else:
+                    text = redact(text, item.letters, item.file_options or item.options, self.redaction)
+                    changed = text != row["reasoning"].strip()
                 altered = {
-                    "reasoning": text if mismatched else redact(text, item.letters, item.file_options or item.options),
+                    "reasoning": text,
+                    "changed": changed,
                     "donor_uid": base.item.uid if mismatched else None,
                     "fingerprint": fingerprint(row["fingerprint"], trace.digest, item.uid),
                 }
@@ -148,8 +157,8 @@ def base_name(source: str) -> str:
     return source.partition(":")[0]
 
 
-def _redacted_digest(trace: TraceRef) -> str:
-    return fingerprint(trace.digest, "redacted", REDACTION_VERSION, trace.item.file_options or trace.item.options)
+def _redacted_digest(trace: TraceRef, version: int) -> str:
+    return fingerprint(trace.digest, "redacted", version, trace.item.file_options or trace.item.options)
 
 
 def _pool(trace: TraceRef) -> tuple[str, int]:

@@ -6,11 +6,13 @@ from typing import Any
 import duckdb
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from hlv_assets.stats.resampling import Floats, interval
+from hlv_assets.stats.resampling import Floats, interval, unseen_share
 from hlv_assets.store.schema import Table
+from hlv_assets.studies.cross_cot.metrics import Metric
 
+Mask = NDArray[np.bool_]
 Columns = dict[str, NDArray[Any]]
 Block = Mapping[str, Any]
 """Rows of a table, as one scalar or array per column. They are broadcast against each other."""
@@ -42,15 +44,35 @@ def item_means(
     return np.stack(means, axis=-1).reshape(*shape, len(values))
 
 
-def figure(name: str, draws: Floats) -> Columns:
-    """The columns of a figure and its interval."""
-    found = zip((name, f"{name}_lo", f"{name}_hi"), (draws[0], *interval(draws[1:])), strict=True)
-    return {column: rounded(values) for column, values in found}
+def figure(name: str, draws: Floats, unseen: ArrayLike = 0, least: float = 0) -> Columns:
+    """The columns of a figure and its interval, which holds the figure.
+
+    Where all items agree, the interval reaches `unseen` to either side, within `least` and 1.
+    """
+    value, (low, high) = draws[0], interval(draws[1:])
+    reach = np.where(rounded(high - low) == 0, unseen, 0)
+    low, high = (np.where(reach > 0, np.clip(end, least, 1), end) for end in (low - reach, high + reach))
+    return bounded(name, value, low, high)
 
 
-def figures(names: Iterable[str], draws: Floats) -> Columns:
-    """The columns of the figures that lie along the last axis of `draws`."""
-    return {column: values for i, name in enumerate(names) for column, values in figure(name, draws[..., i]).items()}
+def bounded(name: str, value: Floats, low: Floats, high: Floats) -> Columns:
+    """The columns of a figure and an interval, which is stretched to hold it."""
+    found = {name: value, f"{name}_lo": np.minimum(low, value), f"{name}_hi": np.maximum(high, value)}
+    return {column: rounded(values) for column, values in found.items()}
+
+
+def figures(metrics: Sequence[Metric], draws: Floats, n: ArrayLike, changes: Mask | None = None) -> Columns:
+    """The columns of the metrics that lie along the last axis of `draws`, which are means of `n` items.
+
+    With `changes`, they are differences, and that array is false where both sides are the same readings.
+    """
+    prefix, least, unseen = ("", 0, unseen_share(n)) if changes is None else ("delta_", -1, unseen_share(n) * changes)
+    columns = figure("", draws, np.multiply.outer(unseen, [metric.is_binary for metric in metrics]), least)
+    return {
+        prefix + metric.name + end: values[..., place]
+        for place, metric in enumerate(metrics)
+        for end, values in columns.items()
+    }
 
 
 def rounded(values: Floats) -> Floats:

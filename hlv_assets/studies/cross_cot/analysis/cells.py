@@ -8,8 +8,8 @@ import numpy as np
 
 from hlv_assets.stats.anova import Cell
 from hlv_assets.stats.resampling import Floats
-from hlv_assets.studies.cross_cot.analysis.arrays import fetch, item_means
-from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, Mask
+from hlv_assets.studies.cross_cot.analysis.arrays import Mask, fetch, item_means
+from hlv_assets.studies.cross_cot.analysis.datasets import Dataset
 from hlv_assets.studies.cross_cot.choices import ProbabilityMode
 
 PROBABILITY_MODES = get_args(ProbabilityMode)
@@ -55,10 +55,15 @@ def load_scores(
 
 
 def is_scored(scores: Floats) -> Mask:
-    """Which `[item, step]` have scores. A reading has all of its metrics or none."""
+    """Which `[item, step]` have scores. A reading that has the first has all, but for those that can be undefined."""
     return ~np.isnan(scores[..., 0])
 
 
 def is_complete(scores: Floats) -> Mask:
     """Which items have scores at every step, as `[item, 1]`."""
     return np.asarray(is_scored(scores).all(axis=1, keepdims=True))
+
+
+def differ(scores: Floats, others: Floats) -> Mask:
+    """At which steps two sets of `[item, step, metric]` scores are not the very same."""
+    return np.asarray((np.abs(scores - others) > 0).any(axis=(0, 2)))

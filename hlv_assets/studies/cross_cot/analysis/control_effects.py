@@ -2,45 +2,49 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import duckdb
 import numpy as np
 
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.stats.anova import Cell
-from hlv_assets.stats.resampling import Floats
+from hlv_assets.stats.resampling import Floats, unseen_share
 from hlv_assets.studies.cross_cot.analysis.arrays import Block, figure, rounded
-from hlv_assets.studies.cross_cot.analysis.cells import is_complete, load_scores
+from hlv_assets.studies.cross_cot.analysis.cells import differ, is_complete, load_scores
 from hlv_assets.studies.cross_cot.analysis.datasets import Dataset
+from hlv_assets.studies.cross_cot.metrics import Metric
 
 log = logging.getLogger(__name__)
+
+_CHANGED = "SELECT dataset, cot_source, count(*), count(*) FILTER (changed) FROM traces GROUP BY ALL"
 
 
 def control_effects(
     con: duckdb.DuckDBPyConnection,
     datasets: Sequence[Dataset],
     cells: Sequence[Cell],
-    metrics: Sequence[str],
+    metrics: Sequence[Metric],
     bootstrap: BootstrapConfig,
 ) -> Iterator[Block]:
     """The rows of `control_effects`, for each model that has read both a control and its base source."""
     controls = con.execute(
         "SELECT cot_source, control, base_source FROM sources WHERE kind = 'control' ORDER BY cot_source"
     ).fetchall()
+    scores_of = partial(load_scores, con, datasets, metrics=[metric.name for metric in metrics])
+    changed = {row[:2]: row[2:] for row in con.execute(_CHANGED).fetchall()} if controls else {}
     for base in cells:
         read = [row for row in controls if row[2] == base.cot_source and Cell(base.model, row[0]) in cells]
-        base_scores = load_scores(con, datasets, base, metrics) if read else {}
+        base_scores = scores_of(base) if read else {}
         for cot_source, control, base_source in read:
             names = {"model": base.model, "cot_source": cot_source, "control": control, "base_source": base_source}
-            for (dataset, mode), scores in load_scores(con, datasets, Cell(base.model, cot_source), metrics).items():
+            for (dataset, mode), scores in scores_of(Cell(base.model, cot_source)).items():
                 if (own := base_scores.get((dataset, mode))) is None:
                     continue
                 if own.shape == scores.shape:
-                    yield names | {
-                        "probability_mode": mode,
-                        "metric": metrics,
-                        **_compare(dataset, own, scores, bootstrap),
-                    }
+                    n_traces, n_changed = changed.get((dataset.name, cot_source), (0, 0))
+                    counts = {"probability_mode": mode, "n_traces": n_traces, "n_changed": n_changed}
+                    yield {**names, **counts, **_compare(dataset, metrics, own, scores, bootstrap)}
                 else:
                     log.warning(
                         "%s reading %s is not compared with %s in %s (%s): their numbers of steps differ.",
@@ -48,16 +52,20 @@ def control_effects(
                     )
 
 
-def _compare(dataset: Dataset, base: Floats, control: Floats, bootstrap: BootstrapConfig) -> Block:
+def _compare(
+    dataset: Dataset, metrics: Sequence[Metric], base: Floats, control: Floats, bootstrap: BootstrapConfig
+) -> Block:
     common = is_complete(base) & is_complete(control)
     n = common.sum()
     base_score, control_score = (scores[common[:, 0]].sum(axis=0) / (n or np.nan) for scores in (base, control))
+    unseen = unseen_share(n) * differ(base, control)[:, None] * [metric.is_binary for metric in metrics]
     return {
         **dataset.columns,
         "step": np.arange(base.shape[1])[:, None],
+        "metric": [metric.name for metric in metrics],
         "n": n,
         "n_excluded": dataset.size - n,
         "base_score": rounded(base_score),
         "control_score": rounded(control_score),
-        **figure("effect", dataset.means(control - base, common, bootstrap)),
+        **figure("effect", dataset.means(control - base, common, bootstrap), unseen, least=-1),
     }

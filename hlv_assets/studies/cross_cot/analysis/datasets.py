@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.stats.resampling import Floats, counts
 from hlv_assets.studies.cross_cot import sql
-
-Mask = NDArray[np.bool_]
+from hlv_assets.studies.cross_cot.analysis.arrays import Mask
 
 _SLICE = 1 << 19
 """Weights that are turned into doubles at a time, which bounds memory for any number of items."""

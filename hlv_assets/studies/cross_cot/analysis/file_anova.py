@@ -18,6 +18,11 @@ log = logging.getLogger(__name__)
 _APART = ("dataset", "step", "probability_mode")
 _CONTROL_SUFFIXES = (":mismatched", ":redacted")
 _FACTORS = ("C(model)", "C(cot)", "Residual")
+_CELL_MEANS_ONLY = (
+    "Cell means cannot show how much of a share is item noise. PR(>F) takes the cells as independent, but a source's "
+    "readers share its traces, so it is often far too small. For a test over items, `hlv import` the logits and read "
+    "`p_value` and `noise_pct` in the table `anova`."
+)
 
 
 def anova_of_file(path: Path, score: str, model_col: str = "model", cot_col: str = "cot_source") -> pd.DataFrame:
@@ -38,6 +43,7 @@ def anova_of_file(path: Path, score: str, model_col: str = "model", cot_col: str
             frames.append(pd.DataFrame(labels | _table(scores, where)))
     if not frames:
         raise HlvError(f"{path}: only controls have a value in '{score}', and controls stay out of the ANOVA.")
+    log.warning(_CELL_MEANS_ONLY)
     return pd.concat(frames, ignore_index=True)
 
 

@@ -11,15 +11,19 @@ import numpy as np
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.stats.anova import ALL_EQUAL, FACTORS, Cell, Design, contributions, is_unbalanced, refusal
 from hlv_assets.stats.resampling import Floats
+from hlv_assets.stats.shares import effect_p_value, larger_p_value, noise_squares, share_bounds
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.cross_cot import sql
-from hlv_assets.studies.cross_cot.analysis.arrays import Block, figure, to_table
+from hlv_assets.studies.cross_cot.analysis.arrays import Block, Columns, Mask, bounded, rounded, to_table
 from hlv_assets.studies.cross_cot.analysis.cells import is_scored, list_cells, load_scores
 from hlv_assets.studies.cross_cot.analysis.control_effects import control_effects
-from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, Mask, load_datasets
+from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, load_datasets
 from hlv_assets.studies.cross_cot.metrics import METRICS, Metric
 
 log = logging.getLogger(__name__)
+
+_TESTS = ("F", "p_value", "p_value_larger", "p_value_cells")
+_FIGURES = (*_TESTS, "sum_sq", "noise_pct", "contribution_pct", "contribution_pct_lo", "contribution_pct_hi")
 
 
 @dataclass(frozen=True)
@@ -41,18 +45,19 @@ def grid_tables(
     bootstrap: BootstrapConfig,
     metrics: tuple[Metric, ...] = METRICS,
     other_prompts: Collection[tuple[str, ...]] = (),
+    one_letter: Collection[tuple[object, ...]] = (),
 ) -> Tables:
-    """`anova` and `control_effects`, from the views `items`, `sources` and `item_metrics`.
+    """`anova` and `control_effects`, from the views `items`, `sources`, `traces` and `item_metrics`.
 
-    `other_prompts` has the dataset, model and source of each cell that was read under another prompt.
+    `other_prompts` has the dataset, model and source of each cell that was read under another prompt, and
+    `one_letter` has those and the step wherever a reader gives one letter.
     """
     datasets, cells = load_datasets(con), list_cells(con)
     controls = {name for (name,) in con.execute("SELECT cot_source FROM sources WHERE kind = 'control'").fetchall()}
     compared = [cell for cell in cells if cell.cot_source not in controls]
-    names = [metric.name for metric in metrics]
     blocks = {
-        "anova": _anova(con, datasets, compared, names, bootstrap, other_prompts),
-        "control_effects": control_effects(con, datasets, cells, names, bootstrap),
+        "anova": _anova(con, datasets, compared, metrics, bootstrap, other_prompts, one_letter),
+        "control_effects": control_effects(con, datasets, cells, metrics, bootstrap),
     }
     return {name: to_table(sql.tables()[name], rows) for name, rows in blocks.items()}
 
@@ -61,31 +66,34 @@ def _anova(
     con: duckdb.DuckDBPyConnection,
     datasets: Sequence[Dataset],
     cells: Sequence[Cell],
-    metrics: Sequence[str],
+    metrics: Sequence[Metric],
     bootstrap: BootstrapConfig,
     other_prompts: Collection[tuple[str, ...]],
+    one_letter: Collection[tuple[object, ...]],
 ) -> Iterator[Block]:
-    grids = _find_grids(con, datasets, cells)
+    grids, names = _find_grids(con, datasets, cells), [metric.name for metric in metrics]
     accepted = {key: grid for key, grid in grids.items() if not grid.refusal}
     means = defaultdict(list)
     for cell in cells if accepted else ():
-        for (dataset, mode), scores in load_scores(con, datasets, cell, metrics).items():
+        for (dataset, mode), scores in load_scores(con, datasets, cell, names).items():
             if (grid := accepted.get((dataset, mode))) and cell in grid.cells:
                 means[dataset, mode].append(dataset.means(scores, grid.common[:, None], bootstrap))
     for (dataset, mode), grid in grids.items():
+        constant = [[(dataset.name, *cell, step) in one_letter for cell in grid.cells] for step in range(grid.n_steps)]
         yield {
             **dataset.columns,
             "probability_mode": mode,
             "step": np.arange(grid.n_steps)[:, None, None],
-            "metric": np.array(metrics)[:, None],
+            "metric": np.array(names)[:, None],
             "factor": FACTORS,
             "n": grid.common.sum(),
             "n_excluded": dataset.size - grid.common.sum(),
             "n_cells": len(grid.cells),
             "n_cells_excluded": grid.n_cells_excluded,
             "n_cells_other_prompt": sum((dataset.name, *cell) in other_prompts for cell in grid.cells),
+            "n_cells_one_letter": np.sum(constant, axis=1, dtype=int)[:, None, None],
             "unbalanced": is_unbalanced(grid.cells),
-            **(_refused(grid) if grid.refusal else _shares(grid, np.stack(means.pop((dataset, mode)), axis=-1))),
+            **(_refused(grid) if grid.refusal else _shares(grid, metrics, means.pop((dataset, mode)))),
         }
 
 
@@ -115,21 +123,39 @@ def _grid(scored: Mapping[Cell, Mask]) -> _Grid:
 
 
 def _refused(grid: _Grid) -> Block:
-    missing = ("sum_sq", "df", "F", "p_value", "contribution_pct", "contribution_pct_lo", "contribution_pct_hi")
-    return dict.fromkeys(missing, np.nan) | {"reason": np.array(grid.refusal, dtype=object)}
+    return dict.fromkeys((*_FIGURES, "df"), np.nan) | {"reason": np.array(grid.refusal, dtype=object)}
 
 
-def _shares(grid: _Grid, means: Floats) -> Block:
-    """`means` are draws of `[step, metric, cell]`."""
+def _shares(grid: _Grid, metrics: Sequence[Metric], means: Sequence[Floats]) -> Block:
+    """The columns as `[step, metric, factor]`. `means` has each cell's draws of `[step, metric]`."""
     design = Design(grid.cells)
-    sum_sq, f, p = np.moveaxis(np.apply_along_axis(design.fit, -1, means[0]), -2, 0)
-    all_equal = ~sum_sq.any(axis=-1, keepdims=True)
-    shares = contributions(np.concatenate([sum_sq[None], design.sums_of_squares(means[1:])]))
+    defined = np.isfinite([of_cell[0] for of_cell in means]).all(axis=0)
+    draws = np.stack([of_cell[:, defined] for of_cell in means], axis=-1)
+    columns = {name: np.full((*defined.shape, len(FACTORS)), np.nan) for name in _FIGURES}
+    for name, values in _analyse(design, draws, int(grid.common.sum())).items():
+        columns[name][defined] = values
+    all_equal = np.where(np.isnan(columns["contribution_pct"][..., 0]), ALL_EQUAL, np.array(None))
+    reason = np.where(defined, all_equal, np.array([metric.undefined for metric in metrics], dtype=object))
+    return columns | {"df": design.df, "reason": reason[..., None]}
+
+
+def _analyse(design: Design, draws: Floats, n: int) -> Columns:
+    """The figures as `[table, factor]`, from draws of `[table, cell]` means of `n` items."""
+    sum_sq, f, p_value_cells = design.fit(draws[0])
+    effects = model, source, _ = design.effects(draws)
+    total = np.where(sum_sq.any(axis=-1), sum_sq.sum(axis=-1), np.nan)[:, None]
+    untested = np.full(len(total), np.nan)
+
+    def tests(*p_values: Floats) -> Floats:
+        return np.where(total > 0, np.column_stack([*p_values, untested]), np.nan)
+
+    noise = np.column_stack([noise_squares(effect, n) for effect in effects])
     return {
         "sum_sq": sum_sq,
-        "df": design.df,
         "F": f,
-        "p_value": p,
-        **figure("contribution_pct", np.where(all_equal, np.nan, shares)),
-        "reason": np.where(all_equal, ALL_EQUAL, np.array(None)),
+        "p_value_cells": p_value_cells,
+        "p_value": tests(effect_p_value(model, n), effect_p_value(source, n)),
+        "p_value_larger": tests(larger_p_value(model, source, n), larger_p_value(source, model, n)),
+        "noise_pct": rounded(np.minimum(100 * noise / total, 100)),
+        **bounded("contribution_pct", contributions(sum_sq), *share_bounds(effects)),
     }

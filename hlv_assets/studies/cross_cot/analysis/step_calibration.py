@@ -6,14 +6,25 @@ import duckdb
 import numpy as np
 
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.stats.ece import ece_bounds
-from hlv_assets.stats.resampling import Floats, interval
+from hlv_assets.stats.ece import ece_bounds, ece_floor, smooth_ece
+from hlv_assets.stats.resampling import Floats, interval, unseen_share
 from hlv_assets.store.macros import define_macros, read_macros
 from hlv_assets.store.sql import Tables, sql_text
 from hlv_assets.studies.cross_cot import sql
-from hlv_assets.studies.cross_cot.analysis.arrays import Block, Columns, fetch, figure, item_means, rounded, to_table
+from hlv_assets.studies.cross_cot.analysis.arrays import (
+    Block,
+    Columns,
+    Mask,
+    bounded,
+    fetch,
+    figure,
+    item_means,
+    rounded,
+    to_table,
+)
 from hlv_assets.studies.cross_cot.analysis.cells import is_complete
-from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, Mask, load_datasets, ratio
+from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, load_datasets, ratio
+from hlv_assets.studies.cross_cot.analysis.oracle import Labels, load_labels, oracle_figures
 from hlv_assets.studies.cross_cot.analysis.scores import define_scoring
 
 LEVELS = {"low": 0.0, "medium": 0.6, "high": 0.8}
@@ -21,12 +32,6 @@ LEVELS = {"low": 0.0, "medium": 0.6, "high": 0.8}
 
 _MEANS = ("accuracy", "confidence", "entropy", "share_locked_in", "human_entropy")
 _CHANGES = ("overconfidence_gap", "entropy")
-
-# Rounding keeps a share that was computed as 0.7999999999999999 at its level.
-_HUMANS = """
-    SELECT round(list_max(q), 9) AS majority, entropy_bits(q) AS entropy
-    FROM with_labels(item_positions) ORDER BY position
-"""
 
 
 def calibrate_steps(con: duckdb.DuckDBPyConnection, ece_bins: int, bootstrap: BootstrapConfig) -> Tables:
@@ -38,31 +43,59 @@ def calibrate_steps(con: duckdb.DuckDBPyConnection, ece_bins: int, bootstrap: Bo
     if len(cells) > 1:
         raise ValueError(f"step_calibration takes the logits of one cell, not of {len(cells)}")
     readings = fetch(con, sql.text("confidences.sql"), {"n_bins": ece_bins})
-    humans = fetch(con, _HUMANS)
+    labels = load_labels(con)
     blocks = (
         {**dataset.columns, "model": model, "cot_source": cot_source, **block}
         for model, cot_source in cells
         for dataset in datasets
-        for block in _by_level(dataset, readings, humans, bootstrap)
+        for block in _by_level(dataset, readings, labels, bootstrap)
     )
     return {"step_calibration": to_table(sql.tables()["step_calibration"], blocks)}
 
 
-def _by_level(dataset: Dataset, readings: Columns, humans: Columns, bootstrap: BootstrapConfig) -> Iterator[Block]:
+def _by_level(dataset: Dataset, readings: Columns, labels: Labels, bootstrap: BootstrapConfig) -> Iterator[Block]:
     items = readings["position"] - dataset.start
     inside = (items >= 0) & (items < dataset.size)
     if not inside.any():
         return
     own = {"item": items[inside]} | {name: column[inside] for name, column in readings.items()}
-    terms, complete = _item_terms(own, humans["entropy"][dataset.rows])
-    levels = np.digitize(humans["majority"][dataset.rows], list(LEVELS.values())) - 1
+    terms, complete = _item_terms(own, labels.entropy[dataset.rows])
+    levels = np.digitize(labels.majority[dataset.rows], list(LEVELS.values())) - 1
+
+    def block(agreement: str, sums: Floats, chosen: Mask) -> Block:
+        kept = complete & chosen
+        return {
+            **_block(agreement, sums, int(chosen.sum())),
+            **_floor_and_smooth_ece(own, kept, terms.shape[1]),
+            **oracle_figures(dataset, labels, np.flatnonzero(kept), bootstrap),
+        }
+
     overall = np.zeros((1 + bootstrap.resamples, *terms.shape[1:]))
     for level in np.unique(levels):
         kept = np.flatnonzero(complete & (levels == level))
         sums = dataset.sums(terms[kept], kept, bootstrap)
         overall += sums
-        yield _block(list(LEVELS)[level], sums, int((levels == level).sum()))
-    yield _block("all", overall, dataset.size)
+        yield block(list(LEVELS)[level], sums, levels == level)
+    yield block("all", overall, np.ones(dataset.size, dtype=bool))
+
+
+def _floor_and_smooth_ece(readings: Columns, kept: Mask, n_steps: int) -> Columns:
+    """Both by step, for the items that are `kept`. The floor counts an item once, as its replicates share labels."""
+    chosen = np.flatnonzero(kept[readings["item"]])
+    if not len(chosen):
+        return dict.fromkeys(("ece_floor", "smooth_ece"), np.full(n_steps, np.nan))
+    chosen = chosen[np.lexsort([readings[name][chosen] for name in ("replicate", "item", "step")])]
+    steps, items, bins = (readings[name][chosen].astype(int) for name in ("step", "item", "bin"))
+    confidence, correct = readings["confidence"][chosen], readings["accuracy"][chosen]
+    pairs = items * n_steps + steps
+    weight = 1 / np.bincount(pairs)[pairs]
+    counts, sums = np.zeros((2, n_steps, bins.max() + 1))
+    np.add.at(counts, (steps, bins), weight)
+    np.add.at(sums, (steps, bins), weight * confidence)
+    places = np.arange(len(steps)) - np.searchsorted(steps, steps)
+    by_step = np.full((2, n_steps, places.max() + 1), np.nan)
+    by_step[:, steps, places] = confidence, correct
+    return {"ece_floor": rounded(ece_floor(counts, sums)), "smooth_ece": rounded(smooth_ece(*by_step))}
 
 
 def _item_terms(readings: Columns, human_entropy: Floats) -> tuple[Floats, Mask]:
@@ -102,6 +135,10 @@ def _block(agreement: str, sums: Floats, n_items: int) -> Block:
     draws["lock_in_step"] = (1 - draws["share_locked_in"]).sum(axis=1, keepdims=True)
     draws |= {f"delta_{name}": draws[name] - draws[name][:, :1] for name in _CHANGES}
     columns = {column: values for name, drawn in draws.items() for column, values in figure(name, drawn).items()}
+    for name in ("accuracy", "share_locked_in"):
+        # At the last step every item is locked in by definition.
+        is_open = np.arange(n.shape[1]) < n.shape[1] - (name == "share_locked_in")
+        columns |= figure(name, draws[name], unseen_share(n[0]) * is_open)
     columns |= _ece(ratio(sums[..., first_bin:], n[..., None]))
     return {"agreement": agreement, "step": np.arange(n.shape[1]), "n": n[0], "n_excluded": n_items - n[0], **columns}
 
@@ -110,12 +147,8 @@ def _ece(gaps: Floats) -> Columns:
     """The columns of the ECE and of its change, from draws of `[step, bin]` gaps."""
     ece, (low, high) = np.abs(gaps[0]).sum(axis=-1), ece_bounds(gaps)
     later = np.arange(len(ece)) > 0
-    columns = {
-        "ece": ece,
-        "ece_lo": interval(low)[0].clip(0, 1),
-        "ece_hi": interval(high)[1].clip(0, 1),
-        "delta_ece": ece - ece[0],
-        "delta_ece_lo": later * interval(low - high[:, :1])[0].clip(-1, 1),
-        "delta_ece_hi": later * interval(high - low[:, :1])[1].clip(-1, 1),
+    change = interval(low - high[:, :1])[0].clip(-1, 1), interval(high - low[:, :1])[1].clip(-1, 1)
+    return {
+        **bounded("ece", ece, interval(low)[0].clip(0, 1), interval(high)[1].clip(0, 1)),
+        **bounded("delta_ece", ece - ece[0], later * change[0], later * change[1]),
     }
-    return {name: rounded(values) for name, values in columns.items()}

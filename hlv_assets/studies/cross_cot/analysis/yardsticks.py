@@ -1,11 +1,12 @@
-"""What a score can be held against: a uniform guess, and one half of the annotators predicting the other."""
+"""What a score can be held against: guesses that know nothing of an item, and the noise in its own labels."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import duckdb
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.hashing import seed_for
@@ -17,52 +18,83 @@ from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, load_dataset
 from hlv_assets.studies.cross_cot.analysis.scores import define_scoring, score
 from hlv_assets.studies.cross_cot.metrics import METRICS, Metric
 
-SPLITS = 20
-"""Random splits of an item's labels that its scores are averaged over."""
+DRAWS = 20
+"""Random draws of an item's labels that its scores are averaged over."""
 
-# A uniform guess takes each option in turn. Always taking the first would measure how often that one is right.
-_UNIFORM = """
-    SELECT position, choice AS repeat, choice, list_transform(label_dist, lambda _: 1::DOUBLE) AS masses, label_dist
-    FROM (SELECT *, generate_subscripts(label_dist, 1) AS choice FROM item_positions)
-"""
-_HUMAN = "SELECT position, repeat, NULL::INTEGER AS choice, masses, label_dist FROM split_halves"
+Draw: TypeAlias = Callable[[np.random.Generator, list[int]], tuple[ArrayLike, ArrayLike]]
+"""From an item's label counts, `[DRAWS, option]` guesses and the labels that they are held against."""
+
+_GUESSES = {
+    # It takes each option in turn. Always taking the first would measure how often that one is right.
+    "uniform": """
+        SELECT *, choice AS repeat, list_transform(label_dist, lambda _: 1::DOUBLE) AS masses
+        FROM (SELECT *, generate_subscripts(label_dist, 1) AS choice FROM item_positions)
+    """,
+    # Items are pooled with those that have as many options.
+    "mean": """
+        WITH shares AS (
+            SELECT
+                dataset, len(label_dist) AS size, generate_subscripts(label_dist, 1) AS option,
+                unnest(label_dist) / list_sum(label_dist) AS share
+            FROM item_positions
+        ),
+        means AS (SELECT dataset, size, option, round(favg(share), 12) AS share FROM shares GROUP BY ALL),
+        pools AS (SELECT dataset, size, list(share ORDER BY option) AS masses FROM means GROUP BY ALL)
+        SELECT position, label_dist, scale_order, NULL::INTEGER AS choice, 0 AS repeat, masses
+        FROM item_positions JOIN pools ON (item_positions.dataset, len(label_dist)) = (pools.dataset, size)
+    """,
+}
+_DRAWN = "SELECT drawn.*, scale_order, NULL::INTEGER AS choice FROM drawn JOIN item_positions USING (position)"
 
 
 def yardsticks(
     con: duckdb.DuckDBPyConnection, protocol: str, bootstrap: BootstrapConfig, metrics: tuple[Metric, ...] = METRICS
 ) -> Tables:
-    """`yardsticks`, from the view `items`. A dataset without label counts has no `human` row."""
+    """`yardsticks`, from the view `items`. A dataset without label counts has no `human` and no `noise_floor` row."""
     define_scoring(con)
-    blocks = []
-    if datasets := load_datasets(con):
-        con.register("split_halves", _split_halves(con, bootstrap.seed))
-        for name, guesses in (("uniform", _UNIFORM), ("human", _HUMAN)):
-            con.execute(f"CREATE OR REPLACE TEMP VIEW guesses AS {guesses}")
-            scored = _score_guesses(con, datasets, protocol, metrics, bootstrap)
-            blocks += [{"yardstick": name, **block} for block in scored]
+    datasets, blocks = load_datasets(con), list[Block]()
+
+    def add(name: str, guesses: str) -> None:
+        con.execute(f"CREATE OR REPLACE TEMP VIEW guesses AS {guesses}")
+        blocks.extend({"yardstick": name, **row} for row in _score_guesses(con, datasets, protocol, metrics, bootstrap))
+
+    if datasets:
+        for name, guesses in _GUESSES.items():
+            add(name, guesses)
+        con.register("drawn", _draw_labels(con, _fresh_labels, 1, "fresh labels", bootstrap.seed))
+        add("noise_floor", _DRAWN)
+        con.register("drawn", _draw_labels(con, _halves, 2, "split halves", bootstrap.seed))
+        add("human", _DRAWN)
     return {"yardsticks": to_table(sql.tables(metrics)["yardsticks"], blocks)}
 
 
-def _split_halves(con: duckdb.DuckDBPyConnection, seed: int) -> pa.Table:
-    """Each item has its own seed, so its halves do not depend on which other items there are."""
-    counted = con.execute(
-        "SELECT position, dataset, uid, label_counts FROM item_positions WHERE list_sum(label_counts) >= 2"
-    ).fetchall()
-    first: list[Any] = [np.empty(0)]
-    second: list[Any] = [np.empty(0)]
+def _fresh_labels(generator: np.random.Generator, counts: list[int]) -> tuple[ArrayLike, ArrayLike]:
+    """A guess that knows the true distribution, and as many labels drawn from it as the item has."""
+    return [counts] * DRAWS, generator.multinomial(sum(counts), np.divide(counts, sum(counts)), size=DRAWS)
+
+
+def _halves(generator: np.random.Generator, counts: list[int]) -> tuple[ArrayLike, ArrayLike]:
+    half = generator.multivariate_hypergeometric(counts, sum(counts) // 2, size=DRAWS)
+    return half, counts - half
+
+
+def _draw_labels(con: duckdb.DuckDBPyConnection, draw: Draw, least_labels: int, *seed: object) -> pa.Table:
+    """Each item has its own seed, so its draws do not depend on which other items there are."""
+    query = "SELECT position, dataset, uid, label_counts FROM item_positions WHERE list_sum(label_counts) >= ?"
+    counted = con.execute(query, [least_labels]).fetchall()
+    guesses, labels = [np.empty(0)], [np.empty(0)]
     for _, dataset, uid, counts in counted:
-        generator = np.random.default_rng(seed_for("split halves", seed, dataset, uid))
-        half = generator.multivariate_hypergeometric(counts, sum(counts) // 2, size=SPLITS)
-        first.append(half.ravel())
-        second.append((counts - half).ravel())
-    lengths = np.repeat(np.array([len(row[3]) for row in counted], dtype=int), SPLITS)
+        guess, held_against = draw(np.random.default_rng(seed_for(*seed, dataset, uid)), counts)
+        guesses.append(np.ravel(guess))
+        labels.append(np.ravel(held_against))
+    lengths = np.repeat(np.array([len(row[3]) for row in counted], dtype=int), DRAWS)
     offsets = np.concatenate([[0], lengths.cumsum()])
     return pa.table(
         {
-            "position": np.repeat(np.array([row[0] for row in counted], dtype=int), SPLITS),
-            "repeat": np.tile(np.arange(SPLITS), len(counted)),
-            "masses": pa.ListArray.from_arrays(offsets, np.concatenate(first)),
-            "label_dist": pa.ListArray.from_arrays(offsets, np.concatenate(second)),
+            "position": np.repeat(np.array([row[0] for row in counted], dtype=int), DRAWS),
+            "repeat": np.tile(np.arange(DRAWS), len(counted)),
+            "masses": pa.ListArray.from_arrays(offsets, np.concatenate(guesses)),
+            "label_dist": pa.ListArray.from_arrays(offsets, np.concatenate(labels)),
         }
     )
 
@@ -83,4 +115,4 @@ def _score_guesses(
         scored = is_scored(scores[dataset.rows])
         if n := scored.sum():
             means = dataset.means(scores[dataset.rows], scored, bootstrap)
-            yield {**dataset.columns, "n": n, "n_excluded": dataset.size - n, **figures(names, means)}
+            yield {**dataset.columns, "n": n, "n_excluded": dataset.size - n, **figures(metrics, means, n)}

@@ -158,7 +158,8 @@ class _Builder:
     def _item(self, uid: str, entry: Entry, prompt: str, options: Options, given: labels.Labels) -> Item:
         record, (shares, counts) = entry.record, given
         origin = self.config.label_origin or labels.read_origin(record) or "human"
-        item = Item(self.name, uid, prompt, options.names, shares, counts, origin, record.values)
+        scale = tuple(range(1, len(options) + 1)) if self.config.ordinal else None
+        item = Item(self.name, uid, prompt, options.names, shares, counts, origin, record.values, scale_order=scale)
         if not (order := self._other_order(entry, prompt, options)):
             return item
         return replace(
@@ -167,6 +168,7 @@ class _Builder:
             label_dist=tuple(shares[n] for n in order),
             label_counts=counts and tuple(counts[n] for n in order),
             file_options=options.names,
+            scale_order=scale and tuple(order.index(n) + 1 for n in range(len(options))),
         )
 
     def _other_order(self, entry: Entry, prompt: str, options: Options) -> tuple[int, ...] | None:

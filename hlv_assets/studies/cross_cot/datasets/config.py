@@ -86,6 +86,9 @@ class DatasetConfig(Section):
     label_origin: Literal["human", "model"] | None = Field(
         None, description="Who gave the labels. By default a record's own `label_origin`, or else `human`."
     )
+    ordinal: bool = Field(
+        False, description="The options are points of a scale, in the order listed. This adds the metric `wasserstein`."
+    )
 
     @field_validator("options", mode="before")
     @classmethod

@@ -1,6 +1,7 @@
 """Where an item's options come from: the settings, the record, its format, its prompt, or its labels' names."""
 
 from functools import cached_property
+from itertools import pairwise
 from string import ascii_uppercase
 from typing import Any
 
@@ -9,7 +10,7 @@ from hlv_assets.files.values import is_blank, parse_list, parse_nested
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
 from hlv_assets.studies.cross_cot.datasets.formats import OPTION_FIELDS, Entry
 from hlv_assets.studies.cross_cot.datasets.labels import COUNT_FIELDS, DIST_FIELDS, column_labels, no_labels
-from hlv_assets.studies.cross_cot.datasets.options import Options, in_order, listed_in
+from hlv_assets.studies.cross_cot.datasets.options import Options, in_order, label_key, listed_in
 from hlv_assets.studies.cross_cot.datasets.prompts import has_letters, render, template_fields
 
 
@@ -55,6 +56,8 @@ class OptionFinder:
             names, size = column_labels(source), len(source)
         elif isinstance(record.nested(*self._label_fields), dict):
             names, size = self._label_names, len(self._label_names)
+            if config.ordinal:
+                _check_scale(names)
         else:
             names, size = [], len(record.parse(parse_list, *self._label_fields))
         options = Options(names or [ascii_uppercase[index % 26] for index in range(size)])
@@ -76,6 +79,17 @@ class OptionFinder:
         """From the whole file, since a record may leave out the options that nobody chose."""
         values = (entry.record.nested(*self._label_fields) for entry in self.entries)
         return in_order(str(label).strip() for value in values if isinstance(value, dict) for label in value)
+
+
+def _check_scale(labels: list[str]) -> None:
+    """Labels that name the options are sorted, which only puts letters and evenly spaced numbers in a scale's order."""
+    numbers = [key for key in map(label_key, labels) if isinstance(key, float | int)]
+    is_even = len(numbers) == len(labels) and len({round(b - a, 9) for a, b in pairwise(numbers)}) == 1
+    if not is_even and "".join(labels).upper() != ascii_uppercase[: len(labels)]:
+        raise ValueError(
+            f"the dataset is ordinal, but its labels ({', '.join(labels)}) do not show the scale. "
+            "List all of its points in `options`, from one end to the other"
+        )
 
 
 def _own_options(value: Any) -> Options:

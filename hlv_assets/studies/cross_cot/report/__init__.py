@@ -65,7 +65,7 @@ def chapter_of(results: CrossCotResults) -> Chapter:
             Table("datasets", "Datasets", results.frame(_COUNTS), counts, "Traces and readings include the controls.")
         ],
         notice=notice if by_model else "",
-        note=f"Cross-CoT scores use {results.mode} probabilities." if results.datasets else "",
+        note=f"Cross-CoT figures use {results.mode} probabilities unless they name others." if results.datasets else "",
         credits=[_CREDIT, licence] if chaosnli else [_CREDIT],
         view=_items(results),
     )

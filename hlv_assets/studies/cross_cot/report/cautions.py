@@ -5,11 +5,23 @@ from itertools import product
 
 from hlv_assets.report.elements import Statement
 from hlv_assets.report.results import where
-from hlv_assets.report.wording import listed, share
+from hlv_assets.report.wording import counted, listed, share
+from hlv_assets.studies.cross_cot.config import OLD_REDACTION
+from hlv_assets.studies.cross_cot.one_letter import ADVICE
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step
 
 LOW_OPTION_MASS = 0.1
 
+_ONE_LETTER = """
+    SELECT dataset, model, letter, min(least), min(n), steps, list(cot_source ORDER BY cot_source)
+    FROM (
+        SELECT
+            dataset, model, cot_source, commonest_letter AS letter,
+            floor(100 * min(commonest_share)) / 100 AS least, min(n) AS n, list(step ORDER BY step) AS steps
+        FROM metrics WHERE one_letter AND probability_mode = 'softmax' GROUP BY ALL
+    )
+    GROUP BY dataset, model, letter, steps ORDER BY ALL
+"""
 _TRACES = """
     SELECT
         cot_source, count(*) FILTER (finish_reason = 'length'), count(*) FILTER (finish_reason = 'too_long'),
@@ -41,7 +53,24 @@ _OTHER_PROMPTS = """
 
 
 def cautions(results: CrossCotResults) -> list[Statement]:
-    return [*_traces(results), *_readings(results), _other_prompts(results), *_grid(results)]
+    first = [_one_letter(results), _old_redaction(results)]
+    return [*first, *_traces(results), *_readings(results), _other_prompts(results), *_grid(results)]
+
+
+def _one_letter(results: CrossCotResults) -> Statement:
+    lines = [
+        f"{dataset}: {model} gives {letter} to {least:.0%}{' or more' * (least < 1)} of {counted(n, 'item')}, at "
+        f"{'step' if len(steps) == 1 else 'steps'} {listed(map(str, steps), most=11)}, with {listed(sources)}."
+        for dataset, model, letter, least, n, steps, sources in results.rows(_ONE_LETTER)
+    ]
+    return Statement("Readers that give one letter", lines, ADVICE)
+
+
+def _old_redaction(results: CrossCotResults) -> Statement:
+    sources = results.rows("SELECT cot_source FROM sources WHERE redaction = 1 ORDER BY ALL")
+    return Statement(
+        "A redaction that leaks", [f"{listed(name for (name,) in sources)}."] if sources else [], OLD_REDACTION
+    )
 
 
 def _traces(results: CrossCotResults) -> Iterator[Statement]:

@@ -24,7 +24,7 @@ def step_ticks(ax: Any, last_step: int) -> None:
 def step_curves(
     canvas: Canvas, rows: pd.DataFrame, figures: Mapping[str, str], names: Sequence[str], lines: Lines
 ) -> None:
-    """A row of panels per reader, a column per figure, and a curve per source."""
+    """A row of panels per reader, a column per figure, and a curve per source, with its noise floor if it has one."""
     readers, last_step = sorted(set(rows["model"])), max(rows["last_step"].max(), 1)
     looks = drawing.looks_of(rows["cot_source"], names)
     legend = drawing.legend(looks, _SOURCE_ENTRY) | drawing.legend({name: line[0] for name, line in lines.items()})
@@ -39,6 +39,8 @@ def step_curves(
             x = cell["step"].to_numpy() * last_step / max(cell["last_step"].iloc[0], 1)
             for ax, figure in zip(row, figures, strict=True):
                 drawing.curve(ax, x, cell, figure, looks[source])
+                if f"{figure}_floor" in cell:
+                    ax.plot(x, cell[f"{figure}_floor"], **{**drawing.DOTTED, "color": looks[source]["color"]})
     for column, (figure, title) in zip(panels.T, figures.items(), strict=True):
         drawing.column_title(column[0], title)
         for ax in column:
@@ -72,6 +74,8 @@ def cell_dots(
     for ax, (title, rows, figure) in zip(axes.flat, (panel for row in panels for panel in row), strict=True):
         drawing.dots(ax, rows, figure, readers, looks)
         ax.axvline(0, **drawing.DOTTED)
+        if f"oracle_{figure}" in rows:
+            ax.axvline(rows.sort_values("n", kind="stable")[f"oracle_{figure}"].iloc[-1], **drawing.DASHED)
         ax.set_title(title)
     for group in [axes.ravel()] if shared_axis else axes.T:
         drawing.same_scale(group, "x")

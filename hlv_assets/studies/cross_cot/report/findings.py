@@ -1,46 +1,56 @@
 """The Cross-CoT study's findings, in sentences."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import pandas as pd
 
 from hlv_assets.report.elements import Statement
-from hlv_assets.report.evidence import MIN_SAMPLE, directions
+from hlv_assets.report.evidence import LEVEL, MIN_SAMPLE
 from hlv_assets.report.results import where
-from hlv_assets.report.wording import Row, estimate, listed, sample_size
-from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step
+from hlv_assets.report.wording import Row, estimate, listed, number, share
+from hlv_assets.studies.cross_cot.choices import CHANGES_PER_CELL, JUDGED_MODES
+from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step
+from hlv_assets.studies.cross_cot.report.sentences import Verbs, line, quote, tally
 
-
-class Verbs(NamedTuple):
-    """What a figure does if it is clearly above zero, clearly below, neither, and if nothing is claimed."""
-
-    up: str
-    down: str
-    neither: str
-    plain: str
-
-
-_CHANGE = Verbs("rises", "falls", "shows no clear change", "changes by")
-_GAP = Verbs("is positive (less sure)", "is negative (surer)", "is not clearly off zero", "is")
-_METRICS = {"accuracy": "accuracy", "jsd": "JS distance"}
+_GAP = Verbs(
+    "is above a perfect reader's (less sure)",
+    "is below a perfect reader's (surer)",
+    "is not clearly off a perfect reader's",
+    "is",
+)
+_AGAINST_MEAN = Verbs(
+    "is worse than that guess's", "is better than that guess's", "is not clearly off that guess's", "is"
+)
+_CONTROLS = {"mismatched": " with another item's trace", "redacted": " with the answer statements removed"}
+_FACTORS = {"model": "reader", "cot_source": "source"}
 
 
 def cross_cot_findings(results: CrossCotResults) -> Iterator[Statement]:
-    one_hot = listed(dataset.name for dataset in results.datasets if dataset.one_hot)
-    caveat = one_hot and (
-        f" On {one_hot}, two options make linear probabilities one-hot, so JS distance only shows the top option."
-    )
+    caveat = ""
+    if results.mode not in JUDGED_MODES:
+        caveat = (
+            f" {results.mode.capitalize()} probabilities cannot show a reader growing surer, so they support no claim."
+        )
+    if results.mode == "linear" and (one_hot := listed(each.name for each in results.datasets if each.one_hot)):
+        caveat += f" On {one_hot}, two options make linear probabilities one-hot, so they only show the top option."
     yield Statement(
         "Does reasoning bring the readers closer to the labels?",
         list(_changes(results)),
-        f"Paired changes from no reasoning to the whole trace. A cell is one reader with one source. "
-        f"A lower JS distance is better.{caveat}",
+        "Paired changes from no reasoning to the whole trace. A cell is one reader with one source. A lower JS "
+        "distance is better. Softmax is the reader's own distribution, and tempered is that at the temperature "
+        f"which suits each step.{caveat}",
+    )
+    yield Statement(
+        "How close do the readers get?",
+        list(_closeness(results)),
+        "After the whole trace, in the cells that have scored every item. The noise floor is what knowing each "
+        "item's true distribution would score.",
     )
     yield Statement(
         "Which matters more, the reader or the source of the CoT?",
-        [line for dataset in results.datasets if (line := _shares(results, dataset))],
-        f"Shares of the variance among the cell means after the whole trace. They describe these models only.{caveat}",
+        list(_shares(results)),
+        "Shares of the variance among the cell means after the whole trace, each beside the share that item noise "
+        f"alone would give. Effects are tested over items. They describe these models only.{caveat}",
     )
     yield Statement(
         "Do the readers follow what the trace says?",
@@ -50,79 +60,106 @@ def cross_cot_findings(results: CrossCotResults) -> Iterator[Statement]:
     yield Statement(
         "Does reasoning make the readers sure where the labels are split?",
         list(_sureness(results)),
-        "Items whose majority label has a share under 0.6, from no reasoning to the whole trace. "
-        "Entropy is in bits, on softmax probabilities.",
+        "Items whose majority label has a share under 0.6, from no reasoning to the whole trace. Entropy is in bits, "
+        "on softmax probabilities. Even a perfect reader has a gap, since a few labels give only a rough entropy.",
     )
 
 
-def _tally(
-    subject: str, cells: pd.DataFrame, figure: str, sample: str, comparisons: int, verbs: Verbs = _CHANGE
-) -> str:
-    """In how many cells a figure is clearly above and below zero, and its value in the median cell."""
-    median = cells.sort_values(figure, kind="stable").to_dict("records")[(len(cells) - 1) // 2]
-    value, alone = estimate(median, figure, signed=True), len(cells) == 1
-    if cells[sample].max() < MIN_SAMPLE:
-        return f"{subject} {verbs.plain} {value}{'' if alone else ' in the median cell'}."
-    signs = directions(cells, figure, sample, comparisons)
-    counts = {verb: n for verb, sign in ((verbs.up, 1), (verbs.down, -1)) if (n := int((signs == sign).sum()))}
-    if alone:
-        return f"{subject} {next(iter(counts), verbs.neither)}: {value}."
-    found = listed(f"{verb} in {n}" for verb, n in counts.items()) or f"{verbs.neither} in any"
-    return f"{subject} {found} of {len(cells)} cells; the median cell has {value}."
-
-
-def _line(dataset: Dataset, sizes: pd.Series, sentences: list[str], topic: str = "") -> str:
-    size = sample_size(sizes, "item") + (": the sample is too small to tell" if sizes.max() < MIN_SAMPLE else "")
-    return " ".join([f"{dataset.title}{topic}, {size}.", *sentences])
-
-
 def _changes(results: CrossCotResults) -> Iterator[str]:
-    last = at_last_step(results.metrics)
+    last = at_last_step(results.metrics_by_mode)
     last = last[last["step"] > 0].dropna(subset="delta_accuracy")
+    comparisons = CHANGES_PER_CELL * len(where(last, probability_mode="softmax"))
     for dataset in results.datasets:
-        if len(cells := where(last, dataset=dataset.name)):
-            sentences = [
-                _tally(subject, cells, figure, "delta_n", 2 * len(last))
-                for subject, figure in (("Accuracy", "delta_accuracy"), ("JS distance", "delta_jsd"))
-            ]
-            yield _line(dataset, cells["delta_n"], sentences)
-
-
-def _shares(results: CrossCotResults, dataset: Dataset) -> str | None:
-    rows = at_last_step(where(results.anova, dataset=dataset.name))
-    if rows.empty:
-        return None
-    if rows["contribution_pct"].isna().all():
-        return f"{dataset.title}. There is no ANOVA: {rows['reason'].iloc[0]}."
-    sentences = []
-    for metric, name in _METRICS.items():
-        factors = where(rows, metric=metric).set_index("factor").to_dict("index")
-        model, source = factors["model"], factors["cot_source"]
-        if pd.isna(model["contribution_pct"]):
-            sentences.append(f"For {name} there are no shares: {model['reason']}.")
+        by_mode = dict(list(where(last, dataset=dataset.name).groupby("probability_mode")))
+        if "softmax" not in by_mode:
             continue
-        shares = [estimate(row, "contribution_pct", 0, unit="%") for row in (model, source)]
-        sentences.append(f"For {name}, the reader has {shares[0]} and the source {shares[1]}{_larger(model, source)}.")
-    if rows["unbalanced"].any():
-        sentences.append("The grid is unbalanced.")
-    return _line(dataset, rows["n"], sentences)
+        sentences = [tally("Accuracy", by_mode["softmax"], "delta_accuracy", "delta_n", comparisons)]
+        sentences += [
+            tally(f"JS distance ({mode})", by_mode[mode], "delta_jsd", "delta_n", comparisons)
+            for mode in JUDGED_MODES
+            if mode in by_mode
+        ]
+        if results.mode in by_mode.keys() - JUDGED_MODES:
+            sentences.append(quote(f"JS distance ({results.mode})", by_mode[results.mode], "delta_jsd"))
+        yield line(dataset, by_mode["softmax"]["delta_n"], sentences)
 
 
-def _larger(model: Row, source: Row) -> str:
-    if model["n"] < MIN_SAMPLE:
-        return ""
-    for name, one, other in (("reader", model, source), ("source", source, model)):
-        if one["contribution_pct_lo"] > other["contribution_pct_hi"]:
-            return f": the {name} matters more"
-    return ": the intervals overlap"
+def _closeness(results: CrossCotResults) -> Iterator[str]:
+    last = where(at_last_step(results.metrics_by_mode), n_excluded=0)
+    last = last[last["probability_mode"].isin(JUDGED_MODES)]
+    for dataset in results.datasets:
+        marks = where(results.yardsticks, dataset=dataset.name).set_index("yardstick").to_dict("index")
+        cells = where(last, dataset=dataset.name)
+        if cells.empty or "mean" not in marks:
+            continue
+        mean, floor = marks["mean"], marks.get("noise_floor")
+        sentences = [f"Guessing the dataset's mean distribution has a JS distance of {estimate(mean, 'jsd')}."]
+        sentences += [f"The noise floor is {estimate(floor, 'jsd')}."] if floor else []
+        cells = cells.assign(mean_lo=mean["jsd_lo"], mean_hi=mean["jsd_hi"])
+        for mode, of_mode in cells.groupby("probability_mode"):
+            subject = f"The readers' JS distance ({mode})"
+            sentences.append(tally(subject, of_mode, "jsd", "n", len(last), _AGAINST_MEAN, "mean", signed=False))
+        yield line(dataset, cells["n"], sentences)
+
+
+def _shares(results: CrossCotResults) -> Iterator[str]:
+    last = at_last_step(results.anova_by_mode)
+    judged = results.mode if results.mode in JUDGED_MODES else "softmax"
+    tables = [("accuracy", "accuracy", "softmax"), (f"JS distance ({judged})", "jsd", judged)]
+    # Each table has three claims to offer: the two effects, and which is larger.
+    level = LEVEL / (3 * len(tables) * max(last.dropna(subset="contribution_pct")["dataset"].nunique(), 1))
+    tables += [(f"JS distance ({results.mode})", "jsd", results.mode)] * (judged != results.mode)
+    for dataset in results.datasets:
+        if (rows := where(last, dataset=dataset.name, probability_mode="softmax")).empty:
+            continue
+        if rows["contribution_pct"].isna().all():
+            yield f"{dataset.title}. There is no ANOVA: {where(rows, metric='accuracy')['reason'].iloc[0]}."
+            continue
+        sentences = []
+        for name, metric, mode in tables:
+            table = where(last, dataset=dataset.name, metric=metric, probability_mode=mode).set_index("factor")
+            if not table.empty:
+                sentences.append(_split(name, table.to_dict("index"), level if mode in JUDGED_MODES else None))
+        if rows["unbalanced"].any():
+            sentences.append("The grid is unbalanced.")
+        yield line(dataset, rows["n"], sentences)
+
+
+def _split(name: str, factors: Row, level: float | None) -> str:
+    """The two shares in one table, and what they support at this `level` of significance, if there is one."""
+    if pd.isna(factors["model"]["contribution_pct"]):
+        return f"For {name} there are no shares: {factors['model']['reason']}."
+    reader, source = (_share(factors[factor]) for factor in _FACTORS)
+    verdict = f": {_verdict(factors, level)}" if level and factors["model"]["n"] >= MIN_SAMPLE else ""
+    return f"For {name}, the reader has {reader} and the source {source}{verdict}."
+
+
+def _share(row: Row) -> str:
+    noise = "" if pd.isna(row["noise_pct"]) else f" (noise {number(row['noise_pct'], 0)}%)"
+    return estimate(row, "contribution_pct", 0, unit="%") + noise
+
+
+def _verdict(factors: Row, level: float) -> str:
+    real = {name: factors[factor] for factor, name in _FACTORS.items() if factors[factor]["p_value"] < level}
+    for name, row in real.items():
+        if row["p_value_larger"] < level / 2:
+            return f"the {name} matters more"
+    if not real:
+        return "noise can explain both"
+    effects = "both have an effect" if len(real) > 1 else f"the {next(iter(real))} has an effect"
+    return f"{effects}, but neither share is clearly larger"
 
 
 def _controls(results: CrossCotResults) -> Iterator[str]:
-    effects = where(results.control_effects, metric="accuracy")
-    topics = {"mismatched": " with another item's trace", "redacted": " with the answer statements removed"}
+    effects = where(results.control_effects_by_mode, metric="accuracy", probability_mode="softmax")
     for dataset in results.datasets:
         for control, cells in where(effects, dataset=dataset.name).groupby("control"):
-            yield _line(dataset, cells["n"], [_tally("Accuracy", cells, "effect", "n", len(effects))], topics[control])
+            changed, total = cells.drop_duplicates("cot_source")[["n_changed", "n_traces"]].sum()
+            sentences = [
+                f"The control changed {share(changed, total)} traces" + ("." if changed else ", so it tests nothing.")
+            ]
+            sentences += [tally("Accuracy", cells, "effect", "n", len(effects))] if changed else []
+            yield line(dataset, cells["n"], sentences, _CONTROLS[control])
 
 
 def _sureness(results: CrossCotResults) -> Iterator[str]:
@@ -131,8 +168,10 @@ def _sureness(results: CrossCotResults) -> Iterator[str]:
     for dataset in results.datasets:
         if len(cells := where(last, dataset=dataset.name)):
             subject = f"Its final gap to the {dataset.labels} entropy"
+            oracle = cells.sort_values("n").iloc[-1]
             sentences = [
-                _tally("Entropy", cells, "delta_entropy", "n", 2 * len(last)),
-                _tally(subject, cells, "entropy_gap", "n", 2 * len(last), _GAP),
+                tally("Entropy", cells, "delta_entropy", "n", 2 * len(last)),
+                tally(subject, cells, "entropy_gap", "n", 2 * len(last), _GAP, "oracle_entropy_gap"),
+                f"A perfect reader's gap is {estimate(oracle, 'oracle_entropy_gap', signed=True)}.",
             ]
-            yield _line(dataset, cells["n"], sentences)
+            yield line(dataset, cells["n"], sentences)

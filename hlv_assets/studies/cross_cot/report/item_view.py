@@ -7,8 +7,6 @@ from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
 
-from hlv_assets.store.macros import define_macros
-from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 
 MAX_ITEMS = 30
@@ -29,23 +27,8 @@ _CUTS = f"""
 """
 _TRACES = f"SELECT dataset, uid, cot_source, reasoning, finish_reason FROM traces WHERE {_SAMPLED}"
 _READINGS = f"""
-    WITH readings AS (
-        SELECT
-            dataset, uid, cot_source, model, step, raw_logits,
-            if(is_scorable(logits.logits, len(label_dist)), logits.logits, NULL) AS xs
-        FROM logits JOIN items USING (dataset, uid) WHERE {_SAMPLED}
-    ),
-    bounded AS (SELECT *, list_min(xs) AS lowest, list_max(xs) AS highest FROM readings),
-    weighed AS (
-        SELECT *, CASE $mode
-            WHEN 'linear' THEN linear_masses(xs, lowest, highest)
-            WHEN 'softmax' THEN softmax_masses(xs, highest)
-            ELSE proportional_masses(xs, lowest, raw_logits)
-        END AS masses
-        FROM bounded
-    )
-    SELECT dataset, uid, cot_source, model, step, shares(masses, total)
-    FROM (SELECT *, list_sum(masses) AS total FROM weighed) ORDER BY dataset, uid, cot_source, model, step
+    SELECT dataset, uid, cot_source, model, step, probabilities FROM item_metrics
+    WHERE probability_mode = $mode AND {_SAMPLED} ORDER BY dataset, uid, cot_source, model, step
 """
 
 
@@ -86,7 +69,6 @@ def item_view(results: CrossCotResults) -> ItemView:
 def _sources(results: CrossCotResults, uids: list[str]) -> dict[tuple[str, str], dict[str, dict[str, Any]]]:
     """By item and source: each reader's distribution at each step, and the text that each step adds."""
     found: dict[tuple[str, str], dict[str, dict[str, Any]]] = defaultdict(dict)
-    define_macros(results.con, sql.MACROS)
     for dataset, uid, name, model, step, shares in results.rows(_READINGS, uids=uids, mode=results.mode):
         source = found[dataset, uid].setdefault(name, {"name": name, "readers": [], "texts": None})
         if not source["readers"] or source["readers"][-1]["name"] != model:

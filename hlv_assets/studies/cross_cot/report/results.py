@@ -8,7 +8,8 @@ import duckdb
 import pandas as pd
 
 from hlv_assets.errors import HlvError, suggestion
-from hlv_assets.report.results import Results
+from hlv_assets.report.results import Results, where
+from hlv_assets.report.wording import listed
 from hlv_assets.studies.cross_cot.analysis.cells import PROBABILITY_MODES
 from hlv_assets.studies.cross_cot.datasets.config import CHAOSNLI
 from hlv_assets.studies.cross_cot.metrics import METRICS, Metric
@@ -16,6 +17,7 @@ from hlv_assets.studies.cross_cot.metrics import METRICS, Metric
 CHAOSNLI_CREDIT = "Labels: ChaosNLI (Nie, Zhou and Bansal 2020), CC BY-NC 4.0, non-commercial use only."
 MODEL_LABELLED = "These items are model-labelled."
 ONE_HOT = "With two options, linear probabilities are one-hot, so distances only reflect the top option."
+LINEAR = "Linear probabilities cannot show a reader growing surer."
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Dataset:
     model_labelled: bool
     one_hot: bool
     chaosnli: bool
+    one_letter: str = ""
+    """The readers that give one letter to nearly every item, each with its letter."""
 
     @property
     def title(self) -> str:
@@ -34,8 +38,11 @@ class Dataset:
         return "model-labelled" if self.model_labelled else "human"
 
     @property
-    def ceiling(self) -> str:
-        return "split-half ceiling" if self.model_labelled else "human ceiling"
+    def warning(self) -> str:
+        return (
+            self.one_letter
+            and f"Warning: at some or all steps, nearly every item gets one letter from {self.one_letter}."
+        )
 
     def note(self, mode: str) -> str:
         """What must stay with a figure or table wherever it is copied to."""
@@ -43,13 +50,15 @@ class Dataset:
             f"Dataset {self.name}, {mode} probabilities.": True,
             MODEL_LABELLED: self.model_labelled,
             ONE_HOT: self.one_hot and mode == "linear",
+            LINEAR: not self.one_hot and mode == "linear",
+            self.warning: bool(self.one_letter),
             CHAOSNLI_CREDIT: self.chaosnli,
         }
         return " ".join(note for note, applies in notes.items() if applies)
 
 
 class CrossCotResults(Results):
-    """The tables on one connection, in one probability mode."""
+    """The tables on one connection, in one probability mode unless their names end in `by_mode`."""
 
     def __init__(self, con: duckdb.DuckDBPyConnection, mode: str, scored_by: Sequence[Metric] = METRICS) -> None:
         if mode not in PROBABILITY_MODES:
@@ -70,9 +79,16 @@ class CrossCotResults(Results):
             GROUP BY dataset ORDER BY dataset
         """)
         return [
-            Dataset(name, by_model, two and self.mode == "linear", not by_model and self._is_chaosnli(name))
+            Dataset(name, by_model, two, not by_model and self._is_chaosnli(name), self._one_letter(name))
             for name, by_model, two in found
         ]
+
+    def _one_letter(self, dataset: str) -> str:
+        query = """
+            SELECT model, string_agg(DISTINCT commonest_letter, ', ' ORDER BY commonest_letter) FROM metrics
+            WHERE one_letter AND dataset = $dataset GROUP BY model ORDER BY model
+        """
+        return listed(f"{model} ({letters})" for model, letters in self.rows(query, dataset=dataset))
 
     def _is_chaosnli(self, name: str) -> bool:
         config = (self.settings.get("datasets") or {}).get(name) or {}
@@ -83,42 +99,58 @@ class CrossCotResults(Results):
     @cached_property
     def metrics(self) -> pd.DataFrame:
         """The scored cells, without the controls."""
-        return self._cells("metrics", "probability_mode = $mode", mode=self.mode)
+        return where(self.metrics_by_mode, probability_mode=self.mode)
+
+    @cached_property
+    def metrics_by_mode(self) -> pd.DataFrame:
+        return self._cells("metrics")
+
+    @cached_property
+    def temperatures(self) -> pd.DataFrame:
+        return self._cells("temperatures")
 
     @cached_property
     def step_calibration(self) -> pd.DataFrame:
-        return self._cells("step_calibration", "true")
+        return self._cells("step_calibration")
 
-    def _cells(self, table: str, condition: str, **parameters: object) -> pd.DataFrame:
+    def _cells(self, table: str) -> pd.DataFrame:
         query = f"""
             SELECT * FROM (SELECT *, max(step) OVER (PARTITION BY dataset, model, cot_source) AS last_step FROM {table})
-            WHERE {condition} AND n > 0 AND cot_source NOT IN (SELECT cot_source FROM sources WHERE kind = 'control')
+            WHERE n > 0 AND cot_source NOT IN (SELECT cot_source FROM sources WHERE kind = 'control')
             ORDER BY ALL
         """
-        return self.frame(query, **parameters)
+        return self.frame(query)
 
     @cached_property
     def anova(self) -> pd.DataFrame:
-        query = "SELECT *, max(step) OVER (PARTITION BY dataset) AS last_step FROM anova WHERE probability_mode = $mode"
-        return self.frame(f"{query} ORDER BY ALL", mode=self.mode)
+        return where(self.anova_by_mode, probability_mode=self.mode)
+
+    @cached_property
+    def anova_by_mode(self) -> pd.DataFrame:
+        last_step = "max(step) OVER (PARTITION BY dataset, probability_mode) AS last_step"
+        return self.frame(f"SELECT *, {last_step} FROM anova ORDER BY ALL")
 
     @cached_property
     def control_effects(self) -> pd.DataFrame:
+        return where(self.control_effects_by_mode, probability_mode=self.mode)
+
+    @cached_property
+    def control_effects_by_mode(self) -> pd.DataFrame:
         """The effects at each cell's last step."""
         query = """
-            SELECT * FROM control_effects WHERE probability_mode = $mode AND n > 0
+            SELECT * FROM control_effects WHERE n > 0
             QUALIFY step = max(step) OVER (PARTITION BY dataset, model, cot_source) ORDER BY ALL
         """
-        return self.frame(query, mode=self.mode)
+        return self.frame(query)
 
     @cached_property
     def yardsticks(self) -> pd.DataFrame:
-        return self.frame("FROM yardsticks WHERE n > 0 ORDER BY dataset, yardstick DESC")
+        return self.frame("FROM yardsticks WHERE n > 0 ORDER BY dataset, jsd DESC, yardstick")
 
     @cached_property
     def names(self) -> list[str]:
         """The order that gives each source its look."""
-        sources = {*self.metrics["cot_source"], *self.step_calibration["cot_source"]}
+        sources = {*self.metrics_by_mode["cot_source"], *self.step_calibration["cot_source"]}
         return self.after_models(sources | set(self.control_effects["base_source"]))
 
 

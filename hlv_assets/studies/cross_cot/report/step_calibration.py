@@ -18,14 +18,22 @@ _LEVELS = ("low", "medium", "high")
 _LEVEL_NOTE = "Agreement is the majority label's share: low under 0.6, high from 0.8."
 _FIGURES = {
     "ece": "ECE",
+    "ece_floor": "ECE's noise floor",
+    "oracle_ece": "Oracle's ECE",
+    "smooth_ece": "Smooth ECE",
     "overconfidence_gap": "Overconfidence gap",
+    "oracle_overconfidence_gap": "Oracle's gap",
     "entropy_gap": "Entropy gap (bits)",
+    "oracle_entropy_gap": "Oracle's entropy gap",
     "delta_entropy": "Entropy change from step 0",
     "lock_in_step": "Lock-in step",
 }
 _BY_LEVEL = {
-    "entropy_gap": ("Entropy gap", "Below 0, the reader is surer than the labels are."),
-    "overconfidence_gap": ("Overconfidence gap", "Above 0, confidence exceeds accuracy on the majority label."),
+    "entropy_gap": ("Entropy gap", "Left of the dashed oracle, the reader is surer than a perfect one."),
+    "overconfidence_gap": (
+        "Overconfidence gap",
+        "It is confidence minus accuracy on the majority label. The dashed oracle predicts the labels' shares.",
+    ),
     "lock_in_step": ("Lock-in step", "It is the mean step from which a reader's top option never changes."),
 }
 
@@ -44,12 +52,14 @@ def _curves_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
     rows = where(results.step_calibration, dataset=dataset.name, agreement="all")
     if rows.empty:
         return None
-    figures = {"ece": "ECE ↓", "overconfidence_gap": "Overconfidence gap", "entropy_gap": _FIGURES["entropy_gap"]}
-    lines = {"no gap": (drawing.DOTTED, {"overconfidence_gap": 0, "entropy_gap": 0})}
+    figures = {"ece": "ECE", "overconfidence_gap": "Overconfidence gap", "entropy_gap": _FIGURES["entropy_gap"]}
+    fullest = rows.sort_values("n", kind="stable").iloc[-1]
+    lines = {"oracle": (drawing.DASHED, {figure: fullest[f"oracle_{figure}"] for figure in figures})}
     caption = (
         "ECE and the overconfidence gap (confidence minus accuracy) against the majority label, and the entropy gap "
         f"(the reader's entropy minus that of the {dataset.labels} distribution), with 95% bands. "
-        "ECE is biased upwards in small samples."
+        "The oracle predicts the label distribution exactly, so nearer to it is better, not nearer to 0. "
+        "Thin dotted curves are the ECE that noise alone gives a calibrated reader with the same confidences."
     )
     draw = partial(step_curves, rows=rows, figures=figures, names=results.names, lines=lines)
     return Chart(element_name("confidence", dataset.name), "Confidence by step", caption, dataset.note(MODE), draw)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hlv_assets.store.macros import read_macros
 from hlv_assets.store.schema import Column, Table, read_tables
-from hlv_assets.studies.cross_cot.metrics import METRICS, Metric
+from hlv_assets.studies.cross_cot.metrics import METRICS, RELEASED_METRICS, Metric
 
 FOLDER = Path(__file__).parent
 
@@ -26,12 +26,21 @@ def tables(metrics: tuple[Metric, ...] = METRICS) -> dict[str, Table]:
 
 
 def _columns(table: Table, metrics: Sequence[Metric]) -> Iterator[Column]:
+    """The columns of newer metrics come last, so that those of the released ones keep their places."""
     names = ", ".join(f"`{metric.name}`" for metric in metrics)
-    for is_template, neighbours in groupby(table.columns, lambda column: "{metric}" in column.name):
-        columns = list(neighbours)
-        for metric in metrics if is_template else metrics[:1]:
+
+    def filled(columns: Sequence[Column], chosen: Sequence[Metric]) -> Iterator[Column]:
+        for metric in chosen:
             words = {"metric": metric.name, "description": metric.description, "metrics": names}
             yield from (Column(c.name.format(**words), c.type, c.comment.format(**words)) for c in columns)
+
+    for is_template, neighbours in groupby(table.columns, _is_template):
+        yield from filled(list(neighbours), RELEASED_METRICS if is_template else metrics[:1])
+    yield from filled(list(filter(_is_template, table.columns)), metrics[len(RELEASED_METRICS) :])
+
+
+def _is_template(column: Column) -> bool:
+    return "{metric}" in column.name
 
 
 MACROS = read_macros(text("macros.sql"))

@@ -11,6 +11,9 @@ CREATE MACRO shares(masses, total) AS list_transform(masses, lambda mass: mass /
 -- What each probability mode divides by its sum.
 CREATE MACRO softmax_masses(logits, highest) AS list_transform(logits, lambda logit: exp(logit - highest));
 
+CREATE MACRO tempered_masses(logits, highest, temperature) AS
+    CASE WHEN temperature > 0 THEN list_transform(logits, lambda logit: exp((logit - highest) / temperature)) END;
+
 CREATE MACRO linear_masses(logits, lowest, highest) AS
     list_transform(logits, lambda logit: CASE WHEN lowest = highest THEN 1 ELSE logit - lowest END);
 
@@ -42,9 +45,19 @@ CREATE MACRO tvd(p, q) AS list_sum(list_transform(p, lambda share, place: abs(sh
 CREATE MACRO entropy_bits(p) AS
     list_sum(list_transform(p, lambda share: CASE WHEN share > 0 THEN -share * log2(share) ELSE 0 END));
 
+-- From the labels `q` to the prediction `p`, in nats. NULL where it is infinite.
+CREATE MACRO kl(p, q) AS nullif(list_sum(list_transform(p, lambda share, place:
+    CASE WHEN q[place] = 0 THEN 0 WHEN share > 0 THEN q[place] * (ln(q[place]) - ln(share)) ELSE 'inf'::DOUBLE END
+)), 'inf'::DOUBLE);
+
+-- For options that are in the order of their scale, one unit apart.
+CREATE MACRO wasserstein(p, q) AS
+    list_sum(list_transform(p, lambda share, place: abs(list_sum(p[1:place]) - list_sum(q[1:place]))));
+
 -- The same figures in one call each, for queries by hand.
 CREATE MACRO mode_masses(logits, mode) AS CASE
-    WHEN mode NOT IN ('linear', 'softmax', 'proportional') THEN error('the mode is linear, softmax or proportional')
+    WHEN mode NOT IN ('linear', 'softmax', 'proportional')
+        THEN error('the mode is linear, softmax or proportional. item_metrics has the tempered probabilities')
     WHEN NOT is_scorable(logits, len(logits)) THEN NULL
     WHEN mode = 'linear' THEN linear_masses(logits, list_min(logits), list_max(logits))
     WHEN mode = 'softmax' THEN softmax_masses(logits, list_max(logits))
@@ -56,6 +69,10 @@ CREATE MACRO probabilities(logits, mode) AS shares(mode_masses(logits, mode), li
 CREATE MACRO accuracy(p, q) AS (top_option(p) = top_option(q))::DOUBLE;
 
 CREATE MACRO jsd(p, q) AS js_distance(js_divergence(p, q));
+
+CREATE MACRO entce(p, q) AS abs(entropy_bits(p) - entropy_bits(q)) * ln(2);
+
+CREATE MACRO rank_match(p, q) AS (list_grade_up(p) = list_grade_up(q))::DOUBLE;
 
 CREATE MACRO spearman(p, q) AS
     CASE WHEN p IS NOT NULL AND q IS NOT NULL THEN rank_correlation(centred_ranks(p), centred_ranks(q)) END;

@@ -1,11 +1,17 @@
--- Every reading in `logits`, as a prediction in each probability mode.
-CREATE OR REPLACE TEMP MACRO predicted_readings(protocol_name) AS TABLE
-    WITH labels AS (SELECT dataset, uid, label_dist FROM items),
+-- Every reading in `logits`, as a prediction in each of some probability modes.
+-- `folds` and `fitted` give the temperatures.
+CREATE OR REPLACE TEMP MACRO predicted_readings(protocol_name, modes) AS TABLE
+    WITH labels AS (SELECT dataset, uid, label_dist, scale_order FROM items),
     readings AS (
         SELECT
-            dataset, uid, model, cot_source, replicate, step, raw_logits, q, human_top_option, human_ranks,
-            if(is_scorable(logits.logits, len(q)), logits.logits, NULL) AS xs
-        FROM logits JOIN with_labels(labels) USING (dataset, uid)
+            dataset, uid, model, cot_source, replicate, step, raw_logits,
+            q, scale_order, human_top_option, human_ranks, human_order, human_entropy,
+            if(is_scorable(logits.logits, len(q)), logits.logits, NULL) AS xs,
+            fold_temperatures[fold + 1] AS temperature
+        FROM logits
+        JOIN with_labels(labels) USING (dataset, uid)
+        LEFT JOIN folds USING (dataset, model, cot_source, uid)
+        LEFT JOIN fitted USING (cell, step)
     ),
     -- Every mode keeps the order of the logits, so the top option and the ranks are found once.
     ordered AS (
@@ -18,16 +24,19 @@ CREATE OR REPLACE TEMP MACRO predicted_readings(protocol_name) AS TABLE
         SELECT
             *,
             rank_correlation(ranks, human_ranks) AS rho,
+            (list_grade_up(xs) = human_order)::DOUBLE AS same_order,
             linear_masses(xs, lowest, highest) AS linear,
             softmax_masses(xs, highest) AS softmax,
-            proportional_masses(xs, lowest, raw_logits) AS proportional
+            proportional_masses(xs, lowest, raw_logits) AS proportional,
+            tempered_masses(xs, highest, temperature) AS tempered
         FROM ordered
     ),
-    predictions AS (
+    in_every_mode AS (
         SELECT
             *,
-            unnest(['linear', 'softmax', 'proportional']) AS probability_mode,
-            unnest([linear, softmax, proportional]) AS masses
+            unnest(['linear', 'softmax', 'proportional', 'tempered']) AS probability_mode,
+            unnest([linear, softmax, proportional, tempered]) AS masses
         FROM weighed
-    )
+    ),
+    predictions AS (FROM in_every_mode WHERE list_contains(modes, probability_mode))
     FROM with_distributions(predictions, protocol_name);

@@ -6,7 +6,8 @@ CREATE TABLE items (
     options VARCHAR[],      -- Names of the options, in the order of their letters.
     label_dist DOUBLE[],    -- Share of the labels that each option got.
     label_counts INTEGER[], -- Number of labels that each option got. NULL where only shares are known.
-    label_origin VARCHAR    -- Who labelled the item: `human`, or `model` for model-labelled items such as the demo's.
+    label_origin VARCHAR,   -- Who labelled the item: `human`, or `model` for model-labelled items such as the demo's.
+    scale_order INTEGER[]   -- For an `ordinal` dataset, the options' positions from one end of the scale to the other.
 );
 
 -- One source of traces.
@@ -14,7 +15,8 @@ CREATE TABLE sources (
     cot_source VARCHAR,  -- Name of the source. A control is named `<base_source>:<control>`.
     kind VARCHAR,        -- `model`, `imported` or `control`. Controls stay out of the ANOVA.
     control VARCHAR,     -- For a control, `mismatched` or `redacted`.
-    base_source VARCHAR  -- For a control, the source whose traces it alters.
+    base_source VARCHAR, -- For a control, the source whose traces it alters.
+    redaction INTEGER    -- For the `redacted` control, the version of its patterns.
 );
 
 -- One chain of thought: what a source wrote about an item.
@@ -31,7 +33,8 @@ CREATE TABLE traces (
     sampling VARCHAR,      -- The resolved sampling settings, as JSON.
     donor_uid VARCHAR,     -- For the `mismatched` control, the item that the trace was written for.
     fingerprint VARCHAR,   -- Digest of all that decides this trace.
-    other_prompt BOOLEAN   -- True for an import whose `InputQ` is not the item's prompt.
+    other_prompt BOOLEAN,  -- True for an import whose `InputQ` is not the item's prompt.
+    changed BOOLEAN        -- For a control, whether its text differs from that of the source's trace for the item.
 );
 
 -- One cut of a trace. Its text is `left(traces.reasoning, end_offset)`.
@@ -71,9 +74,23 @@ CREATE TABLE item_metrics (
     cot_source VARCHAR,       -- Who wrote the trace.
     replicate INTEGER,        -- Which sample this is, from 0.
     step INTEGER,             -- Which prefix was read, from 0.
-    probability_mode VARCHAR, -- `linear`, `softmax` or `proportional`. With two options, `linear` is one-hot.
+    probability_mode VARCHAR, -- `linear`, `softmax`, `proportional` or `tempered`. With two options, `linear` is one-hot.
     top_option INTEGER,       -- Position of the most probable option, from 1 as in SQL lists. The first wins a tie.
-    {metric} DOUBLE           -- {description}
+    {metric} DOUBLE,          -- {description}
+    probabilities DOUBLE[],   -- The probability of each option in this mode.
+    kl_reason VARCHAR         -- Why `kl` is NULL although the reading has its other scores.
+);
+
+-- The temperature that brings one cell's softmax closest to the labels at a step, by cross-entropy.
+CREATE TABLE temperatures (
+    dataset VARCHAR,           -- Name of the dataset.
+    model VARCHAR,             -- The model that read the prefixes.
+    cot_source VARCHAR,        -- Who wrote the traces.
+    step INTEGER,              -- Which prefix was read, from 0.
+    n INTEGER,                 -- Items that it is fitted on.
+    temperature DOUBLE,        -- From 0.05 to 100. Above 1, the reader is surer than the labels bear out.
+    at_limit BOOLEAN,          -- True at either end of that range. At 100, the logits say nothing about the labels.
+    fold_temperatures DOUBLE[] -- What `tempered` uses: for each of five folds of the items, the fit on the other four.
 );
 
 -- One cell's means at a step, and their paired changes from step 0. An item's replicates are averaged first.
@@ -83,7 +100,7 @@ CREATE TABLE metrics (
     model VARCHAR,                 -- The model that read the prefixes.
     cot_source VARCHAR,            -- Who wrote the traces.
     step INTEGER,                  -- Which prefix was read, from 0.
-    probability_mode VARCHAR,      -- `linear`, `softmax` or `proportional`. With two options, `linear` is one-hot.
+    probability_mode VARCHAR,      -- `linear`, `softmax`, `proportional` or `tempered`. With two options, `linear` is one-hot.
     n INTEGER,                     -- Items behind the means.
     n_excluded INTEGER,            -- Items of the dataset that have no score at this step.
     label_origin VARCHAR,          -- `human`, or `model` if any item of the dataset is model-labelled.
@@ -95,15 +112,19 @@ CREATE TABLE metrics (
     delta_{metric} DOUBLE,         -- Mean change of `{metric}` from step 0.
     delta_{metric}_lo DOUBLE,      -- Lower end of its 95% interval.
     delta_{metric}_hi DOUBLE,      -- Upper end of its 95% interval.
-    n_other_prompt INTEGER         -- Items whose logits were imported with another prompt than the project's.
+    n_other_prompt INTEGER,        -- Items whose logits were imported with another prompt than the project's.
+    commonest_letter VARCHAR,      -- The letter that is most often the top option.
+    commonest_share DOUBLE,        -- The share of the readings in which it is.
+    one_letter BOOLEAN,            -- True if that is 95% or more, unlike the labels: the scores then describe a constant.
+    kl_reason VARCHAR              -- Why `kl` is NULL although the cell has its other scores.
 );
 
 -- One yardstick for a dataset's metrics. It is the same in every probability mode.
 CREATE TABLE yardsticks (
     dataset VARCHAR,         -- Name of the dataset.
-    yardstick VARCHAR,       -- `uniform`: a uniform guess. `human`: half of an item's labels against the other half.
+    yardstick VARCHAR,       -- `uniform`: a uniform guess. `mean`: the dataset's mean distribution. `noise_floor`: an item's distribution against a fresh draw of its labels. `human`: half of its labels against the other half.
     n INTEGER,               -- Items behind the means.
-    n_excluded INTEGER,      -- Items left out: for `human`, those without at least two counted labels.
+    n_excluded INTEGER,      -- Items left out: those without counted labels for `noise_floor`, and without two for `human`.
     label_origin VARCHAR,    -- `human`, or `model` if any item of the dataset is model-labelled.
     {metric} DOUBLE,         -- Mean over the items. Per item: {description}
     {metric}_lo DOUBLE,      -- Lower end of its 95% interval.
@@ -115,15 +136,15 @@ CREATE TABLE anova (
     dataset VARCHAR,            -- Name of the dataset.
     step INTEGER,               -- Which prefix was read, from 0.
     metric VARCHAR,             -- One of {metrics}.
-    probability_mode VARCHAR,   -- `linear`, `softmax` or `proportional`. With two options, `linear` is one-hot.
+    probability_mode VARCHAR,   -- `linear`, `softmax`, `proportional` or `tempered`. With two options, `linear` is one-hot.
     factor VARCHAR,             -- `model`, `cot_source` or `residual`.
     sum_sq DOUBLE,              -- Sum of squares. NULL where the grid is refused.
     df INTEGER,                 -- Degrees of freedom.
-    F DOUBLE,                   -- F statistic. NULL for the residual, and where the residual is 0.
-    p_value DOUBLE,             -- Its p-value, which treats each cell mean as one observation.
+    F DOUBLE,                   -- F statistic of the cell means. NULL for the residual, and where the residual is 0.
+    p_value DOUBLE,             -- Test over items of whether the factor has any effect. NULL for the residual.
     contribution_pct DOUBLE,    -- Percentage of the summed squares, residual included. NULL with a `reason`.
-    contribution_pct_lo DOUBLE, -- Lower end of its 95% interval.
-    contribution_pct_hi DOUBLE, -- Upper end of its 95% interval.
+    contribution_pct_lo DOUBLE, -- Lower end of a cautious 95% interval for the share that unlimited items would give.
+    contribution_pct_hi DOUBLE, -- Upper end of that interval.
     n INTEGER,                  -- Items behind the cell means: those that have a score in every cell at every step.
     n_excluded INTEGER,         -- Items of the dataset that are left out.
     n_cells INTEGER,            -- Cells in the grid.
@@ -131,7 +152,11 @@ CREATE TABLE anova (
     unbalanced BOOLEAN,         -- True if some model lacks a cell with some source.
     reason VARCHAR,             -- Why there are no shares. NULL where there are.
     label_origin VARCHAR,       -- `human`, or `model` if any item of the dataset is model-labelled.
-    n_cells_other_prompt INTEGER -- Cells in the grid with logits that were imported with another prompt.
+    n_cells_other_prompt INTEGER, -- Cells in the grid with logits that were imported with another prompt.
+    noise_pct DOUBLE,           -- The `contribution_pct` that item noise alone would give the factor, at most 100.
+    p_value_larger DOUBLE,      -- One-sided test over items of whether the factor's effect exceeds the other factor's.
+    p_value_cells DOUBLE,       -- The p-value of `F`, as in the paper. It takes the cells as independent, so it is often far too small.
+    n_cells_one_letter INTEGER  -- Cells in the grid whose reader gives one letter to nearly every item at this step.
 );
 
 -- One control against the source that it alters, for one reader, on the items that both have scored at every step.
@@ -142,7 +167,7 @@ CREATE TABLE control_effects (
     base_source VARCHAR,      -- The source whose traces it alters.
     control VARCHAR,          -- `mismatched` or `redacted`.
     step INTEGER,             -- Which prefix was read, from 0.
-    probability_mode VARCHAR, -- `linear`, `softmax` or `proportional`. With two options, `linear` is one-hot.
+    probability_mode VARCHAR, -- `linear`, `softmax`, `proportional` or `tempered`. With two options, `linear` is one-hot.
     metric VARCHAR,           -- One of {metrics}.
     n INTEGER,                -- Items behind the comparison.
     n_excluded INTEGER,       -- Items of the dataset that are left out.
@@ -151,7 +176,9 @@ CREATE TABLE control_effects (
     control_score DOUBLE,     -- Mean score with the control's traces.
     effect DOUBLE,            -- `control_score` minus `base_score`.
     effect_lo DOUBLE,         -- Lower end of its 95% interval.
-    effect_hi DOUBLE          -- Upper end of its 95% interval.
+    effect_hi DOUBLE,         -- Upper end of its 95% interval.
+    n_traces INTEGER,         -- The control's traces in the dataset.
+    n_changed INTEGER         -- Those whose text it really changed.
 );
 
 -- One cell's calibration against the humans at a step, on softmax probabilities, overall or at one level of agreement.
@@ -171,9 +198,9 @@ CREATE TABLE step_calibration (
     confidence DOUBLE,                  -- Mean probability of the top option.
     confidence_lo DOUBLE,               -- Lower end of its 95% interval.
     confidence_hi DOUBLE,               -- Upper end of its 95% interval.
-    ece DOUBLE,                         -- Expected calibration error against the majority label.
-    ece_lo DOUBLE,                      -- Lower end of its 95% interval.
-    ece_hi DOUBLE,                      -- Upper end of its 95% interval.
+    ece DOUBLE,                         -- Expected calibration error against the majority label. Read it beside `oracle_ece`.
+    ece_lo DOUBLE,                      -- Lower end of its cautious 95% interval.
+    ece_hi DOUBLE,                      -- Upper end of its cautious 95% interval.
     overconfidence_gap DOUBLE,          -- `confidence` minus `accuracy`.
     overconfidence_gap_lo DOUBLE,       -- Lower end of its 95% interval.
     overconfidence_gap_hi DOUBLE,       -- Upper end of its 95% interval.
@@ -183,12 +210,12 @@ CREATE TABLE step_calibration (
     human_entropy DOUBLE,               -- Mean entropy of the human distribution, in bits.
     human_entropy_lo DOUBLE,            -- Lower end of its 95% interval.
     human_entropy_hi DOUBLE,            -- Upper end of its 95% interval.
-    entropy_gap DOUBLE,                 -- `entropy` minus `human_entropy`. Below 0, the model is surer than people.
+    entropy_gap DOUBLE,                 -- `entropy` minus `human_entropy`. Below `oracle_entropy_gap`, the model is surer than people.
     entropy_gap_lo DOUBLE,              -- Lower end of its 95% interval.
     entropy_gap_hi DOUBLE,              -- Upper end of its 95% interval.
     delta_ece DOUBLE,                   -- Paired change of `ece` from step 0.
-    delta_ece_lo DOUBLE,                -- Lower end of its 95% interval.
-    delta_ece_hi DOUBLE,                -- Upper end of its 95% interval.
+    delta_ece_lo DOUBLE,                -- Lower end of its cautious 95% interval.
+    delta_ece_hi DOUBLE,                -- Upper end of its cautious 95% interval.
     delta_overconfidence_gap DOUBLE,    -- Paired change of `overconfidence_gap` from step 0.
     delta_overconfidence_gap_lo DOUBLE, -- Lower end of its 95% interval.
     delta_overconfidence_gap_hi DOUBLE, -- Upper end of its 95% interval.
@@ -200,5 +227,12 @@ CREATE TABLE step_calibration (
     share_locked_in_hi DOUBLE,          -- Upper end of its 95% interval.
     lock_in_step DOUBLE,                -- Mean step from which the top option stays. The same at every step.
     lock_in_step_lo DOUBLE,             -- Lower end of its 95% interval.
-    lock_in_step_hi DOUBLE              -- Upper end of its 95% interval.
+    lock_in_step_hi DOUBLE,             -- Upper end of its 95% interval.
+    ece_floor DOUBLE,                   -- The `ece` that noise alone gives a calibrated model with these confidences.
+    smooth_ece DOUBLE,                  -- ECE with a kernel in place of bins.
+    oracle_ece DOUBLE,                  -- The `ece` of predicting the label distribution exactly.
+    oracle_overconfidence_gap DOUBLE,   -- The `overconfidence_gap` of that prediction.
+    oracle_entropy_gap DOUBLE,          -- The `entropy_gap` of knowing the true distribution. Few labels understate its entropy.
+    oracle_entropy_gap_lo DOUBLE,       -- Lower end of its cautious 95% interval.
+    oracle_entropy_gap_hi DOUBLE        -- Upper end of its cautious 95% interval.
 );

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from scipy.stats import spearmanr
 
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.stats.resampling import weights
+from hlv_assets.stats.resampling import counts
 from hlv_assets.store.sql import connect
 from hlv_assets.studies.cross_cot.analysis.scores import item_metrics
 from hlv_assets_tests.projects import TABLES
@@ -69,7 +69,7 @@ def store(con, found):
 
 
 def scored(items, logits, sources=(), protocol="standard"):
-    con = database(items=items, logits=logits, sources=list(sources))
+    con = database(items=items, logits=logits, sources=list(sources), traces=[])
     return store(con, item_metrics(con, protocol))
 
 
@@ -95,8 +95,8 @@ def plain_scores(logits, labels, mode):
 def resamples(items, rows):
     """Each resample as a real table: an item's rows, as often as the item is drawn."""
     uids = sorted(row["uid"] for row in items)
-    for drawn in weights(len(uids), BOOTSTRAP, items[0]["dataset"]):
-        yield pd.DataFrame({"uid": np.repeat(uids, drawn.astype(int))}).merge(rows, on="uid")
+    for drawn in counts(len(uids), BOOTSTRAP, items[0]["dataset"]):
+        yield pd.DataFrame({"uid": np.repeat(uids, drawn)}).merge(rows, on="uid")
 
 
 def ends(draws):

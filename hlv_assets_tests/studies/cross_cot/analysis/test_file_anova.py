@@ -31,7 +31,9 @@ def test_a_column_that_does_not_vary_is_not_named(anova, caplog):
     found = anova(f"dataset,{HEADER}", *(f"snli,{row}" for row in GRID))
     assert list(found) == ["factor", "sum_sq", "df", "F", "PR(>F)", "contribution_pct"]
     assert_allclose(found["sum_sq"], SUMS)
-    assert not caplog.messages
+    assert [message.partition(".")[0] for message in caplog.messages] == [
+        "Cell means cannot show how much of a share is item noise"
+    ]
 
 
 def test_steps_and_modes_are_analysed_apart(anova):

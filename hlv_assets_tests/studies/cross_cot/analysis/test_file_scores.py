@@ -1,4 +1,5 @@
 import json
+from io import StringIO
 
 import pandas as pd
 import pytest
@@ -78,3 +79,25 @@ def test_missing_logits_and_unknown_modes_are_refused(scores):
         scores({"uid": "a"})
     with pytest.raises(HlvError, match="Did you mean 'softmax'"):
         scores({"uid": "a", "logits": [RIGHT]}, mode="sofmax")
+
+
+def test_a_file_warns_of_one_letter_only_where_a_reader_gives_one(scores, caplog):
+    labels = [{"uid": str(n), "HJD": [0.6, 0.3, 0.1][:: (-1) ** n]} for n in range(8)]
+    scores(*(row | {"logits": [RIGHT[:: (-1) ** n]]} for n, row in enumerate(labels)))
+    assert "one letter" not in caplog.text
+    scores(*(row | {"logits": [WRONG], "model": "m"} for row in labels))
+    assert "m gives C" in caplog.text
+
+
+def test_all_metrics_follow_the_released_columns_and_a_scale_adds_wasserstein(cli, tmp_path):
+    path = tmp_path / "likert.jsonl"
+    rows = [
+        {"uid": str(top), "HJD": [1, 0, 0, 0, 0, 0], "logits": [[int(n == top) for n in range(6)]]} for top in (1, 5)
+    ]
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    plain, wide, ordinal = (cli("evaluate", "--input", path, *flag) for flag in ([], ["--all-metrics"], ["--ordinal"]))
+    added = ",js_divergence,tvd,kl,entce,rank_match,wasserstein"
+    assert wide.out.splitlines()[0] == plain.out.splitlines()[0] + added
+    assert pd.read_csv(StringIO(wide.out))[["kl", "wasserstein"]].isna().all(axis=None)
+    assert pd.read_csv(StringIO(ordinal.out))[["jsd", "wasserstein"]].to_numpy().tolist() == [[1, 1], [1, 5]]
+    assert "infinite" in wide.err and "infinite" not in plain.err

@@ -23,7 +23,7 @@ def analysed(logits, items=ITEMS):
     return store(con, grid_tables(con, BOOTSTRAP))
 
 
-def test_anova_and_its_intervals_equal_statsmodels_on_resampled_common_items():
+def test_anova_equals_statsmodels_on_the_common_items():
     logits = cells("ax ay az bx by bz cx cy")
     logits[1]["logits"] = None
     con = analysed(logits[:-3])
@@ -35,26 +35,35 @@ def test_anova_and_its_intervals_equal_statsmodels_on_resampled_common_items():
         table = anova_lm(ols("jsd ~ C(model) + C(cot_source)", means).fit(), typ=2)
         return table.assign(pct=100 * table["sum_sq"] / table["sum_sq"].sum())
 
-    assert_allclose(found[["sum_sq", "df", "F", "p_value", "contribution_pct"]], table(rows), rtol=1e-7)
-    interval = ends([table(drawn)["pct"] for drawn in resamples(ITEMS, rows)])
-    assert_allclose(found[["contribution_pct_lo", "contribution_pct_hi"]].T, interval, atol=1e-7)
+    assert_allclose(found[["sum_sq", "df", "F", "p_value_cells", "contribution_pct"]], table(rows), rtol=1e-7)
+    assert found["contribution_pct"].between(found["contribution_pct_lo"], found["contribution_pct_hi"]).all()
+    assert found["p_value"].isna().tolist() == [False, False, True]
     assert found[["n", "n_excluded", "n_cells", "unbalanced"]].to_numpy().tolist() == [[12, 2, 8, True]] * 3
     assert found["reason"].isna().all()
 
 
 def test_at_step_0_the_model_has_exactly_the_whole_share():
     found = frame(analysed(cells("ax ay bx by")), "anova", "step = 0 AND metric = 'jsd'")
+    assert set(found[found["factor"] == "cot_source"][["noise_pct", "p_value"]].itertuples(index=False)) == {(0, 1)}
     expected = np.where(found["factor"] == "model", 100, 0)
-    assert (found.filter(like="contribution_pct").to_numpy() == expected[:, None]).all()
+    assert (found[["contribution_pct", "contribution_pct_hi"]].to_numpy() == expected[:, None]).all()
     assert (found["sum_sq"][found["factor"] != "model"] == 0).all()
     assert not found["unbalanced"].any()
 
 
 def test_equal_scores_have_a_reason_and_no_shares():
     logits = [row | {"model": m, "cot_source": s} for row in cells("ax") for m in "ab" for s in "xy"]
-    found = frame(analysed(logits), "anova")
+    found = frame(analysed(logits), "anova", "metric NOT IN ('kl', 'wasserstein')")
     assert set(found["reason"]) == {"all scores are equal"}
     assert found.filter(like="contribution_pct").isna().all(axis=None)
+
+
+def test_a_metric_that_is_undefined_says_why_and_leaves_the_others_alone():
+    found = frame(analysed(cells("ax ay bx by")), "anova", "step = 2 AND factor = 'model'")
+    reasons = found.set_index(["metric", "probability_mode"])["reason"].dropna()
+    assert "infinite" in reasons.pop(("kl", "linear"))
+    assert reasons.tolist() == ["the dataset is not ordinal"] * 4
+    assert (found["contribution_pct"].isna() == found["reason"].notna()).all()
 
 
 @pytest.mark.parametrize(
@@ -69,7 +78,7 @@ def test_equal_scores_have_a_reason_and_no_shares():
 )
 def test_a_refused_grid_has_rows_that_say_why(logits, reason):
     found = frame(analysed(logits), "anova")
-    assert len(found) == 3 * 5 * 3 * 3
+    assert len(found) == 3 * 9 * 4 * 3
     assert found["reason"].str.contains(reason).all()
     assert found[["sum_sq", "contribution_pct"]].isna().all(axis=None)
 
@@ -77,7 +86,8 @@ def test_a_refused_grid_has_rows_that_say_why(logits, reason):
 def test_a_server_is_a_missing_cell_in_proportional_mode_only():
     con = analysed(cells("ax ay bx by") + cells("cx cy", raw_logits=False))
     query = "SELECT DISTINCT probability_mode, n, n_cells, n_cells_excluded FROM anova ORDER BY ALL"
-    assert con.execute(query).fetchall() == [("linear", 14, 6, 0), ("proportional", 14, 4, 2), ("softmax", 14, 6, 0)]
+    found = {mode: counts for mode, *counts in con.execute(query).fetchall()}
+    assert found == {mode: [14, 6, 0] for mode in ("linear", "softmax", "tempered")} | {"proportional": [14, 4, 2]}
 
 
 def test_cells_with_another_number_of_steps_are_left_out_and_named(caplog):
@@ -103,7 +113,9 @@ def test_control_effects_equal_resampling_the_paired_differences():
     assert (found.model, found.base_source, found.control, found.n, found.n_excluded) == ("a", "x", "redacted", 13, 1)
     assert_allclose([found.base_score, found.control_score, found.effect], pairs[["x", "x:redacted", "effect"]].mean())
     assert_allclose([found.effect_lo, found.effect_hi], ends([r["effect"].mean() for r in resamples(ITEMS, pairs)]))
-    assert (frame(con, "control_effects", "step = 0").filter(like="effect") == 0).all(axis=None)
+    assert (
+        frame(con, "control_effects", "step = 0 AND metric NOT IN ('kl', 'wasserstein')").filter(like="effect") == 0
+    ).all(axis=None)
 
 
 def test_a_control_with_other_steps_than_its_source_is_not_compared(caplog):

@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 from scipy.stats import entropy
 
+from hlv_assets.stats.ece import smooth_ece
 from hlv_assets.studies.cross_cot.analysis.step_calibration import calibrate_steps
 
 from .study import BOOTSTRAP, database, ends, frame, item, random_items, random_readings, readings, resamples, store
@@ -53,6 +54,34 @@ def test_every_figure_equals_the_plain_computation_overall_and_by_level():
             assert_allclose(table[[f"{name}_lo" for name in MEANS]], lo, atol=1e-10)
             assert_allclose(table[[f"{name}_hi" for name in MEANS]], hi, atol=1e-10)
     assert (found[found["step"] == 0].filter(like="delta_") == 0).all(axis=None)
+
+
+def test_a_perfect_reader_gets_the_oracles_figures_and_the_floor_is_that_of_its_bins():
+    items = random_items(60)
+    found = bridge(items, [row for each in items for row in readings(each["uid"], [np.log(each["label_dist"])])])
+    assert found["ece"].min() > 0.1
+    for name in ("ece", "overconfidence_gap", "entropy_gap"):
+        assert_allclose(found[name], found[f"oracle_{name}"], atol=1e-9)
+    (overall,) = found[found["agreement"] == "all"].itertuples()
+    confidence = np.max([each["label_dist"] for each in items], axis=1)
+    misses = confidence - (np.random.default_rng(0).random((5000, 60)) < confidence)
+    simulated = np.abs(misses @ np.eye(10)[(confidence * 10).astype(int)]).sum(axis=1).mean() / 60
+    assert overall.ece_floor == pytest.approx(simulated, rel=0.03)
+    assert overall.smooth_ece == pytest.approx(smooth_ece(confidence, 1))
+
+
+def test_the_oracle_shows_what_five_labels_do_to_the_entropy_gap_at_every_level():
+    rng = np.random.default_rng(0)
+    truths = rng.dirichlet([2, 1.5, 1], 3000)
+    items = [item(str(i), c / 5, label_counts=list(c)) for i, c in enumerate(rng.multinomial(5, truths))]
+    found = bridge(items, [row for i, truth in enumerate(truths) for row in readings(str(i), [np.log(truth)])])
+    assert found.set_index("agreement").loc["all", "entropy_gap"] > 0.25
+    assert_allclose(found["oracle_entropy_gap"], found["entropy_gap"], atol=0.04)
+
+
+def test_one_label_an_item_leaves_the_true_entropy_unknown():
+    items = [item(str(i), [i % 2, 1.0 - i % 2], label_counts=[i % 2, 1 - i % 2]) for i in range(6)]
+    assert bridge(items, random_readings(items))["oracle_entropy_gap"].isna().all()
 
 
 def test_a_confidence_of_one_is_in_the_last_bin():

@@ -1,0 +1,35 @@
+"""The entropy of a distribution that is known only through a few labels."""
+
+import numpy as np
+
+from hlv_assets.stats.resampling import Floats
+
+_CONCENTRATIONS = (1e-3, 1e6)
+
+
+def missed_entropy(counts: Floats) -> Floats:
+    """For `[item, option]` label counts: by how many bits the true entropy should exceed that of the labels' shares.
+
+    Five labels miss about 0.3 bits. The estimate is the posterior mean under a Dirichlet prior that has the items'
+    mean shares, and their rate of disagreement between two labels of one item. It therefore also holds for items
+    that were picked by their labels. It is NaN if no item has two labels.
+    """
+    from scipy.special import digamma, entr
+
+    n = counts.sum(axis=1)
+    if not (paired := n > 1).any():
+        return np.full(len(n), np.nan)
+    shares = counts / n[:, None]
+    mean = shares.mean(axis=0)
+    within = np.mean((1 - np.square(shares[paired]).sum(axis=1)) * n[paired] / (n[paired] - 1))
+    between = 1 - np.square(mean).sum() - within
+    concentration = np.clip(within / max(between, 1e-12), *_CONCENTRATIONS)
+    posterior = counts + concentration * mean
+    total = posterior.sum(axis=1)
+    expected = digamma(total + 1) - (posterior * digamma(posterior + 1)).sum(axis=1) / total
+    return (expected - entr(shares).sum(axis=1)) / np.log(2)
+
+
+def prior_allowance(counts: Floats) -> Floats:
+    """How far `missed_entropy` may be off if no Dirichlet fits the items: half of Miller and Madow's correction."""
+    return (counts.shape[1] - 1) / (4 * np.log(2) * counts.sum(axis=1))

@@ -1,0 +1,61 @@
+"""What a perfect reader would get in `step_calibration`. Its figures are not 0, so they stand beside the real ones."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.stats.entropy import missed_entropy, prior_allowance
+from hlv_assets.stats.resampling import Floats, interval
+from hlv_assets.studies.cross_cot.analysis.arrays import Columns, bounded, fetch, rounded
+from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, ratio
+
+# Rounding keeps a share that was computed as 0.7999999999999999 at its level.
+_LABELS = """
+    SELECT round(list_max(q), 9) AS majority, human_entropy FROM with_labels(item_positions) ORDER BY position
+"""
+_COUNTS = "SELECT dataset, position, label_counts FROM item_positions WHERE list_sum(label_counts) > 0 ORDER BY ALL"
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Per item position: the majority label's share, and the labels' entropy with what it misses, in bits.
+
+    Shares that come without counts are taken to be exact.
+    """
+
+    majority: Floats
+    entropy: Floats
+    missed: Floats
+    allowance: Floats
+
+
+def load_labels(con: duckdb.DuckDBPyConnection) -> Labels:
+    columns = fetch(con, _LABELS)
+    missed, allowance = np.zeros((2, len(columns["majority"])))
+    pools: dict[tuple[str, int], dict[int, list[int]]] = defaultdict(dict)
+    for dataset, position, counts in con.execute(_COUNTS).fetchall():
+        pools[dataset, len(counts)][position] = counts
+    for pool in pools.values():
+        counts = np.array(list(pool.values()), dtype=np.float64)
+        missed[list(pool)], allowance[list(pool)] = missed_entropy(counts), prior_allowance(counts)
+    return Labels(columns["majority"], columns["human_entropy"], missed, allowance)
+
+
+def oracle_figures(dataset: Dataset, labels: Labels, kept: NDArray[np.intp], bootstrap: BootstrapConfig) -> Columns:
+    """The columns `oracle_...` for the dataset's items at the positions `kept`.
+
+    Predicting the labels' shares is always right by the majority label, with the majority's share as its confidence.
+    """
+    terms = np.column_stack([np.ones(len(labels.majority)), labels.majority, labels.missed, labels.allowance])
+    sums = dataset.sums(terms[dataset.rows][kept], kept, bootstrap)
+    majority, missed, allowance = ratio(sums[:, 1:], sums[:, :1]).T
+    low, high = interval(missed[1:])
+    return {
+        "oracle_ece": rounded(1 - majority[0]),
+        "oracle_overconfidence_gap": rounded(majority[0] - 1),
+        **bounded("oracle_entropy_gap", missed[0], low - allowance[0], high + allowance[0]),
+    }

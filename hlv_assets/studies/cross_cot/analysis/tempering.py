@@ -1,0 +1,70 @@
+"""The temperatures of the probability mode `tempered`: one per dataset, cell and step, fitted on other items."""
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hlv_assets.stats.resampling import Floats
+from hlv_assets.stats.temperature import ABSENT, HIGHEST, LOWEST, fit_temperatures
+
+FOLDS = 5
+
+_FOLDS = f"""
+    CREATE OR REPLACE TEMP TABLE folds AS
+    SELECT
+        dataset, model, cot_source, uid,
+        dense_rank() OVER (ORDER BY dataset, model, cot_source) AS cell,
+        dense_rank() OVER (PARTITION BY dataset, model, cot_source ORDER BY md5(concat($seed, ':', {{name}}))) AS item,
+        item % {FOLDS} AS fold
+    FROM (SELECT DISTINCT dataset, model, cot_source, uid FROM logits WHERE $wanted) JOIN items USING (dataset, uid)
+"""
+# The order makes the last bit of every sum independent of the order of the rows.
+_READINGS = """
+    SELECT cell, step, item, fold, logits.logits, label_dist
+    FROM logits JOIN folds USING (dataset, model, cot_source, uid) JOIN items USING (dataset, uid)
+    WHERE is_scorable(logits.logits, len(label_dist))
+    ORDER BY cell, step, item, replicate
+"""
+_TABLE = """
+    SELECT dataset, model, cot_source, fitted.* EXCLUDE (cell)
+    FROM fitted JOIN (SELECT DISTINCT dataset, model, cot_source, cell FROM folds) USING (cell)
+    ORDER BY ALL
+"""
+
+
+def temper(con: duckdb.DuckDBPyConnection, seed: int, *, name: str = "uid", wanted: bool = True) -> pa.Table:
+    """The rows of `temperatures`, from the views `items` and `logits`. Unless they are `wanted`, none is fitted.
+
+    Leaves the tables `folds` and `fitted` on the connection. Items with the same value in the column `name` are one.
+    """
+    con.execute(_FOLDS.format(name=name), {"seed": seed, "wanted": wanted})
+    rows = con.sql(_READINGS).to_arrow_table()
+    cells, steps, items, folds = (rows[column].to_numpy() for column in ("cell", "step", "item", "fold"))
+    logits, labels = _padded(rows["logits"], -np.inf), _padded(rows["label_dist"], 0)
+    logits, labels = np.maximum(logits - logits.max(axis=0), ABSENT), labels / labels.sum(axis=0)
+    starts = (np.diff(cells, prepend=-1) != 0) | (np.diff(steps, prepend=-1) != 0)
+    groups, n_groups = starts.cumsum() - 1, int(starts.sum())
+    overall, *of_folds = (
+        fit_temperatures(logits.compress(kept, axis=1), labels.compress(kept, axis=1), groups[kept], n_groups)
+        for kept in (folds != fold for fold in range(-1, FOLDS))
+    )
+    held_out = pa.array(np.column_stack(of_folds).ravel(), from_pandas=True)
+    fitted = {
+        "cell": cells[starts],
+        "step": steps[starts],
+        "n": np.bincount(groups[starts | (np.diff(items, prepend=-1) != 0)]),
+        "temperature": overall,
+        "at_limit": np.isin(overall, (LOWEST, HIGHEST)),
+        "fold_temperatures": pa.ListArray.from_arrays(np.arange(n_groups + 1) * FOLDS, held_out),
+    }
+    con.register("fitted", pa.table(fitted))
+    return con.sql(_TABLE).to_arrow_table()
+
+
+def _padded(lists: pa.ChunkedArray, padding: float) -> Floats:
+    """Lists of any lengths as `[option, reading]`."""
+    lengths = pc.list_value_length(lists).to_numpy()
+    padded = np.full((len(lengths), lengths.max(initial=1)), float(padding))
+    padded[np.arange(padded.shape[1]) < lengths[:, None]] = pc.list_flatten(lists).to_numpy()
+    return np.ascontiguousarray(padded.T)
