@@ -74,7 +74,8 @@ def _plausible_squares(effect: Floats) -> tuple[Floats, Floats]:
     """
     noise, length = effect[1:] - effect[0], np.linalg.norm(effect[0], axis=-1)
     direction = np.where(length[..., None] > 0, effect[0], 1)
-    along = np.einsum("d...i,...i->d...", noise, direction) / np.linalg.norm(direction, axis=-1)
+    # A residual may have no degree of freedom, and so no direction.
+    along = np.einsum("d...i,...i->d...", noise, direction) / np.maximum(np.linalg.norm(direction, axis=-1), 1e-300)
     squares = np.einsum("...i,...i->...", noise, noise)
 
     def before_noise(observed: Floats) -> Floats:

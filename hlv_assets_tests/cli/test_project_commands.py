@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from hlv_assets_tests.projects import CALIBRATION, SMOL_135M, Lab
+from hlv_assets_tests.projects import CALIBRATION, SMOL_135M, Lab, holding
 
 
 def test_init_writes_a_project_and_overwrites_none(cli, tmp_path):
@@ -101,3 +101,17 @@ def test_calibrate_outside_a_project_takes_a_checkpoint(tmp_path, checkpoints, c
     assert " of 21" in printed
     assert "CABStop" not in printed
     assert (tmp_path / "hlv-calibration/results.duckdb").exists()
+
+
+def test_status_says_what_the_sample_can_detect_before_any_work(lab, cli):
+    assert "demo, 3 items: the report claims nothing" in cli("status", "--project", lab.folder).out
+
+
+def test_sql_warns_of_one_letter_beside_scores_alone(built, cli):
+    def warns(query, flagged):
+        change = f"UPDATE metrics SET one_letter = {flagged} AND model = 'a', commonest_letter = 'A'"
+        with holding(built.folder / "results.duckdb", read_only=False, sql=change):
+            pass
+        return "a gives A on demo" in cli("sql", query, "--project", built.folder).err
+
+    assert [warns("FROM anova", True), warns("FROM items", True), warns("FROM anova", False)] == [True, False, False]

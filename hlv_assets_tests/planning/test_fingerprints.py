@@ -39,6 +39,7 @@ models:
 datasets: {demo: {limit: 3, seed: 4}}
 cross_cot:
   controls: [mismatched, redacted]
+  redaction: 1   # What a project with stored readings of format 1 gets by default.
   max_new_tokens: 99
   replicates: 2
   seed: 7

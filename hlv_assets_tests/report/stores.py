@@ -61,9 +61,10 @@ def add_readings(con, models, dataset="toy", n=40, options=3, steps=10, effect=1
         source = f"{base}:{control}" if control else base
         if not con.execute("FROM sources WHERE cot_source = ?", [source]).fetchall():
             row = [source, "control" if control else "model", control, base if control else None]
-            con.execute("INSERT INTO sources VALUES (?, ?, ?, ?)", row)
+            con.execute("INSERT INTO sources VALUES (?, ?, ?, ?, NULL)", row)
         key = {"dataset": dataset, "cot_source": source, "replicate": 0}
         insert(con, "traces", key | {"uid": uids, "reasoning": SENTENCE * steps, "finish_reason": "stop"})
+        con.execute("UPDATE traces SET changed = uid <> 'u0' WHERE cot_source LIKE '%:%'")
         key |= {"uid": np.tile(uids, steps + 1), "step": np.repeat(range(steps + 1), n)}
         insert(con, "prefixes", key | {"end_offset": key["step"] * len(SENTENCE)})
         pull = 0 if control == "mismatched" else effect * 12 * ((models.index(base) + 1) / len(models)) ** 2

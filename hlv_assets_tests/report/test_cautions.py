@@ -15,6 +15,13 @@ def test_a_clean_run_has_no_warnings(both_studies):
     ("change", "heading", "line"),
     [
         (
+            "UPDATE metrics SET one_letter = true, commonest_letter = 'C', commonest_share = 0.975 "
+            "WHERE model = 'b' AND cot_source IN ('a', 'b') AND step > 1",
+            "Readers that give one letter",
+            "snli: b gives C to 97% or more of 80 items, at steps 2 and 3, with a and b.",
+        ),
+        ("UPDATE sources SET redaction = 1 WHERE base_source = 'a'", "A redaction that leaks", "a:mismatched."),
+        (
             "UPDATE traces SET finish_reason = 'length' WHERE uid = 'u1' AND cot_source LIKE 'a%'",
             "Truncated traces",
             "a: 1 of 80 traces hit the token cap.",

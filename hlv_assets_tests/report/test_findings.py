@@ -1,8 +1,11 @@
 import numpy as np
 import pandas as pd
+import pytest
 
-from hlv_assets.report.evidence import directions
+from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.report.evidence import detectable, directions, sample_for
 from hlv_assets.stats.resampling import interval, weights
+from hlv_assets.studies.cross_cot.sensitivity import SHARE_FLIPPED, detectable_changes
 from hlv_assets_tests.report.stores import BOOTSTRAP, add_readings, chapters, empty_store, score
 
 
@@ -14,9 +17,9 @@ def finding(con, words):
 def test_planted_effects_are_found(both_studies):
     assert "Accuracy rises in 4 of 4 cells" in finding(both_studies, "closer to the labels")
     assert "the source matters more" in finding(both_studies, "matters more")
-    assert "another item's trace, 80 items. Accuracy falls in" in finding(both_studies, "follow")
+    assert "80 items. The control changed 158 of 160 traces. Accuracy falls in" in finding(both_studies, "follow")
     assert "Entropy falls in" in finding(both_studies, "sure where")
-    assert finding(both_studies, "overconfident").startswith("Confidence exceeds accuracy for a (+0.")
+    assert "(tempered) is better than that guess's in" in finding(both_studies, "How close")
 
 
 def test_a_finding_quotes_the_median_cell_and_its_interval(both_studies):
@@ -35,29 +38,72 @@ def test_noise_is_not_called_an_effect():
     add_readings(con, ["a", "b"], n=60, steps=1, effect=0)
     score(con)
     assert "Accuracy shows no clear change in any of 4 cells" in finding(con, "closer to the labels")
-    assert "matters more" not in finding(con, "matters more")
+    assert finding(con, "matters more").count("noise can explain both") == 2
 
 
 def test_a_small_sample_supports_no_claim_however_large_the_effect(store):
     store.execute("UPDATE metrics SET delta_n = 29; UPDATE anova SET n = 29; UPDATE control_effects SET n = 29")
-    store.execute("UPDATE step_calibration SET n = 29; UPDATE drift SET n_questions = 29, verdict = 'u_shaped'")
-    store.execute("DELETE FROM questions WHERE question_id[2:]::INT >= 29")
-    for words in ("closer", "matters more", "follow", "sure where", "drift", "overconfident", "CABStop"):
+    store.execute("UPDATE step_calibration SET n = 29; UPDATE metrics SET n = 29")
+    for words in ("closer", "How close", "matters more", "follow", "sure where"):
         text = finding(store, words)
         assert "too small to tell" in text
-        assert not any(claim in text for claim in ("rises", "falls", "matters more", "U-shaped", "exceeds", "accurate"))
+        assert not any(claim in text for claim in ("rises", "falls", "matters more", "effect", "better", "surer"))
 
 
-def test_invalid_responses_do_not_count_towards_the_sample(store):
-    store.execute("UPDATE responses SET valid = false WHERE question_id NOT IN ('q0', 'q1')")
-    assert finding(store, "overconfident").startswith("The sample is too small to tell for a")
+def test_no_claim_rests_on_linear_probabilities(store):
+    store.execute("""
+        UPDATE metrics SET delta_jsd = 0, delta_jsd_lo = -0.1, delta_jsd_hi = 0.1 WHERE probability_mode <> 'linear';
+        UPDATE metrics SET delta_jsd = -0.5, delta_jsd_lo = -0.6, delta_jsd_hi = -0.4 WHERE probability_mode = 'linear';
+        UPDATE anova SET p_value = if(probability_mode = 'linear', 0, 0.5), p_value_larger = 0
+    """)
+    assert "falls" not in finding(store, "closer")
+    assert "JS distance (linear) changes by −0.500" in finding(store, "closer")
+    assert "matters more" not in finding(store, "matters more")
+    assert "For JS distance (linear), the reader has" in finding(store, "matters more")
 
 
-def test_a_gain_at_unequal_cost_is_not_claimed(store):
-    store.execute("UPDATE stopping_comparison SET accuracy_gain = 0.5, accuracy_gain_lo = 0.4, accuracy_gain_hi = 0.6")
-    assert finding(store, "CABStop").startswith("CABStop is more accurate for a (+0.500 [+0.400, +0.600]), on 42 q")
-    store.execute("UPDATE stopping_comparison SET equal_tokens = false")
-    assert "nothing is claimed" in finding(store, "CABStop")
+@pytest.mark.parametrize(
+    ("reader", "source", "larger", "verdict"),
+    [
+        (0.5, 0.02, 0.02, "noise can explain both"),
+        (0.001, 0.5, 0.2, "the reader has an effect, but neither share is clearly larger"),
+        (0.001, 0.001, 0.2, "both have an effect, but neither share is clearly larger"),
+        (0.001, 0.5, 0.001, "the reader matters more"),
+    ],
+)
+def test_a_verdict_on_the_shares_allows_for_its_comparisons(store, reader, source, larger, verdict):
+    change = "UPDATE anova SET p_value = if(factor = 'model', ?, ?), p_value_larger = ?"
+    store.execute(change, [reader, source, larger])
+    assert finding(store, "matters more").count(verdict) == 2
+
+
+def test_a_control_that_changed_no_trace_supports_no_claim(store):
+    store.execute("UPDATE control_effects SET n_changed = 0")
+    assert finding(store, "follow").endswith("The control changed 0 of 160 traces, so it tests nothing.")
+
+
+def test_a_reader_with_one_letter_is_named_beside_every_finding_figure_and_table(store):
+    def texts():
+        (chapter, _) = chapters(store)
+        lines = [line for each in chapter.findings for line in each.lines]
+        return lines + [element.note for element in chapter.sections[0].elements]
+
+    assert not any("one letter" in text for text in texts())
+    store.execute("UPDATE metrics SET one_letter = true, commonest_letter = 'C' WHERE model = 'b'")
+    assert all("one letter from b (C)" in text for text in texts())
+
+
+def test_the_change_that_status_calls_detectable_is_found_four_times_in_five():
+    rng, n, spread = np.random.default_rng(0), 400, np.sqrt(SHARE_FLIPPED)
+    change = detectable(n, spread, 12)
+    chances = [(SHARE_FLIPPED - change) / 2, 1 - SHARE_FLIPPED, (SHARE_FLIPPED + change) / 2]
+    changes = rng.choice([-1, 0, 1], (n, 1000), p=chances)
+    low, high = interval(weights(n, BootstrapConfig()) @ changes / n)
+    cells = pd.DataFrame({"x": changes.mean(axis=0), "x_lo": low, "x_hi": high, "n": n})
+    assert directions(cells, "x", "n", 12).mean() == pytest.approx(0.8, abs=0.05)
+    assert sample_for(change * 1.0001, spread, 12) == n
+    assert f"{n} items: a cell's change of {change:.2f} in accuracy" in next(detectable_changes({"d": n}, 4))
+    assert "claims nothing" in next(detectable_changes({"d": 29}, 4))
 
 
 def test_one_model_gets_the_reason_why_there_is_no_anova():

@@ -8,7 +8,7 @@ from hlv_assets_tests.projects import holding
 
 @pytest.mark.parametrize("mode", ["linear", "softmax", "proportional"])
 def test_the_macros_give_the_tables_values(built, mode):
-    names = ("accuracy", "jsd", "js_divergence", "tvd", "spearman")
+    names = ("accuracy", "jsd", "js_divergence", "tvd", "spearman", "kl", "entce", "rank_match")
     by_macro = ", ".join(f"{name}(probabilities(logits.logits, '{mode}'), label_dist)" for name in names)
     rows = built.sql(f"""
         SELECT [{by_macro}], [{", ".join(names)}]

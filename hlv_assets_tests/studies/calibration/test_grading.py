@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hlv_assets.studies.calibration.grading import is_correct, is_gradable, is_refusal, read_like
+from hlv_assets.studies.calibration.questions import Question
+from hlv_assets_tests.studies.calibration import scripted
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 
@@ -282,3 +284,13 @@ def test_a_rival_changes_nothing_but_roundings():
     assert is_correct("New York", "New York", rival="York")
     assert is_correct("1/3", "0.33", rival="1/2")
     assert is_correct("5", "5, not 10", rival="10")
+
+
+@pytest.mark.parametrize(
+    ("reply", "grades"), [("0.65", (False, False)), ("0.646", (True, False)), ("0.652", (False, True))]
+)
+def test_a_study_counts_a_rounding_of_both_answers_as_neither(reply, grades):
+    question = Question("q", "probability", "What is the chance?", "42/65", "441/676")
+    model = scripted.scripted(answer=lambda reasoning, seed: f"{reply}**")
+    responses = scripted.study(model, scripted.settings(), [question])["responses"]
+    assert {(row["correct"], row["tempted"]) for row in responses.to_pylist()} == {grades}

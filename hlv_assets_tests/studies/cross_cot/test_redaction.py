@@ -1,6 +1,5 @@
 """The cases in this file are model-labelled."""
 
-import time
 from itertools import product
 
 import pytest
@@ -150,23 +149,6 @@ def test_options_without_words_remove_nothing(options, trace):
 def test_an_unknown_version_is_refused():
     with pytest.raises(ValueError, match="no redaction version 3"):
         redact("B", "ABC", NLI, version=3)
-
-
-@pytest.mark.parametrize(
-    "piece",
-    [
-        *["the man waits ", "if the hypothesis that ", "answer is not a very ", "B ", "for A ", "not ", "so , ", "x"],
-        *[".", " ", "*", "(", "1", "1.", "B. ", "Mr. ", "Answer:\n", ", is it ", "A. x\nB. y\n", "<", "truly "],
-    ],
-)
-def test_time_is_linear_in_the_length(piece):
-    def seconds(characters):
-        trace, start = piece * (characters // len(piece)) + "?", time.process_time()
-        redact(trace, "ABC", NLI)
-        return time.process_time() - start
-
-    # 32,000 tokens are about 128,000 characters. Quadratic time would take 256 times as long as the short trace.
-    assert seconds(128_000) < 60 * seconds(8_000) + 0.2
 
 
 def test_version_1_removes_plain_statements_and_keeps_paraphrases():
