@@ -26,6 +26,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.large_files
 	$(BIN)/python -m benchmarks.whole_run
+	$(BIN)/python -m benchmarks.validity
 
 docs: .venv/installed-dev
 	$(BIN)/python -m docs.reference

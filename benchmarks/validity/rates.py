@@ -48,6 +48,10 @@ Scenario: TypeAlias = Callable[[int], Iterable[Rate]]
 """Takes a number of runs. The same number gives the same rates."""
 
 
+def measure(scenario: Scenario, runs: int) -> list[Rate]:
+    return list(scenario(runs))
+
+
 def covers(rows: pd.DataFrame, figure: str, truth: ArrayLike) -> pd.Series:
     """Per row, whether a figure's interval holds the truth."""
     return (rows[f"{figure}_lo"] - 1e-9 <= truth) & (rows[f"{figure}_hi"] + 1e-9 >= truth)

@@ -56,11 +56,12 @@ def test_every_file_on_model_labelled_items_says_so(exported):
 
 
 def test_csv_holds_the_unrounded_values_and_no_formula(awkward, exported):
-    *cells, uniform, ceiling = read_csv(next(exported[0].glob("grid-*.csv")))
+    rows = read_csv(next(exported[0].glob("grid-*.csv")))
+    cells, yardsticks = rows[:-4], {row["model"]: row["cot_source"] for row in rows[-4:]}
     query = "SELECT jsd, jsd_lo, jsd_hi FROM metrics WHERE step = 2 AND probability_mode = 'linear'"
     expected = awkward.sql(f"{query} ORDER BY model, cot_source").fetchall()
     assert [(float(row["jsd"]), float(row["jsd_lo"]), float(row["jsd_hi"])) for row in cells] == expected
-    assert (uniform["model"], uniform["cot_source"], ceiling["model"]) == ("uniform guess", "", "split-half ceiling")
+    assert yardsticks == dict.fromkeys(["uniform guess", "mean distribution", "split halves", "noise floor"], "")
     assert cells[-1]["model"].startswith("'=")
 
 

@@ -3,9 +3,10 @@ import json
 import numpy as np
 import pytest
 
+from hlv_assets.studies.cross_cot.analysis.scores import item_metrics
 from hlv_assets.studies.cross_cot.report.item_view import MAX_BYTES, MAX_ITEMS, MAX_STEP_CHARACTERS, item_view
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
-from hlv_assets_tests.report.stores import add_readings, empty_store, set_settings
+from hlv_assets_tests.report.stores import add_readings, empty_store, fill, set_settings
 
 
 def shown(con, mode="linear"):
@@ -30,8 +31,8 @@ def test_distributions_follow_the_probability_mode(both_studies, mode, masses):
     assert item["sources"][0]["readers"][1]["steps"]["2"] == pytest.approx(expected / expected.sum(), abs=1e-4)
 
 
-def test_an_unknown_option_gives_no_distribution(store):
-    store.execute("UPDATE logits SET logits = [1, NULL, 2] WHERE step = 1")
+def test_a_reading_with_no_score_has_no_distribution(store):
+    store.execute("UPDATE item_metrics SET probabilities = NULL WHERE step = 1")
     assert shown(store, "softmax")[0]["sources"][0]["readers"][0]["steps"]["1"] is None
 
 
@@ -46,6 +47,7 @@ def test_long_traces_that_escape_badly_stay_within_the_byte_budget():
     con = empty_store()
     add_readings(con, ["a", "b"], n=MAX_ITEMS, controls=["mismatched", "redacted"])
     con.execute("UPDATE traces SET reasoning = repeat('<', 130000); UPDATE prefixes SET end_offset = 13000 * step")
+    fill(con, item_metrics(con, "standard", modes=["linear"]))
     items = item_view(CrossCotResults(con, "linear")).items
     assert 0 < len(items) < MAX_ITEMS
     assert sum(map(len, items)) <= MAX_BYTES

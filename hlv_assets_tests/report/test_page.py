@@ -44,6 +44,7 @@ def test_the_page_holds_every_figure(html):
     cross_cot = [
         "grid",
         "steps",
+        "tempering",
         "anova",
         "controls",
         "confidence",
@@ -129,7 +130,7 @@ def test_model_labelled_items_are_never_called_human(awkward_page, html):
     assert "model-labelled" in text
     assert "human" not in text.lower()
     assert "model-labelled" not in html
-    assert "human ceiling" in html
+    assert "human distribution" in html
 
 
 def test_two_options_are_called_one_hot_in_linear_mode_only(awkward, awkward_page, html):

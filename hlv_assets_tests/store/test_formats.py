@@ -21,7 +21,8 @@ from hlv_assets_tests.projects import holding
 KEPT = (
     "SELECT dataset, uid, cot_source, replicate, reasoning, finish_reason, fingerprint FROM traces",
     "SELECT dataset, uid, model, cot_source, replicate, step, logits, option_mass FROM logits",
-    "SELECT dataset, model, cot_source, step, probability_mode, n, round(jsd, 9) FROM metrics",
+    "SELECT dataset, model, cot_source, step, probability_mode, n, round(jsd, 9) FROM metrics"
+    " WHERE probability_mode <> 'tempered'",
     "SELECT model, budget_mode, budget, seed, question_id, answer, reasoning FROM responses",
     "FROM my_notes",
 )

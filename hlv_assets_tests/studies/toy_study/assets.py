@@ -71,6 +71,9 @@ class Talking(ModelWork):
     def cost(self, plan, partitions, missing):
         return Cost(missing * plan.project.config.toy.tokens, at_most=True)
 
+    def name(self, plan, partitions, work, key):
+        return f"the talk on {key}"
+
 
 @model_asset(TALK, Talking(), settings=("toy.words",))
 def talks(plan, partition, con):
