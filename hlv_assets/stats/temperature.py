@@ -9,31 +9,36 @@ LOWEST, HIGHEST = 0.05, 100.0
 ABSENT = -1e6
 """A logit so far under the largest that it has no probability at any temperature. It pads a list of fewer options."""
 
+_TOLERANCE = 1e-5
+"""The relative size of the last step. Newton's method then has about ten right digits."""
 
-def fit_temperatures(logits: Floats, labels: Floats, groups: NDArray[np.intp], n_groups: int) -> Floats:
+
+def fit_temperatures(logits: Floats, labels: Floats, groups: NDArray[np.intp], start: Floats) -> Floats:
     """One temperature per group, from `[option, reading]` logits whose largest is 0, and shares of the labels.
 
-    A group with no reading has NaN, and one whose logits are all equal has 1.
+    `start` has a first guess for each group. A group with no reading gets NaN, and one with equal logits gets 1.
+    The cross-entropy is convex in 1 / T, so Newton's method finds its minimum. A step that overshoots is bisected.
     """
-    from scipy.optimize.elementwise import find_root
+    wanted = np.bincount(groups, np.einsum("or,or->r", labels, logits), len(start))
 
-    wanted = (labels * logits).sum(axis=0)
+    def derivatives(inverses: Floats) -> tuple[Floats, Floats]:
+        masses = np.exp(logits * inverses[groups])
+        total, weighed = masses.sum(axis=0), masses * logits
+        mean = weighed.sum(axis=0) / total
+        variance = np.einsum("or,or->r", weighed, logits) / total - mean**2
+        slope, curvature = (np.bincount(groups, each, len(start)) for each in (mean, variance))
+        return slope - wanted, np.maximum(curvature, 1e-200)
 
-    def slopes(log_temperatures: Floats) -> Floats:
-        """The cross-entropy is convex in 1 / T. This is its slope, which falls as T rises."""
-        masses = np.exp(logits * np.exp(-log_temperatures)[groups])
-        expected = np.einsum("or,or->r", masses, logits) / masses.sum(axis=0)
-        return np.bincount(groups, expected - wanted, n_groups).astype(np.float64)
-
-    def slopes_of(log_temperatures: Floats, chosen: NDArray[np.intp]) -> Floats:
-        everywhere = np.zeros(n_groups)
-        everywhere[chosen] = log_temperatures
-        return slopes(everywhere)[chosen]
-
-    limits = np.log([LOWEST, HIGHEST])
-    too_soft, too_sharp = slopes(np.full(n_groups, limits[0])) <= 0, slopes(np.full(n_groups, limits[1])) >= 0
-    temperatures = np.select([too_soft & too_sharp, too_soft], [1.0, LOWEST], HIGHEST)
-    if len(inside := np.flatnonzero(~too_soft & ~too_sharp)):
-        found = find_root(slopes_of, tuple(limits), args=(inside,), tolerances={"xatol": 1e-7})
-        temperatures[inside] = np.exp(found.x)
-    return np.where(np.bincount(groups, minlength=n_groups) > 0, temperatures, np.nan)
+    sizes, least_logits = (np.bincount(groups, each, len(start)) for each in (None, logits.min(axis=0)))
+    # Where all labels are on the top option, sharper is always better.
+    inverses = np.where(least_logits == 0, 1, np.where(wanted == 0, 1 / LOWEST, 1 / start))
+    too_low, too_high, is_open = np.zeros(len(start)), np.full(len(start), np.inf), wanted < 0
+    while is_open.any():
+        slope, curvature = derivatives(inverses)
+        too_low, too_high = np.where(slope < 0, inverses, too_low), np.where(slope > 0, inverses, too_high)
+        step = np.clip(inverses - slope / curvature, 1 / HIGHEST, 1 / LOWEST)
+        is_small = np.abs(step - inverses) <= _TOLERANCE * inverses
+        middle = np.sqrt(np.maximum(too_low, 1 / HIGHEST) * np.minimum(too_high, 1 / LOWEST))
+        step = np.where(is_small | ((too_low < step) & (step < too_high)), step, middle)
+        inverses, is_open = np.where(is_open, step, inverses), is_open & (np.abs(step - inverses) > _TOLERANCE * step)
+    return np.where(sizes > 0, 1 / inverses, np.nan)

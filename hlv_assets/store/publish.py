@@ -31,6 +31,9 @@ CREATE OR REPLACE TABLE hlv.format AS SELECT {FORMAT_VERSION} AS format_version;
 CREATE TABLE IF NOT EXISTS hlv.parts (table_name VARCHAR, part VARCHAR, version VARCHAR, condition VARCHAR);
 """
 
+MANY_ROWS = 2_000_000
+"""Only tables of numbers have more, and all cores fill those. In any other, each core would hold texts of its own."""
+
 Entry = tuple[str, str, str, str]
 """A row of `hlv.parts`: one build's rows in one table, and the condition that selects them."""
 
@@ -151,7 +154,7 @@ def _is_current(layout: Layout, contents: Contents, memory: str, *, touched: boo
 def _update(layout: Layout, copy: Path, contents: Contents, memory: str, *, touched: bool) -> None:
     """In a database that others have `touched`, no table is taken on trust."""
     with connect(layout.scratch, memory) as con:
-        con.execute("SET threads = 1")  # Each would hold texts of its own.
+        con.execute("SET threads = 1")
         con.execute(f"ATTACH {literal(str(copy))} AS results (STORAGE_VERSION '{STORAGE_VERSION}'); USE results")
         for name, kind in _users_own(con, contents):
             set_aside(con, name, kind)
@@ -172,6 +175,8 @@ def _update(layout: Layout, copy: Path, contents: Contents, memory: str, *, touc
             if old or whole:
                 con.execute(f"DELETE FROM {name} WHERE {'true' if whole else ' OR '.join(old)}")
             if rows := select(name, new):
+                is_long = sum(build.rows[name] for build in new) > MANY_ROWS
+                con.execute("RESET threads" if is_long else "SET threads = 1")
                 con.execute(f"INSERT INTO {name} BY NAME {rows}")
         values = ", ".join(f"({', '.join(map(literal, entry))})" for entry in wanted)
         con.execute("DELETE FROM hlv.parts" + (f"; INSERT INTO hlv.parts VALUES {values}" if values else ""))

@@ -3,7 +3,7 @@
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from hlv_assets.store.rows import Row, as_stream, as_table
+from hlv_assets.store.rows import Row, as_batches, as_stream, as_table
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.base import INPUTS, SUMMARY, Partition, Study, model_asset, table_asset
 from hlv_assets.studies.checks import read_checks
@@ -90,7 +90,12 @@ def metrics(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tab
     scored = item_metrics(con, plan.config.protocol, plan.metrics, plan.bootstrap.seed)
     con.register("item_metrics", scored["item_metrics"])
     marked = "SELECT dataset, count(DISTINCT uid) FROM logits WHERE other_prompt GROUP BY dataset"
-    return {**cell_metrics(con, plan.bootstrap, plan.metrics, dict(con.sql(marked).fetchall())), **scored}
+    means = cell_metrics(con, plan.bootstrap, plan.metrics, dict(con.sql(marked).fetchall()))
+    return {
+        **means,
+        **scored,
+        "item_metrics": as_batches(sql.tables(plan.metrics)["item_metrics"], scored["item_metrics"]),
+    }
 
 
 @table_asset(

@@ -42,11 +42,12 @@ class Dataset:
         if len(kept) < self.size:
             drawn = drawn.take(kept, axis=1)
         flat = values.reshape(len(kept), np.prod(values.shape[1:], dtype=int))
-        sums = np.empty((1 + len(drawn), flat.shape[1]))
+        sums = np.full((1 + len(drawn), flat.shape[1]), np.nan)
         sums[0] = flat.sum(axis=0)
-        height = max(64, _SLICE // max(len(kept), 1))
+        defined = np.flatnonzero(~np.isnan(sums[0]))
+        flat, height = flat.take(defined, axis=1), max(64, _SLICE // max(len(kept), 1))
         for top in range(0, len(drawn), height):
-            np.matmul(drawn[top : top + height].astype(np.float64), flat, out=sums[1 + top : 1 + top + height])
+            sums[1 + top : 1 + top + height, defined] = drawn[top : top + height].astype(np.float64) @ flat
         return sums.reshape(len(sums), *values.shape[1:])
 
     def means(self, scores: Floats, scored: Mask, bootstrap: BootstrapConfig) -> Floats:

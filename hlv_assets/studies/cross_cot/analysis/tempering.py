@@ -45,10 +45,11 @@ def temper(con: duckdb.DuckDBPyConnection, seed: int, *, name: str = "uid", want
     logits, labels = np.maximum(logits - logits.max(axis=0), ABSENT), labels / labels.sum(axis=0)
     starts = (np.diff(cells, prepend=-1) != 0) | (np.diff(steps, prepend=-1) != 0)
     groups, n_groups = starts.cumsum() - 1, int(starts.sum())
-    overall, *of_folds = (
-        fit_temperatures(logits.compress(kept, axis=1), labels.compress(kept, axis=1), groups[kept], n_groups)
-        for kept in (folds != fold for fold in range(-1, FOLDS))
-    )
+    overall = fit_temperatures(logits, labels, groups, start=np.full(n_groups, 10.0))
+    of_folds = [
+        fit_temperatures(logits.compress(kept, axis=1), labels.compress(kept, axis=1), groups[kept], start=overall)
+        for kept in (folds != fold for fold in range(FOLDS))
+    ]
     held_out = pa.array(np.column_stack(of_folds).ravel(), from_pandas=True)
     fitted = {
         "cell": cells[starts],
