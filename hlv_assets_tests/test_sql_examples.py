@@ -41,7 +41,9 @@ def results():
     return database(
         con,
         step_calibration=bridges,
-        yardsticks=rows("yardstick jsd", ("uniform", 0.5), ("human", 0.1), dataset="d"),
+        yardsticks=rows(
+            "yardstick jsd", ("uniform", 0.6), ("mean", 0.5), ("human", 0.2), ("noise_floor", 0.1), dataset="d"
+        ),
         questions=rows("question_id category is_control", ("q", "anchor", False), ("easy", "sums", True)),
         responses=rows(
             "question_id budget_tokens confidence correct valid tempted",

@@ -26,7 +26,7 @@ def fit_temperatures(logits: Floats, labels: Floats, groups: NDArray[np.intp], s
         total, weighed = masses.sum(axis=0), masses * logits
         mean = weighed.sum(axis=0) / total
         variance = np.einsum("or,or->r", weighed, logits) / total - mean**2
-        slope, curvature = (np.bincount(groups, each, len(start)) for each in (mean, variance))
+        slope, curvature = (np.bincount(groups, each, len(start)).astype(np.float64) for each in (mean, variance))
         return slope - wanted, np.maximum(curvature, 1e-200)
 
     sizes, least_logits = (np.bincount(groups, each, len(start)) for each in (None, logits.min(axis=0)))
