@@ -1,15 +1,13 @@
--- Does CABStop beat the simpler stopping rules when they may spend as many tokens, probes included?
+-- Does CABStop beat the simpler stopping rules, each at its best setting that costs no more, probes included?
 SELECT
-    model, budget_mode, baseline,
+    model, budget_mode, baseline, baseline_mix,
     round(mean_tokens) AS cabstop_tokens,
     round(baseline_tokens) AS baseline_tokens,
     round(accuracy_gain, 3) AS accuracy_gain,
-    CASE
-        WHEN NOT equal_tokens THEN 'costs differ'
-        WHEN accuracy_gain_lo > 0 THEN 'better'
-        WHEN accuracy_gain_hi < 0 THEN 'worse'
-        ELSE 'unclear'
-    END AS cabstop_is
+    verdict AS cabstop_is,
+    round(ece_gain, 3) AS ece_gain,
+    ece_verdict AS its_calibration_is,
+    n_questions
 FROM stopping_comparison
 WHERE configured
 ORDER BY model, budget_mode, baseline;

@@ -14,8 +14,10 @@ from hlv_assets.studies.calibration.lock_in import lock_in_tables
 from hlv_assets.studies.calibration.model_work import Answering
 from hlv_assets.studies.calibration.plan import ANSWER, CalibrationPlan
 from hlv_assets.studies.calibration.probe import PROBE_SCHEMA
+from hlv_assets.studies.calibration.recalibration import recalibration_tables
 from hlv_assets.studies.calibration.report import chapter, key_charts
 from hlv_assets.studies.calibration.responses import grade_probes
+from hlv_assets.studies.calibration.selective import selective_tables
 from hlv_assets.studies.calibration.stopping import stopping_tables
 from hlv_assets.studies.checks import read_checks
 
@@ -46,20 +48,21 @@ def responses(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnecti
 @table_asset(
     ANSWER,
     deps=("responses",),
-    also_fills=("calibration_by_seed", "control_calibration", "reliability"),
+    also_fills=("calibration_by_seed", "control_calibration", "reliability", "recalibration", "selective_accuracy"),
     settings=("calibration.ece_bins", "calibration.overconfidence_threshold", "bootstrap"),
     preview="""
         SELECT
-            budget || ', ' || signal AS row, ece, overconfidence_gap, accuracy, mean_confidence, brier, auroc,
-            n_valid, n_total, budget_mode
+            budget || ', ' || signal AS row, ece, ece_floor, smooth_ece, overconfidence_gap, accuracy, mean_confidence,
+            brier, auroc, n_valid, n_total, budget_mode
         FROM calibration
         ORDER BY signal <> 'stated', signal, budget_mode, budget_tokens
     """,
     plot=key_charts.budgets,
 )
 def calibration(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
-    """ECE, overconfidence and accuracy at each budget, with intervals."""
-    return calibration_tables(con, plan.config, plan.bootstrap)
+    """ECE, overconfidence and accuracy at each budget, with intervals, and what the confidence is good for."""
+    analyses = (calibration_tables, recalibration_tables, selective_tables)
+    return {name: rows for analysis in analyses for name, rows in analysis(con, plan.config, plan.bootstrap).items()}
 
 
 @table_asset(
@@ -67,7 +70,8 @@ def calibration(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnec
     deps=("responses",),
     settings=("calibration.ece_bins", "bootstrap"),
     preview="""
-        SELECT signal AS row, verdict, ece_change, n_questions, budget_mode, reason FROM drift
+        SELECT signal AS row, verdict, ece_change, ece_floor_change, n_questions, n_valid, n_total, budget_mode, reason
+        FROM drift
         ORDER BY signal <> 'stated', signal, budget_mode
     """,
 )
@@ -89,13 +93,15 @@ def lock_in(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection
     settings=("calibration.cabstop", "calibration.ece_bins", "bootstrap"),
     assumes=CalibrationPlan.added_rules,
     preview="""
-        SELECT concat_ws(' ', rule, parameter) AS row, accuracy, mean_tokens, ece, share_stopped_early, n_valid, n_total
+        SELECT
+            concat_ws(' ', rule, parameter) AS row, accuracy, mean_tokens, ece, ece_floor, share_stopped_early,
+            n_valid, n_total
         FROM stopping ORDER BY NOT configured, rule <> 'fixed_budget', rule, parameter
     """,
     plot=key_charts.stopping,
 )
 def stopping(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
-    """CABStop and the other stopping rules, replayed on the stored traces and compared at equal cost."""
+    """CABStop and the other stopping rules, replayed on the stored traces and compared at no more cost."""
     return stopping_tables(con, plan.config, plan.bootstrap, plan.rules)
 
 

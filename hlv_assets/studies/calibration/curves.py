@@ -7,20 +7,21 @@ import numpy as np
 import pandas as pd
 
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.stats.ece import NOISE_BAND
+from hlv_assets.stats.ece import NOISE_BAND, smooth_ece
 from hlv_assets.stats.resampling import Floats
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.figures import (
+    Binned,
     Bounded,
     Resamples,
     auroc,
-    bin_gaps,
     estimate,
     mean,
     mean_of_known,
     seed_mean_ece,
+    share_estimate,
 )
 from hlv_assets.studies.calibration.sql import TABLES, query
 
@@ -50,10 +51,11 @@ def points(signals: pd.DataFrame, bootstrap: BootstrapConfig) -> Iterator[tuple[
             yield dict(zip(_POINT, key, strict=True)), rows, resamples
 
 
-def point_ece(rows: pd.DataFrame, resamples: Resamples, shrink: float = NOISE_BAND) -> Bounded:
-    """The seed-mean ECE of one point."""
-    valid = [_valid(of_seed) for _, of_seed in rows.groupby("seed")]
-    return seed_mean_ece([bin_gaps(resamples.of(of_seed), of_seed) for of_seed in valid], shrink)
+def point_ece(rows: pd.DataFrame, resamples: Resamples, shrink: float = NOISE_BAND) -> tuple[Bounded, float]:
+    """The ECE of one point and its noise floor, each as a mean over the seeds."""
+    seeds = [(Binned.of(of_seed), resamples.of(of_seed)) for _, of_seed in rows.groupby("seed")]
+    ece = seed_mean_ece([binned.gaps(weight) for binned, weight in seeds], shrink)
+    return ece, float(mean_of_known(np.array([binned.floor() for binned, _ in seeds])))
 
 
 def summarise(rows: pd.DataFrame, resamples: Resamples, config: CalibrationConfig) -> tuple[Row, list[Row]]:
@@ -62,15 +64,35 @@ def summarise(rows: pd.DataFrame, resamples: Resamples, config: CalibrationConfi
     for seed, of_seed in rows.groupby("seed"):
         draws.append(_figures(of_seed, resamples, config.overconfidence_threshold))
         seeds.append({"seed": seed, **_counts(of_seed)} | {name: float(each[0]) for name, each in draws[-1].items()})
+        seeds[-1] |= {"ece_floor": Binned.of(of_seed).floor(), "smooth_ece": smooth_ece_of(of_seed)}
     point = {"n_questions": rows["question_id"].nunique(), "n_seeds": len(seeds), **_counts(rows)}
-    for name in draws[0]:
-        point |= estimate(name, mean_of_known([figures[name] for figures in draws]))
-        point[f"{name}_std"] = pd.Series([seed[name] for seed in seeds]).std(ddof=1)
-    return point | point_ece(rows, resamples).estimate("ece", least=0), seeds
+    means = {name: mean_of_known([figures[name] for figures in draws]) for name in draws[0]}
+    by_seed = pd.DataFrame(seeds)
+    point |= by_seed[list(means)].std(ddof=1).add_suffix("_std").to_dict()
+    point |= by_seed[["ece_floor", "smooth_ece"]].mean().to_dict()
+    point |= _estimates(means, rows, len(seeds))
+    return point | point_ece(rows, resamples)[0].estimate("ece", least=0), seeds
 
 
-def _valid(rows: pd.DataFrame) -> pd.DataFrame:
+def smooth_ece_of(rows: pd.DataFrame) -> float:
+    """The smooth ECE of the valid responses among `rows`."""
+    return float(smooth_ece(rows["confidence"], rows["correct"])) if rows["confidence"].count() else np.nan
+
+
+def valid_rows(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["confidence"].notna()]
+
+
+def _estimates(means: dict[str, Floats], rows: pd.DataFrame, n_seeds: int) -> Row:
+    """Each figure but the ECE, with its interval."""
+    valid, per_seed = valid_rows(rows), len(rows) / n_seeds
+    answered, asked = (valid["question_id"].nunique(), len(valid)), (rows["question_id"].nunique(), len(rows))
+    found = share_estimate("accuracy", means["accuracy"], *answered)
+    found |= share_estimate("accuracy_all", means["accuracy_all"], *asked)
+    found |= share_estimate("wrong_and_confident", means["wrong_and_confident"], *asked, whole=per_seed)
+    for name in ("mean_confidence", "overconfidence_gap", "brier", "auroc"):
+        found |= estimate(name, means[name])
+    return found
 
 
 def _counts(rows: pd.DataFrame) -> Row:
@@ -83,10 +105,10 @@ def _counts(rows: pd.DataFrame) -> Row:
 
 
 def _figures(rows: pd.DataFrame, resamples: Resamples, threshold: float) -> dict[str, Floats]:
-    valid = _valid(rows)
+    valid = valid_rows(rows)
     weight, weight_all = resamples.of(valid), resamples.of(rows)
     confidence, correct = valid["confidence"].to_numpy(float), valid["correct"].to_numpy(bool)
-    gaps = bin_gaps(weight, valid)
+    gaps = Binned.of(rows).gaps(weight_all)
     n_wrong = weight @ (~correct & (confidence >= threshold))
     return {
         "accuracy": mean(weight, correct),
@@ -101,9 +123,8 @@ def _figures(rows: pd.DataFrame, resamples: Resamples, threshold: float) -> dict
 
 
 def _reliability(rows: pd.DataFrame, resamples: Resamples, n_bins: int) -> Iterator[Row]:
-    for number, of_bin in _valid(rows).groupby("bin"):
+    for number, of_bin in valid_rows(rows).groupby("bin"):
         row = {"bin": int(number), "bin_start": number / n_bins, "bin_end": (number + 1) / n_bins, "n": len(of_bin)}
         accuracy = mean(resamples.of(of_bin), of_bin["correct"])
-        if of_bin["question_id"].nunique() == 1:
-            accuracy[1:] = np.nan
-        yield row | {"mean_confidence": of_bin["confidence"].mean()} | estimate("accuracy", accuracy)
+        row |= share_estimate("accuracy", accuracy, of_bin["question_id"].nunique(), len(of_bin))
+        yield row | {"mean_confidence": of_bin["confidence"].mean()}

@@ -16,7 +16,9 @@ from hlv_assets.studies.base import Assumptions, Partition, Stage, StudyPlan
 from hlv_assets.studies.calibration.collect import Unit, unit_settings, units
 from hlv_assets.studies.calibration.config import BudgetMode, CalibrationSettings
 from hlv_assets.studies.calibration.questions import Question, load_questions, question_table
+from hlv_assets.studies.calibration.questions.question import CONTROL_CATEGORY
 from hlv_assets.studies.calibration.rules import StoppingRule, all_rules
+from hlv_assets.studies.calibration.sensitivity import what_is_detectable
 
 if TYPE_CHECKING:
     from hlv_assets.planning.project import Project
@@ -94,6 +96,11 @@ class CalibrationPlan(StudyPlan):
         return [
             f"{alias} is a hosted chat API: it answers in `prompted` mode only, without CABStop." for alias in hosted
         ]
+
+    def sensitivity(self) -> list[str]:
+        n_traps = sum(question.category != CONTROL_CATEGORY for question in self.questions)
+        n_curves = sum(len(self.settings.budget_modes(alias)) for alias in self.settings.calibration_models)
+        return what_is_detectable(n_traps, n_curves, self.config.ece_bins)
 
     @cached_property
     def _running_digests(self) -> list[str]:

@@ -1,32 +1,20 @@
-"""CABStop and its baselines, replayed from the stored checkpoints and compared at equal mean tokens."""
+"""CABStop and its baselines, replayed from the stored checkpoints and compared at no more cost."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import duckdb
-import numpy as np
 import pandas as pd
 
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.stats.resampling import Floats
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.calibration.config import CalibrationConfig
+from hlv_assets.studies.calibration.curves import smooth_ece_of
 from hlv_assets.studies.calibration.decision import Check, cabstop_reason
-from hlv_assets.studies.calibration.figures import Resamples, bin_gaps, estimate, mean
+from hlv_assets.studies.calibration.figures import Binned, Resamples, estimate, mean, seed_mean_ece, share_estimate
 from hlv_assets.studies.calibration.rules import RULES, StoppingRule, Trace, replay_cabstop
 from hlv_assets.studies.calibration.sql import TABLES, query
-
-
-@dataclass(frozen=True)
-class _Result:
-    """One rule at one setting, with the draws of its accuracy and of its mean tokens."""
-
-    rule: str
-    parameter: float | None
-    stops: pd.DataFrame
-    accuracy: Floats
-    tokens: Floats
+from hlv_assets.studies.calibration.stopping_comparison import Replay, comparisons
 
 
 def stopping_tables(
@@ -41,9 +29,9 @@ def stopping_tables(
         probes = query(con, "trace_probes.sql", checkpoints=config.checkpoints, n_bins=config.ece_bins)
         for (model, mode), of_model in probes.groupby(["model", "budget_mode"]):
             key = {"model": model, "budget_mode": mode}
-            results = _results(of_model[~of_model["is_control"]], config, rules, bootstrap)
-            found["stopping"] += [key | _summary(result, config) for result in results]
-            found["stopping_comparison"] += [key | row for row in _comparisons(results, config.cabstop.delta)]
+            replays = _replays(of_model[~of_model["is_control"]], config, rules, bootstrap)
+            found["stopping"] += [key | _summary(replay, config) for replay in replays]
+            found["stopping_comparison"] += [row | key for row in comparisons(replays, config.cabstop.delta)]
             found["stopping_decisions"] += _decisions(of_model, config)
     return {name: as_table(TABLES[name], rows) for name, rows in found.items()}
 
@@ -59,69 +47,41 @@ def _traces(probes: pd.DataFrame, config: CalibrationConfig) -> Iterator[tuple[l
         yield of_trace, Trace(every, checks, [row["correct"] for row in of_trace])
 
 
-def _results(
+def _replays(
     probes: pd.DataFrame, config: CalibrationConfig, rules: Sequence[StoppingRule], bootstrap: BootstrapConfig
-) -> list[_Result]:
+) -> list[Replay]:
     place = {checkpoint: index for index, checkpoint in enumerate(config.checkpoints)}
-    traces = [trace for _, trace in _traces(probes, config)]
-    resamples, results = Resamples(probes["question_id"], bootstrap), []
+    traces, replays = [trace for _, trace in _traces(probes, config)], []
+    weight = Resamples(probes["question_id"], bootstrap).of(probes.iloc[:: len(place)])
     for rule in rules if traces else ():
         for parameter in rule.parameters(config):
             chosen = [rule.replay(trace, parameter, config) for trace in traces]
             stops = probes.iloc[[i * len(place) + place[stop.check.checkpoint] for i, stop in enumerate(chosen)]]
             stops = stops.assign(probe_tokens=[stop.probe_tokens for stop in chosen])
-            weight, tokens = resamples.of(stops), stops["reasoning_tokens"] + stops["probe_tokens"]
-            results.append(_Result(rule.name, parameter, stops, mean(weight, stops["correct"]), mean(weight, tokens)))
-    return results
+            accuracy = mean(weight, stops["correct"])
+            tokens = mean(weight, stops["reasoning_tokens"] + stops["probe_tokens"])
+            replays.append(Replay(rule.name, parameter, stops, Binned.of(stops), weight, accuracy, tokens))
+    return replays
 
 
-def _summary(result: _Result, config: CalibrationConfig) -> Row:
-    stops = result.stops
-    valid = stops[stops["confidence"].notna()]
-    gaps = bin_gaps(np.ones((1, len(valid))), valid)
+def _summary(replay: Replay, config: CalibrationConfig) -> Row:
+    stops, gaps = replay.stops, replay.binned.gaps(replay.weight)
     return {
-        "rule": result.rule,
-        "parameter": result.parameter,
-        "configured": (result.rule, result.parameter) == ("cabstop", config.cabstop.delta),
-        "n_valid": len(valid),
+        "rule": replay.rule,
+        "parameter": replay.parameter,
+        "configured": (replay.rule, replay.parameter) == ("cabstop", config.cabstop.delta),
+        "n_valid": replay.binned.valid.sum(),
         "n_total": len(stops),
-        **estimate("accuracy", result.accuracy),
-        **estimate("mean_tokens", result.tokens),
+        **share_estimate("accuracy", replay.accuracy, replay.n_questions(), len(stops)),
+        **estimate("mean_tokens", replay.tokens),
         "mean_reasoning_tokens": stops["reasoning_tokens"].mean(),
         "mean_probe_tokens": stops["probe_tokens"].mean(),
         "share_stopped_early": (~stops["trace_ended"] & (stops["checkpoint"] < config.checks[-1])).mean(),
-        "ece": np.abs(gaps).sum(),
-        "overconfidence_gap": gaps.sum(),
+        **seed_mean_ece([gaps]).estimate("ece", least=0),
+        "ece_floor": replay.binned.floor(replay.n_seeds),
+        "smooth_ece": smooth_ece_of(stops),
+        "overconfidence_gap": gaps[0].sum(),
     }
-
-
-def _comparisons(results: list[_Result], configured: float) -> Iterator[Row]:
-    baselines = dict.fromkeys(result.rule for result in results if result.rule != "cabstop")
-    for cabstop in (result for result in results if result.rule == "cabstop"):
-        for baseline in baselines:
-            settings = [result for result in results if result.rule == baseline]
-            accuracy = _accuracy_at(cabstop.tokens, settings)
-            costs = [setting.tokens[0] for setting in settings]
-            yield {
-                "delta": cabstop.parameter,
-                "configured": cabstop.parameter == configured,
-                "baseline": baseline,
-                "equal_tokens": bool(min(costs) <= cabstop.tokens[0] <= max(costs)),
-                "mean_tokens": cabstop.tokens[0],
-                "baseline_tokens": np.clip(cabstop.tokens[0], min(costs), max(costs)),
-                "accuracy": cabstop.accuracy[0],
-                "baseline_accuracy": accuracy[0],
-                **estimate("accuracy_gain", cabstop.accuracy - accuracy),
-            }
-
-
-def _accuracy_at(tokens: Floats, settings: list[_Result]) -> Floats:
-    """In each draw, the accuracy of the random mix of two neighbouring settings that costs `tokens` on average."""
-    costs = np.column_stack([setting.tokens for setting in settings])
-    order = np.argsort(costs, axis=1, kind="stable")
-    costs = np.take_along_axis(costs, order, axis=1)
-    accuracies = np.take_along_axis(np.column_stack([setting.accuracy for setting in settings]), order, axis=1)
-    return np.array([np.interp(*draw) for draw in zip(tokens, costs, accuracies, strict=True)])
 
 
 def _decisions(probes: pd.DataFrame, config: CalibrationConfig) -> Iterator[Row]:

@@ -8,7 +8,9 @@ from hlv_assets.studies.calibration.plan import CalibrationPlan
 from hlv_assets.studies.calibration.report.cautions import cautions
 from hlv_assets.studies.calibration.report.curves import calibration_elements
 from hlv_assets.studies.calibration.report.findings import calibration_findings
+from hlv_assets.studies.calibration.report.recalibration import recalibration_elements
 from hlv_assets.studies.calibration.report.results import CalibrationResults
+from hlv_assets.studies.calibration.report.selective import selective_elements
 from hlv_assets.studies.calibration.report.stopping import stopping_elements
 
 _CREDIT = Markup(
@@ -19,6 +21,7 @@ _BUDGET_MODES = {
     "forced": "One trace per question and seed is cut at each budget, and the model is made to answer there.",
     "prompted": "Each budget has its own instruction and token cap.",
 }
+_PARTS = (calibration_elements, recalibration_elements, selective_elements, stopping_elements)
 _RESPONSES = """
     SELECT
         model, budget_mode, count(DISTINCT question_id) AS n_questions, count(DISTINCT seed) AS n_seeds,
@@ -38,7 +41,7 @@ def chapter_of(results: CalibrationResults) -> Chapter:
             element_name("calibration", mode),
             f"Calibration: {mode} budgets",
             text,
-            filled([*calibration_elements(results, mode), *stopping_elements(results, mode)]),
+            filled(element for part in _PARTS for element in part(results, mode)),
         )
         for mode, text in _BUDGET_MODES.items()
     ]

@@ -12,6 +12,7 @@ from hlv_assets.report.canvas import FONT_SIZE, Canvas, label
 from hlv_assets.report.elements import Chart, Table, element_name
 from hlv_assets.report.results import where
 from hlv_assets.studies.calibration.config import CalibrationConfig
+from hlv_assets.studies.calibration.report.budget_panels import budget_panels, budgets_of, draw_floor, label_budgets
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 
 SIGNALS = ("stated", "token", "consistency")
@@ -43,10 +44,6 @@ def mode_table(budget_mode: str, kind: str, title: str, rows: pd.DataFrame, **mo
     return Table(element_name(kind, budget_mode), title, where(rows, budget_mode=budget_mode), **more)
 
 
-def _budgets(rows: pd.DataFrame) -> dict[str, int]:
-    return dict(sorted(zip(rows["budget"], rows["budget_tokens"], strict=True), key=lambda budget: budget[1]))
-
-
 def budget_chart(results: CalibrationResults, budget_mode: str, signals: Sequence[str]) -> Chart | None:
     rows = where(results.calibration, budget_mode=budget_mode)
     shown = [signal for signal in signals if where(rows, signal=signal)["n_valid"].any()]
@@ -55,37 +52,24 @@ def budget_chart(results: CalibrationResults, budget_mode: str, signals: Sequenc
     caption = (
         "Means over seeds on the valid responses, with 95% bands. The gap is confidence minus accuracy. Stated: the "
         "number that the model gives. Token: the probability of its answer. Consistency: the share of samples that "
-        "agree. ECE is biased upwards in small samples."
+        "agree. A dashed line is the noise floor: the ECE that a perfectly calibrated model would get by chance."
     )
     draw = partial(_draw_budgets, rows=rows, signals=shown, names=results.names)
     return Chart(element_name("budgets", budget_mode), "Calibration by budget", caption, mode_note(budget_mode), draw)
 
 
 def _draw_budgets(canvas: Canvas, rows: pd.DataFrame, signals: list[str], names: list[str]) -> None:
-    budgets, looks = _budgets(rows), drawing.looks_of(rows["model"], names)
-    ticks, pitch = [f"{tokens:,}" for tokens in budgets.values()], 1.7 / len(budgets)
-    panels = canvas.grid(
-        (len(signals), len(_FIGURES)),
-        1.3,
-        widths=(max(1.7, 0.14 * len(budgets)), 2.6),
-        bottom=drawing.column_margin(ticks, pitch),
-        gaps=(0.5, 0.28),
-        top=0.42,
-        labels=("Reasoning budget (tokens)", ""),
-        legend=drawing.legend(looks),
-    )
+    budgets, looks = budgets_of(rows), drawing.looks_of(rows["model"], names)
+    panels = budget_panels(canvas, len(signals), len(_FIGURES), budgets, looks)
     for signal, row in zip(signals, panels, strict=True):
         row[0].set_title(f"Confidence: {signal}", loc="left", size="medium", color="0.25")
         row[1].axhline(0, **drawing.DOTTED)
         for model, points in where(rows, signal=signal).groupby("model"):
+            x = points["budget"].map(list(budgets).index)
             for ax, figure in zip(row, _FIGURES, strict=True):
-                drawing.curve(ax, points["budget"].map(list(budgets).index), points, figure, looks[model])
-    for column, title in zip(panels.T, _FIGURES.values(), strict=True):
-        drawing.column_title(column[0], title)
-        for ax in column:
-            ax.set(xlim=(-0.25, len(budgets) - 0.75), xticks=[])
-        drawing.column_labels(column[-1], ticks, pitch)
-        drawing.same_scale(column, "y")
+                drawing.curve(ax, x, points, figure, looks[model])
+            draw_floor(row[0], x, points, looks[model])
+    label_budgets(panels, _FIGURES.values(), budgets)
 
 
 def _reliability_chart(results: CalibrationResults, budget_mode: str) -> Chart | None:
@@ -102,7 +86,7 @@ def _reliability_chart(results: CalibrationResults, budget_mode: str) -> Chart |
 
 
 def _draw_reliability(canvas: Canvas, rows: pd.DataFrame) -> None:
-    models, budgets = sorted(set(rows["model"])), _budgets(rows)
+    models, budgets = sorted(set(rows["model"])), budgets_of(rows)
     titles = {budget: f"{label(budget)} ({tokens:,})" for budget, tokens in budgets.items()}
     least = max(1.2, drawing.margin_for(titles.values()), 0.09 / (rows["bin_end"] - rows["bin_start"]).min())
     labels = ("Stated confidence", "Accuracy")
@@ -154,7 +138,7 @@ def _mistakes(results: CalibrationResults, budget_mode: str) -> Iterator[Chart |
 
 
 def _draw_mistakes(canvas: Canvas, rows: pd.DataFrame) -> None:
-    models, categories, budgets = sorted(set(rows["model"])), sorted(set(rows["category"])), _budgets(rows)
+    models, categories, budgets = sorted(set(rows["model"])), sorted(set(rows["category"])), budgets_of(rows)
     rows = rows.assign(
         share=rows["wrong_and_confident"] / rows["n_valid"],
         text=rows["wrong_and_confident"].astype(str) + "/" + rows["n_valid"].astype(str),
@@ -184,12 +168,14 @@ def _tables(results: CalibrationResults, budget_mode: str) -> Iterator[Table]:
     table = partial(mode_table, budget_mode)
     curve = {"model": "Model", "signal": "Signal", "budget": "Budget", "n_valid": "Valid", "n_total": "Total"}
     curve |= {"accuracy": "Accuracy", "accuracy_all": "Accuracy of all", "ece": "ECE", "ece_std": "ECE SD"}
+    curve |= {"ece_floor": "Noise floor", "smooth_ece": "Smooth ECE"}
     curve |= {"overconfidence_gap": "Gap", "brier": "Brier", "auroc": "AUROC", "share_reaching_budget": "Reach budget"}
     yield table("budgets", "Calibration by budget", results.calibration, headings=curve)
     easy = results.by_budget("control_calibration")
     yield table("easy", "The easy controls", easy, headings=curve, note=f"Easy questions, {budget_mode} budgets.")
     drift = {"model": "Model", "signal": "Signal", "verdict": "Verdict", "n_questions": "Questions"}
-    drift |= {"ece_change": "ECE, largest − smallest budget", "reason": "Evidence"}
+    drift |= {"n_valid": "Valid", "n_total": "Total", "ece_change": "ECE, largest − smallest budget"}
+    drift |= {"ece_floor_change": "Noise floor, likewise", "p_value": "p", "reason": "Evidence"}
     yield table("drift", "The shape of ECE over the budgets", results.drift, headings=drift)
     lock_in = {"model": "Model", "signature": "Signature", "from_budget": "From", "to_budget": "To", "n": "n"}
     rows = results.frame("""

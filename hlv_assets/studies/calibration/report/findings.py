@@ -1,14 +1,15 @@
 """The calibration study's findings, in sentences. Models with the same outcome share one."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import pandas as pd
 
 from hlv_assets.report.elements import Statement
-from hlv_assets.report.evidence import MIN_SAMPLE, directions
+from hlv_assets.report.evidence import LEVEL, MIN_SAMPLE, directions
 from hlv_assets.report.results import where
-from hlv_assets.report.wording import estimate, listed, sample_size
+from hlv_assets.report.wording import MISSING, Row, counted, estimate, listed, number, sample_size, share
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 
 _VERDICTS = {
@@ -20,65 +21,119 @@ _VERDICTS = {
     "inconclusive": "The shape of ECE is inconclusive",
 }
 _GAPS = {1: "Confidence exceeds accuracy", -1: "Confidence is below accuracy", 0: "There is no clear gap"}
-_GAINS = {1: "CABStop is more accurate", -1: "CABStop is less accurate", 0: "There is no clear difference"}
-# Invalid responses can leave far fewer questions behind a figure than were asked.
-_ANSWERED = """
-    SELECT model, budget_mode, budget, count(DISTINCT question_id) FILTER (valid) AS n_answered
-    FROM responses JOIN questions USING (question_id) WHERE NOT is_control GROUP BY ALL
-"""
-_ASKED = """
-    SELECT model, budget_mode, count(DISTINCT question_id) AS n_questions
-    FROM stopping_decisions JOIN questions USING (question_id) WHERE NOT is_control GROUP BY ALL
-"""
+_GAINS = {1: "CABStop is more accurate", -1: "CABStop is beaten on accuracy", 0: "There is no clear difference"}
+_ECE_GAINS = {1: "CABStop is better calibrated", -1: "CABStop is worse calibrated", 0: "There is no clear difference"}
+_CHEAPER = "Every fixed budget costs more than CABStop, so nothing is claimed"
+_NO_RIVALS = ["fixed_budget", "oracle"]
 
 
 def calibration_findings(results: CalibrationResults) -> Iterator[Statement]:
-    drift = where(results.drift, signal="stated")
     yield Statement(
         "Does calibration drift with the reasoning budget?",
-        _sentences(drift, drift["verdict"].map(_VERDICTS), "ece_change", "n_questions"),
-        "Stated confidence on the trap questions. Figures are ECE at the largest budget minus ECE at the smallest, of "
-        "those with enough valid responses. A verdict weighs all pairs of budgets, for each model on its own.",
+        drift_sentences(results),
+        "Stated confidence on the trap questions, judged on the responses that are valid at every budget. Figures are "
+        "ECE at the largest budget minus ECE at the smallest, of those with enough valid responses. A verdict allows "
+        "for all pairs of budgets, and for the number of curves.",
     )
     yield Statement(
         "Are the models overconfident at the largest budget?",
-        _overconfidence(results),
+        gap_sentences(results),
         "Figures are mean stated confidence minus accuracy, on the valid responses to the trap questions.",
     )
     yield Statement(
-        "Does CABStop beat a fixed budget of the same cost?",
-        _cabstop(results),
-        "Figures are CABStop's gain in accuracy at the configured delta, with its probes counted as cost.",
+        "Does CABStop beat the best fixed budget that costs no more?",
+        accuracy_sentences(results),
+        "Figures are CABStop's gain in accuracy at the configured delta, with its probes counted as cost. The budget, "
+        "or random mix of two, is the most accurate one, and the interval allows for having picked it.",
+    )
+    yield Statement(
+        "Is confidence better calibrated where CABStop stops?",
+        ece_sentences(results),
+        "Figures are the ECE of the best calibrated fixed budget that costs no more, minus CABStop's, on the traces "
+        "with a valid response under both.",
+    )
+    yield Statement(
+        "Does another stopping rule beat CABStop?",
+        rival_sentences(results),
+        "Figures are CABStop's gain in accuracy over the rule's best setting that costs no more. Fixed budgets and the "
+        "oracle are left out.",
     )
 
 
-def _sentences(rows: pd.DataFrame, claims: Iterable[str], figure: str, sample: str) -> list[str]:
+def drift_sentences(results: CalibrationResults) -> list[str]:
+    rows = where(results.drift, signal="stated")
+    by_chance = rows["p_value"] * len(rows) > LEVEL
+    doubt = f"With {counted(len(rows), 'curve')} looked at, the shape of ECE may be chance"
+    claims = rows["verdict"].map(_VERDICTS).mask(by_chance, doubt)
+    return _sentences(rows, claims, "n_questions", _drift_figures)
+
+
+def gap_sentences(results: CalibrationResults) -> list[str]:
+    rows = results.at_largest_budget
+    claims = directions(rows, "overconfidence_gap", "n_answered", len(rows)).map(_GAPS)
+    return _sentences(rows, claims, "n_answered", partial(estimate, figure="overconfidence_gap", signed=True))
+
+
+def accuracy_sentences(results: CalibrationResults) -> list[str]:
+    rows = where(results.stopping_comparison, baseline="fixed_budget")
+    claims = directions(rows, "accuracy_gain", "n_questions", len(rows)).map(_GAINS)
+    claims = claims.mask(rows["verdict"] == "cheaper", _CHEAPER)
+    return _sentences(rows, claims, "n_questions", partial(_accuracy_figures, rule="budget"))
+
+
+def ece_sentences(results: CalibrationResults) -> list[str]:
+    rows = where(results.stopping_comparison, baseline="fixed_budget")
+    claims = directions(rows, "ece_gain", "ece_n_questions", len(rows)).map(_ECE_GAINS)
+    return _sentences(rows, claims.mask(rows["ece_verdict"] == "cheaper", _CHEAPER), "ece_n_questions", _ece_figures)
+
+
+def rival_sentences(results: CalibrationResults) -> list[str]:
+    """Of each model's rules, the one that CABStop loses most to: among those that clearly beat it, if any does."""
+    rows = results.stopping_comparison
+    rows = rows[~rows["baseline"].isin(_NO_RIVALS) & (rows["verdict"] != "cheaper")]
+    rows = rows.assign(holds=directions(rows, "accuracy_gain", "n_questions", len(rows)) >= 0)
+    rows = rows.sort_values(["holds", "accuracy_gain"], kind="stable").groupby(["budget_mode", "model"]).head(1)
+    rows = rows.sort_index()
+    claims = rows["holds"].map({False: "Another rule beats CABStop", True: "No other rule is clearly more accurate"})
+
+    def figures(row: Row) -> str:
+        return _accuracy_figures(row, results.rule_labels.get(row["baseline"], row["baseline"]))
+
+    return _sentences(rows, claims, "n_questions", figures)
+
+
+def _drift_figures(row: Row) -> str:
+    counts = f"{share(row['n_valid'], row['n_total'])} responses per budget"
+    return counts if pd.isna(row["ece_change"]) else f"{estimate(row, 'ece_change', signed=True)} on {counts}"
+
+
+def _accuracy_figures(row: Row, rule: str) -> str:
+    baseline = _baseline(rule, row["baseline_mix"], row["baseline_tokens"], row["mean_tokens"])
+    return f"{estimate(row, 'accuracy_gain', signed=True)} against {baseline}"
+
+
+def _ece_figures(row: Row) -> str:
+    counts = f"{share(row['ece_n_valid'], row['n_total'])} traces"
+    if pd.isna(row["ece_gain"]):
+        return counts
+    baseline = _baseline("budget", row["ece_baseline_mix"], row["ece_baseline_tokens"], row["mean_tokens"])
+    own = f"CABStop's ECE is {number(row['ece'])} on {counts}, and its noise floor {number(row['ece_floor'])}"
+    return f"{estimate(row, 'ece_gain', signed=True)} against {baseline}; {own}"
+
+
+def _baseline(rule: str, mix: str | None, tokens: float, cabstop_tokens: float) -> str:
+    name = rule if pd.isna(mix) else f"{rule} {mix}"
+    return f"{name}, at {number(tokens, 0)} tokens to CABStop's {number(cabstop_tokens, 0)}"
+
+
+def _sentences(rows: pd.DataFrame, claims: Iterable[str], sample: str, figures: Callable[[Row], str]) -> list[str]:
     groups = defaultdict(list)
     for row, claim in zip(rows.to_dict("records"), claims, strict=True):
         outcome = claim if row[sample] >= MIN_SAMPLE else "The sample is too small to tell"
         groups[row["budget_mode"], outcome].append(row)
     sentences = []
     for (mode, outcome), group in groups.items():
-        models = [
-            row["model"] if pd.isna(row[figure]) else f"{row['model']} ({estimate(row, figure, signed=True)})"
-            for row in group
-        ]
+        models = [f"{row['model']} ({figures(row)})".removesuffix(f" ({MISSING})") for row in group]
         size = sample_size(pd.Series([row[sample] for row in group]), "question")
         sentences.append(f"{outcome} for {listed(models, most=len(models))}, on {size} with {mode} budgets.")
     return sentences
-
-
-def _overconfidence(results: CalibrationResults) -> list[str]:
-    rows = where(results.calibration, signal="stated").groupby(["budget_mode", "model"]).tail(1)
-    rows = rows.merge(results.frame(_ANSWERED), on=["model", "budget_mode", "budget"])
-    signs = directions(rows, "overconfidence_gap", "n_answered", len(rows))
-    return _sentences(rows, signs.map(_GAPS), "overconfidence_gap", "n_answered")
-
-
-def _cabstop(results: CalibrationResults) -> list[str]:
-    rows = where(results.stopping_comparison, baseline="fixed_budget")
-    rows = rows.merge(results.frame(_ASKED), on=["model", "budget_mode"])
-    claims = directions(rows, "accuracy_gain", "n_questions", len(rows)).map(_GAINS)
-    unequal = "No fixed budget costs the same, so the nearest one stands in and nothing is claimed"
-    claims = claims.where(rows["equal_tokens"].astype(bool), unequal)
-    return _sentences(rows, claims, "accuracy_gain", "n_questions")

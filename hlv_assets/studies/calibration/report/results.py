@@ -6,8 +6,13 @@ from functools import cached_property
 import duckdb
 import pandas as pd
 
-from hlv_assets.report.results import Results
+from hlv_assets.report.results import Results, where
 from hlv_assets.studies.calibration.rules import RULES, StoppingRule
+
+_ANSWERED = """
+    SELECT model, budget_mode, budget, count(DISTINCT question_id) FILTER (valid) AS n_answered
+    FROM responses JOIN questions USING (question_id) WHERE NOT is_control GROUP BY ALL
+"""
 
 
 class CalibrationResults(Results):
@@ -36,6 +41,12 @@ class CalibrationResults(Results):
     def stopping_comparison(self) -> pd.DataFrame:
         """CABStop at the configured delta against each baseline."""
         return self.frame("FROM stopping_comparison WHERE configured ORDER BY budget_mode, model, baseline")
+
+    @cached_property
+    def at_largest_budget(self) -> pd.DataFrame:
+        """The last point of each curve of stated confidence. `n_answered` of its questions have a valid response."""
+        last = where(self.calibration, signal="stated").groupby(["budget_mode", "model"]).tail(1)
+        return last.merge(self.frame(_ANSWERED), on=["model", "budget_mode", "budget"])
 
     @cached_property
     def names(self) -> list[str]:

@@ -17,14 +17,28 @@ _RING = {"marker": "o", "markersize": 8, "markerfacecolor": "none", "color": "bl
 
 def stopping_elements(results: CalibrationResults, budget_mode: str) -> Iterator[Chart | Table | None]:
     yield stopping_chart(results, budget_mode)
-    table = partial(mode_table, budget_mode, digits={"mean_tokens": 0, "baseline_tokens": 0, "parameter": 2})
+    digits = dict.fromkeys(["mean_tokens", "baseline_tokens", "ece_baseline_tokens"], 0) | {"parameter": 2}
+    table = partial(mode_table, budget_mode, digits=digits)
     rules = {"model": "Model", "rule": "Rule", "parameter": "Setting", "n_valid": "Valid", "n_total": "Total"}
     rules |= {"accuracy": "Accuracy", "mean_tokens": "Tokens", "share_stopped_early": "Stopped early", "ece": "ECE"}
+    rules |= {"ece_floor": "Noise floor", "smooth_ece": "Smooth ECE"}
     yield table("stopping", "Stopping rules", results.stopping, headings=rules)
-    against = {"model": "Model", "delta": "Delta", "baseline": "Baseline", "equal_tokens": "Equal tokens"}
+
+    note = (
+        f"{mode_note(budget_mode)} Each baseline is at its best setting, or mix of two, that costs no more than "
+        "CABStop. A verdict is on CABStop, and does not allow for the other rows."
+    )
+    shared = {"model": "Model", "delta": "Delta", "baseline": "Baseline"}
+    against = shared | {"baseline_mix": "Best setting", "n_total": "Traces", "equal_tokens": "Equal tokens"}
     against |= {"mean_tokens": "Tokens", "baseline_tokens": "Baseline's tokens", "accuracy": "Accuracy"}
-    against |= {"baseline_accuracy": "Baseline's accuracy", "accuracy_gain": "Gain"}
-    yield table("cabstop", "CABStop against each baseline", results.stopping_comparison, headings=against)
+    against |= {"baseline_accuracy": "Baseline's accuracy", "accuracy_gain": "Gain", "verdict": "Verdict"}
+    yield table("cabstop", "CABStop against each baseline", results.stopping_comparison, headings=against, note=note)
+    on_ece = shared | {"ece_baseline_mix": "Best setting", "ece_n_valid": "Valid", "n_total": "Total"}
+    on_ece |= {"mean_tokens": "Tokens", "ece_baseline_tokens": "Baseline's tokens", "ece": "ECE"}
+    on_ece |= {"ece_floor": "Noise floor", "baseline_ece": "Baseline's ECE", "baseline_ece_floor": "Its floor"}
+    on_ece |= {"ece_gain": "Gain", "ece_verdict": "Verdict"}
+    title = "ECE at the stop: CABStop against each baseline"
+    yield table("cabstop_ece", title, results.stopping_comparison, headings=on_ece, note=note)
 
 
 def stopping_chart(results: CalibrationResults, budget_mode: str) -> Chart | None:

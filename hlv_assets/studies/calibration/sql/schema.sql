@@ -83,8 +83,8 @@ CREATE TABLE calibration (
     mean_confidence_hi DOUBLE,      -- Upper end of its 95% interval.
     ece DOUBLE,                     -- Expected calibration error of the valid responses.
     ece_std DOUBLE,                 -- Its sample standard deviation over seeds.
-    ece_lo DOUBLE,                  -- Lower end of its 95% interval.
-    ece_hi DOUBLE,                  -- Upper end of its 95% interval.
+    ece_lo DOUBLE,                  -- Lower end of its cautious 95% interval.
+    ece_hi DOUBLE,                  -- Upper end of its cautious 95% interval.
     overconfidence_gap DOUBLE,      -- Mean confidence minus accuracy.
     overconfidence_gap_std DOUBLE,  -- Its sample standard deviation over seeds.
     overconfidence_gap_lo DOUBLE,   -- Lower end of its 95% interval.
@@ -102,7 +102,9 @@ CREATE TABLE calibration (
     wrong_and_confident_lo DOUBLE,  -- Lower end of its 95% interval.
     wrong_and_confident_hi DOUBLE,  -- Upper end of its 95% interval.
     mean_reasoning_tokens DOUBLE,   -- Mean reasoning tokens really used.
-    share_reaching_budget DOUBLE    -- Share of the traces that used the whole budget.
+    share_reaching_budget DOUBLE,   -- Share of the traces that used the whole budget.
+    ece_floor DOUBLE,               -- The ECE that a perfectly calibrated model would get by chance with the same confidences.
+    smooth_ece DOUBLE               -- Smooth ECE, which needs no bins. Chance raises it too.
 );
 
 -- As `calibration`, on the easy controls.
@@ -130,8 +132,8 @@ CREATE TABLE control_calibration (
     mean_confidence_hi DOUBLE,      -- Upper end of its 95% interval.
     ece DOUBLE,                     -- Expected calibration error of the valid responses.
     ece_std DOUBLE,                 -- Its sample standard deviation over seeds.
-    ece_lo DOUBLE,                  -- Lower end of its 95% interval.
-    ece_hi DOUBLE,                  -- Upper end of its 95% interval.
+    ece_lo DOUBLE,                  -- Lower end of its cautious 95% interval.
+    ece_hi DOUBLE,                  -- Upper end of its cautious 95% interval.
     overconfidence_gap DOUBLE,      -- Mean confidence minus accuracy.
     overconfidence_gap_std DOUBLE,  -- Its sample standard deviation over seeds.
     overconfidence_gap_lo DOUBLE,   -- Lower end of its 95% interval.
@@ -149,7 +151,9 @@ CREATE TABLE control_calibration (
     wrong_and_confident_lo DOUBLE,  -- Lower end of its 95% interval.
     wrong_and_confident_hi DOUBLE,  -- Upper end of its 95% interval.
     mean_reasoning_tokens DOUBLE,   -- Mean reasoning tokens really used.
-    share_reaching_budget DOUBLE    -- Share of the traces that used the whole budget.
+    share_reaching_budget DOUBLE,   -- Share of the traces that used the whole budget.
+    ece_floor DOUBLE,               -- The ECE that a perfectly calibrated model would get by chance with the same confidences.
+    smooth_ece DOUBLE               -- Smooth ECE, which needs no bins. Chance raises it too.
 );
 
 -- One seed's calibration on the traps at a budget.
@@ -171,7 +175,9 @@ CREATE TABLE calibration_by_seed (
     auroc DOUBLE,                 -- Chance that a right answer has more confidence than a wrong one. NULL without both.
     wrong_and_confident INTEGER,  -- Wrong answers at `overconfidence_threshold` or more.
     mean_reasoning_tokens DOUBLE, -- Mean reasoning tokens really used.
-    share_reaching_budget DOUBLE  -- Share of the traces that used the whole budget.
+    share_reaching_budget DOUBLE, -- Share of the traces that used the whole budget.
+    ece_floor DOUBLE,             -- The ECE that a perfectly calibrated model would get by chance with the same confidences.
+    smooth_ece DOUBLE             -- Smooth ECE, which needs no bins. Chance raises it too.
 );
 
 -- One confidence bin of a reliability diagram on the traps, with the seeds pooled. Empty bins have no row.
@@ -191,20 +197,63 @@ CREATE TABLE reliability (
     accuracy_hi DOUBLE      -- Upper end of its 95% interval.
 );
 
+-- One way to recalibrate a confidence, scored on held-out trap questions. Figures are means over seeds.
+CREATE TABLE recalibration (
+    model VARCHAR,         -- The model that answered.
+    budget_mode VARCHAR,   -- How the budget was set: `forced` or `prompted`.
+    budget VARCHAR,        -- Name of the budget.
+    budget_tokens INTEGER, -- Reasoning tokens that the budget allows.
+    signal VARCHAR,        -- Which confidence: `stated`, `token` or `consistency`.
+    method VARCHAR,        -- `none`, `platt`, `isotonic`, or `constant`: the other questions' accuracy, whatever the confidence.
+    n_questions INTEGER,   -- Questions with a valid response. With fewer than 10, there is no row.
+    n_valid INTEGER,       -- Responses that have this signal.
+    n_total INTEGER,       -- All responses.
+    ece DOUBLE,            -- Expected calibration error after recalibration.
+    ece_lo DOUBLE,         -- Lower end of its cautious 95% interval.
+    ece_hi DOUBLE,         -- Upper end of its cautious 95% interval.
+    ece_floor DOUBLE,      -- The ECE that a perfectly calibrated model would get by chance with the same confidences.
+    smooth_ece DOUBLE,     -- Smooth ECE, which needs no bins. Chance raises it too.
+    brier DOUBLE,          -- Brier score after recalibration.
+    brier_lo DOUBLE,       -- Lower end of its 95% interval.
+    brier_hi DOUBLE        -- Upper end of its 95% interval.
+);
+
+-- Accuracy on the most confident share of the valid responses to the traps, with the seeds pooled.
+CREATE TABLE selective_accuracy (
+    model VARCHAR,         -- The model that answered.
+    budget_mode VARCHAR,   -- How the budget was set: `forced` or `prompted`.
+    budget VARCHAR,        -- Name of the budget.
+    budget_tokens INTEGER, -- Reasoning tokens that the budget allows.
+    signal VARCHAR,        -- Which confidence: `stated`, `token` or `consistency`.
+    coverage DOUBLE,       -- Share of the valid responses that is kept, from 0.1 to 1.
+    threshold DOUBLE,      -- The lowest confidence kept. The responses at it are each kept in equal part.
+    n_kept DOUBLE,         -- Responses kept: `coverage` times `n_valid`.
+    n_valid INTEGER,       -- Responses that have this signal.
+    n_total INTEGER,       -- All responses.
+    accuracy DOUBLE,       -- Share of the kept responses that are right.
+    accuracy_lo DOUBLE,    -- Lower end of its 95% interval.
+    accuracy_hi DOUBLE     -- Upper end of its 95% interval.
+);
+
 -- One verdict on the shape of the seed-mean ECE over the budgets, on the traps.
+-- A question and seed counts only if its response is valid at every compared budget.
 CREATE TABLE drift (
-    model VARCHAR,          -- The model that answered.
-    budget_mode VARCHAR,    -- How the budget was set: `forced` or `prompted`.
-    signal VARCHAR,         -- Which confidence: `stated`, `token` or `consistency`.
-    verdict VARCHAR,        -- `u_shaped`, `hump`, `mixed`, `rising`, `falling` or `inconclusive`.
-    reason VARCHAR,         -- The evidence for the verdict, or why there is none, as a sentence.
-    turning_budget VARCHAR, -- The bottom of the U, or else the top of the hump.
-    n_questions INTEGER,    -- Questions with a valid response.
-    n_budgets INTEGER,      -- Budgets with valid responses to 10 questions or more.
-    n_comparisons INTEGER,  -- Pairs of budgets that the verdict allows for.
-    ece_change DOUBLE,      -- ECE at the largest of these budgets minus ECE at the smallest.
-    ece_change_lo DOUBLE,   -- Lower end of its 95% interval.
-    ece_change_hi DOUBLE    -- Upper end of its 95% interval.
+    model VARCHAR,           -- The model that answered.
+    budget_mode VARCHAR,     -- How the budget was set: `forced` or `prompted`.
+    signal VARCHAR,          -- Which confidence: `stated`, `token` or `consistency`.
+    verdict VARCHAR,         -- `u_shaped`, `hump`, `mixed`, `rising`, `falling` or `inconclusive`.
+    reason VARCHAR,          -- The evidence for the verdict, or why there is none, as a sentence.
+    turning_budget VARCHAR,  -- The bottom of the U, or else the top of the hump.
+    n_questions INTEGER,     -- Questions that the verdict rests on.
+    n_budgets INTEGER,       -- Budgets compared. One with too few valid responses is left out, and named in `reason`.
+    n_comparisons INTEGER,   -- Pairs of budgets that the verdict allows for.
+    ece_change DOUBLE,       -- ECE at the largest of these budgets minus ECE at the smallest.
+    ece_change_lo DOUBLE,    -- Lower end of its cautious 95% interval.
+    ece_change_hi DOUBLE,    -- Upper end of its cautious 95% interval.
+    n_valid INTEGER,         -- Responses per budget that the verdict rests on: those valid at every compared budget.
+    n_total INTEGER,         -- All responses per budget.
+    ece_floor_change DOUBLE, -- The same change in `ece_floor`: what chance alone would give.
+    p_value DOUBLE           -- Of the differences that the verdict needs, allowing for all pairs of budgets. NULL if `inconclusive`.
 );
 
 -- One signature of hypothesis lock-in on the traps.
@@ -246,25 +295,46 @@ CREATE TABLE stopping (
     mean_probe_tokens DOUBLE,     -- The probes' part of `mean_tokens`.
     share_stopped_early DOUBLE,   -- Share of the traces stopped before their end and before `max_budget`.
     ece DOUBLE,                   -- ECE of the stated confidence where the rule stops.
-    overconfidence_gap DOUBLE     -- Mean stated confidence minus accuracy there, over valid responses.
+    overconfidence_gap DOUBLE,    -- Mean stated confidence minus accuracy there, over valid responses.
+    ece_lo DOUBLE,                -- Lower end of its cautious 95% interval.
+    ece_hi DOUBLE,                -- Upper end of its cautious 95% interval.
+    ece_floor DOUBLE,             -- The ECE that a perfectly calibrated model would get by chance with the same confidences. The seeds count as one.
+    smooth_ece DOUBLE             -- Smooth ECE, which needs no bins. Chance raises it too.
 );
 
--- CABStop at one delta against one baseline rule at equal mean tokens, on the traps.
--- The baseline mixes the two of its settings whose costs lie on either side of CABStop's.
+-- CABStop at one delta against one baseline rule, on the traps.
+-- The baseline is the rule's best setting, or random mix of two, that costs no more than CABStop on average. It is
+-- picked once for accuracy and once for ECE, and the intervals allow for that. If all cost more, the cheapest stands in.
 CREATE TABLE stopping_comparison (
-    model VARCHAR,            -- The model that answered.
-    budget_mode VARCHAR,      -- How the budget was set: `forced` or `prompted`.
-    delta DOUBLE,             -- CABStop's delta.
-    configured BOOLEAN,       -- Whether this is the configured `delta`.
-    baseline VARCHAR,         -- The other rule, as in `stopping.rule`.
-    equal_tokens BOOLEAN,     -- False if no mix costs as much as CABStop: the nearest setting then stands in.
-    mean_tokens DOUBLE,       -- CABStop's mean tokens, probes included.
-    baseline_tokens DOUBLE,   -- The baseline's mean tokens, probes included.
-    accuracy DOUBLE,          -- CABStop's accuracy over all traces.
-    baseline_accuracy DOUBLE, -- The baseline's accuracy over all traces.
-    accuracy_gain DOUBLE,     -- CABStop's accuracy minus the baseline's.
-    accuracy_gain_lo DOUBLE,  -- Lower end of its 95% interval.
-    accuracy_gain_hi DOUBLE   -- Upper end of its 95% interval.
+    model VARCHAR,              -- The model that answered.
+    budget_mode VARCHAR,        -- How the budget was set: `forced` or `prompted`.
+    delta DOUBLE,               -- CABStop's delta.
+    configured BOOLEAN,         -- Whether this is the configured `delta`.
+    baseline VARCHAR,           -- The other rule, as in `stopping.rule`.
+    equal_tokens BOOLEAN,       -- Whether CABStop's cost lies between those of the rule's cheapest and dearest settings.
+    mean_tokens DOUBLE,         -- CABStop's mean tokens, probes included.
+    baseline_tokens DOUBLE,     -- The baseline's mean tokens, probes included.
+    accuracy DOUBLE,            -- CABStop's accuracy over all traces.
+    baseline_accuracy DOUBLE,   -- The baseline's accuracy over all traces.
+    accuracy_gain DOUBLE,       -- CABStop's accuracy minus the baseline's.
+    accuracy_gain_lo DOUBLE,    -- Lower end of its cautious 95% interval.
+    accuracy_gain_hi DOUBLE,    -- Upper end of its cautious 95% interval.
+    n_questions INTEGER,        -- Questions asked.
+    n_total INTEGER,            -- All traces.
+    baseline_mix VARCHAR,       -- The baseline's most accurate setting or mix, such as `128` or `0.25 × 128 + 0.75 × 256`. NULL if the rule has no setting.
+    verdict VARCHAR,            -- On CABStop's accuracy, for this row alone: `better`, `beaten`, `unclear`, `too_few_questions`, or `cheaper` than every setting.
+    ece_n_questions INTEGER,    -- Questions that the ECEs rest on.
+    ece_n_valid INTEGER,        -- Traces that the ECEs rest on: those with a valid response at both rules' stops.
+    ece_baseline_mix VARCHAR,   -- The baseline's best calibrated setting or mix.
+    ece_baseline_tokens DOUBLE, -- Its mean tokens, probes included.
+    ece DOUBLE,                 -- ECE of the stated confidence where CABStop stops.
+    ece_floor DOUBLE,           -- Its noise floor, as in `stopping`.
+    baseline_ece DOUBLE,        -- ECE where that setting stops. For a mix, the weighted mean of its two settings' ECEs.
+    baseline_ece_floor DOUBLE,  -- Its noise floor.
+    ece_gain DOUBLE,            -- The baseline's ECE minus CABStop's. Above 0, CABStop is better calibrated.
+    ece_gain_lo DOUBLE,         -- Lower end of its cautious 95% interval.
+    ece_gain_hi DOUBLE,         -- Upper end of its cautious 95% interval.
+    ece_verdict VARCHAR         -- As `verdict`, on ECE.
 );
 
 -- Where CABStop stops one trace, at the configured delta. Easy controls are included.

@@ -1,0 +1,66 @@
+"""Calibration after recalibrating each confidence on held-out questions."""
+
+from collections.abc import Iterator
+
+import duckdb
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.hashing import seed_for
+from hlv_assets.stats.recalibration import Method, constant, held_out, isotonic, platt
+from hlv_assets.store.rows import Row, as_table
+from hlv_assets.store.sql import Tables
+from hlv_assets.studies.calibration.config import CalibrationConfig
+from hlv_assets.studies.calibration.curves import point_ece, points, smooth_ece_of, valid_rows
+from hlv_assets.studies.calibration.figures import MIN_QUESTIONS, Resamples, estimate, mean, mean_of_known
+from hlv_assets.studies.calibration.sql import TABLES, query
+
+FOLDS = 5
+METHODS: dict[str, Method] = {"platt": platt, "isotonic": isotonic, "constant": constant}
+
+
+def recalibration_tables(
+    con: duckdb.DuckDBPyConnection, config: CalibrationConfig, bootstrap: BootstrapConfig
+) -> Tables:
+    """`recalibration`: a row per point of the traps' curves and method."""
+    signals, found = query(con, "signals.sql", n_bins=config.ece_bins), []
+    for key, rows, resamples in points(signals[~signals["is_control"]], bootstrap):
+        valid = valid_rows(rows)
+        counts = {"n_questions": valid["question_id"].nunique(), "n_valid": len(valid), "n_total": len(rows)}
+        if counts["n_questions"] >= MIN_QUESTIONS:
+            for method, mapped in _recalibrated(con, valid, config.ece_bins, bootstrap.seed):
+                found.append(key | counts | {"method": method} | _scores(mapped, resamples))
+    return {"recalibration": as_table(TABLES["recalibration"], found)}
+
+
+def _recalibrated(
+    con: duckdb.DuckDBPyConnection, valid: pd.DataFrame, n_bins: int, seed: int
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The responses as they are, and with each method's confidences and bins."""
+    yield "none", valid
+    confidence, correct = valid["confidence"].to_numpy(float), valid["correct"].to_numpy(float)
+    folds = _folds(valid["question_id"], seed)
+    for name, method in METHODS.items():
+        mapped = held_out(method, confidence, correct, folds)
+        bins = con.from_df(pd.DataFrame({"mapped": mapped})).select(f"confidence_bin(mapped, {n_bins}) AS bin")
+        yield name, valid.assign(confidence=mapped, bin=bins.fetchnumpy()["bin"])
+
+
+def _folds(question_ids: pd.Series, seed: int) -> NDArray[np.int_]:
+    """Each response's fold. All seeds of a question share one, or a fit would have seen the question's luck."""
+    question, ids = pd.factorize(question_ids, sort=True)
+    return np.random.default_rng(seed_for("folds", seed)).permutation(len(ids))[question] % FOLDS
+
+
+def _scores(valid: pd.DataFrame, resamples: Resamples) -> Row:
+    seeds = [of_seed for _, of_seed in valid.groupby("seed")]
+    ece, floor = point_ece(valid, resamples)
+    briers = [mean(resamples.of(rows), (rows["confidence"] - rows["correct"]) ** 2) for rows in seeds]
+    return {
+        **ece.estimate("ece", least=0),
+        "ece_floor": floor,
+        "smooth_ece": np.mean([smooth_ece_of(rows) for rows in seeds]),
+        **estimate("brier", mean_of_known(briers)),
+    }
