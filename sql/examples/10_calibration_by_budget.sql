@@ -7,7 +7,7 @@ SELECT
     round(ece_floor, 3) AS ece_floor,
     round(overconfidence_gap, 3) AS gap,
     round(accuracy, 3) AS accuracy,
-    calibration.n_valid, calibration.n_total,
+    n_valid, n_total,
     round(share_reaching_budget, 2) AS share_reaching_budget,
     verdict
 FROM calibration LEFT JOIN drift USING (model, budget_mode, signal)

@@ -70,7 +70,9 @@ def calibration(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnec
     deps=("responses",),
     settings=("calibration.ece_bins", "bootstrap"),
     preview="""
-        SELECT signal AS row, verdict, ece_change, ece_floor_change, n_questions, n_valid, n_total, budget_mode, reason
+        SELECT
+            signal AS row, verdict, ece_change, ece_floor_change, n_questions, n_common, n_responses, budget_mode,
+            reason
         FROM drift
         ORDER BY signal <> 'stated', signal, budget_mode
     """,

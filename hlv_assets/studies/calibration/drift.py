@@ -47,14 +47,14 @@ def _judge(rows: pd.DataFrame, bootstrap: BootstrapConfig) -> Row:
     compared = _comparable_budgets(valid, question)
     common = np.asarray(valid[:, compared].all(axis=1))
     n_questions = len(set(question[common]))
-    row: Row = {"n_questions": n_questions, "n_valid": common.sum(), "n_total": len(common)}
+    row: Row = {"n_questions": n_questions, "n_common": common.sum(), "n_responses": len(common)}
     if len(compared) < 2:
         reason = f"No two budgets share enough valid responses: a verdict takes at least {MIN_QUESTIONS} questions."
         n_budgets = int(n_questions >= MIN_QUESTIONS)
         return row | {"n_budgets": n_budgets, "n_comparisons": 0, "verdict": "inconclusive", "reason": reason}
 
     row |= _compare(rows[common[trace] & np.isin(budget, compared)], bootstrap)
-    row["reason"] += f" It rests on the {share(row['n_valid'], len(common))} responses valid at every budget"
+    row["reason"] += f" It rests on the {share(row['n_common'], len(common))} responses valid at every budget"
     left_out = names.delete(compared)
     row["reason"] += f" but {listed(left_out)}, where too few are." if len(left_out) else "."
     return row

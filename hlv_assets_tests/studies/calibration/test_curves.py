@@ -8,14 +8,17 @@ from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 
+from hlv_assets.stats.ece import smooth_ece
 from hlv_assets.studies.calibration.curves import calibration_tables
 from hlv_assets.studies.calibration.drift import drift_tables
 from hlv_assets.studies.calibration.lock_in import lock_in_tables
 from hlv_assets.studies.calibration.questions import Question
+from hlv_assets.studies.calibration.recalibration import recalibration_tables
+from hlv_assets.studies.calibration.selective import selective_tables
 from hlv_assets.studies.calibration.stopping import stopping_tables
 from hlv_assets_tests.studies.calibration.scripted import BOOTSTRAP, asked, erratic, planted, settings, study, views
 
-ANALYSES = [calibration_tables, drift_tables, lock_in_tables, stopping_tables]
+ANALYSES = [calibration_tables, drift_tables, lock_in_tables, stopping_tables, recalibration_tables, selective_tables]
 
 
 def rows_of(pairs, prefix="q", **columns):
@@ -76,6 +79,39 @@ def test_seeds_are_averaged_with_the_sample_deviation():
     (point,) = stated(rows)
     assert (point["ece"], point["ece_std"]) == pytest.approx((0.4, statistics.stdev([0.2, 0.6])))
     assert [row["n_valid"] for row in stated(rows, "calibration_by_seed")] == [1, 3, 0]
+
+
+def test_the_noise_floor_and_smooth_ece_are_means_over_the_seeds_with_a_valid_response():
+    first, second = [(0.5, True), (0.5, True), (None, False)], [(0.2, True), (1.0, False)]
+    rows = rows_of(first, seed=1) + rows_of(second, seed=2) + rows_of([(None, False)], seed=3)
+    floors, smooth = [0.25, 2 * 0.2 * 0.8 / 2], [0.5, smooth_ece([0.2, 1], [1, 0])]
+    assert [row["ece_floor"] for row in stated(rows, "calibration_by_seed")] == pytest.approx([*floors, None])
+    (point,) = stated(rows)
+    assert (point["ece_floor"], point["smooth_ece"]) == pytest.approx((sum(floors) / 2, sum(smooth) / 2))
+
+
+def test_a_share_on_which_all_questions_agree_still_has_an_interval():
+    rows = [row for seed in (1, 2) for row in rows_of([(0.9, True)] * 20, seed=seed)]
+    (point,), (of_bin,) = stated(rows), stated(rows, "reliability")
+    assert point["accuracy_lo"] == of_bin["accuracy_lo"] == pytest.approx(0.025 ** (1 / 20))
+    assert (point["accuracy_hi"], point["wrong_and_confident_hi"]) == pytest.approx((1, 20 * (1 - 0.025 ** (1 / 20))))
+
+
+def test_seeds_that_repeat_each_other_do_not_narrow_a_share():
+    once = rows_of([(0.9, True), (0.9, False)] * 20)
+    (alone,), (repeated,) = stated(once), stated([row | {"seed": seed} for seed in (1, 2, 3) for row in once])
+    assert repeated["accuracy_lo"] == pytest.approx(alone["accuracy_lo"], abs=0.01)
+    assert alone["accuracy_lo"] == pytest.approx(0.35, abs=0.02)
+
+
+@pytest.mark.parametrize("analysis", ANALYSES)
+def test_every_interval_holds_its_estimate(analysis):
+    config = settings(seeds=[1, 2])
+    for table in analysis(views(study(erratic(), config, asked(12))), config, BOOTSTRAP).values():
+        rows = table.to_pandas()
+        for name in (column.removesuffix("_lo") for column in rows if column.endswith("_lo")):
+            known = rows.dropna(subset=f"{name}_lo")
+            assert known[name].between(known[f"{name}_lo"], known[f"{name}_hi"]).all(), name
 
 
 def test_easy_controls_are_reported_apart():

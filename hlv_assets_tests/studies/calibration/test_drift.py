@@ -1,15 +1,14 @@
-"""The verdict and the intervals, on synthetic responses whose true ECE is known."""
+"""The verdict, on synthetic responses whose true ECE is known. `benchmarks/validity` measures its error rates."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from hlv_assets.studies.calibration.curves import calibration_tables
 from hlv_assets.studies.calibration.drift import drift_tables
-from hlv_assets_tests.studies.calibration.scripted import BOOTSTRAP, settings, views
+from hlv_assets_tests.studies.calibration.scripted import BOOTSTRAP, planted, settings, views
 
 
-def synthetic(gaps, trials, n=47, spreads=None):
+def synthetic(gaps, trials, n=47):
     """One model per trial. At each budget, answers are right less often than stated by that budget's gap.
 
     So the true ECE is the gap. A question's level and half of its luck are shared by all budgets and seeds.
@@ -18,8 +17,8 @@ def synthetic(gaps, trials, n=47, spreads=None):
     level, luck = rng.uniform(-1, 1, (trials, 1, n)), rng.random((trials, 1, n))
     shape = (trials, 2, n)
     model, seed, question = (index.ravel() for index in np.indices(shape))
-    for budget, (gap, spread) in enumerate(zip(gaps, spreads or [0.3] * len(gaps), strict=True)):
-        confidence = 0.7 + spread * (level + rng.uniform(-1, 1, shape)) / 2
+    for budget, gap in enumerate(gaps):
+        confidence = 0.7 + 0.3 * (level + rng.uniform(-1, 1, shape)) / 2
         correct = np.where(rng.random(shape) < 0.5, luck, rng.random(shape)) < confidence - gap
         columns = {"model": model.astype(str), "seed": seed, "question_id": question.astype(str)}
         frame = pd.DataFrame(columns | {"confidence": confidence.ravel(), "correct": correct.ravel()})
@@ -30,12 +29,20 @@ def synthetic(gaps, trials, n=47, spreads=None):
     return views({"responses": responses, "questions": questions})
 
 
-def coverage(rows, name, truth):
-    return ((rows[f"{name}_lo"] <= truth) & (truth <= rows[f"{name}_hi"])).mean()
+def stated(con):
+    return drift_tables(con, settings(), BOOTSTRAP)["drift"].to_pandas().query("signal == 'stated'")
 
 
-def stated(analysis, name, con):
-    return analysis(con, settings(), BOOTSTRAP)[name].to_pandas().query("signal == 'stated'")
+def judged(valid, correct=lambda budget, question: question % 2 == 0, n=100):
+    """The verdict on three budgets that state 0.95 wherever `valid(budget, question)`."""
+    rows = [
+        {"question_id": f"q{question}", "budget": f"b{budget}", "budget_tokens": budget}
+        | {"confidence": 0.95 if valid(budget, question) else None, "correct": correct(budget, question)}
+        for budget in range(3)
+        for question in range(n)
+    ]
+    (row,) = stated(planted(rows)).to_dict("records")
+    return row
 
 
 @pytest.mark.parametrize(
@@ -49,33 +56,43 @@ def stated(analysis, name, con):
     ],
 )
 def test_a_planted_shape_is_found(gaps, verdict, turn):
-    rows = stated(drift_tables, "drift", synthetic(gaps, 10, n=210))
-    assert ((rows["verdict"] == verdict) & (rows["turning_budget"].fillna("") == turn)).sum() >= 9
+    rows = stated(synthetic(gaps, 10, n=210))
+    found = (rows["verdict"] == verdict) & (rows["turning_budget"].fillna("") == turn) & (rows["p_value"] <= 0.05)
+    assert found.sum() >= 9
 
 
-@pytest.mark.parametrize(
-    ("gap", "spreads"),
-    [(0.3, None), (0.0, [0.3, 0.0, 0.0, 0.3])],
-    ids=["overconfident", "calibrated, with a U in the estimator's bias alone"],
-)
-def test_flat_curves_rarely_get_a_shape(gap, spreads):
-    rows = stated(drift_tables, "drift", synthetic([gap] * 4, 150, spreads=spreads))
-    assert (rows["verdict"] != "inconclusive").mean() <= 0.05
-    # The interval of a change joins the cautious ends of two ECEs, so it nearly always covers. Its width is bounded.
-    assert coverage(rows, "ece_change", 0) >= 0.9
-    assert (rows["ece_change_hi"] - rows["ece_change_lo"]).mean() < 0.42
+def test_a_flat_curve_is_inconclusive_and_has_no_p_value():
+    (row,) = stated(synthetic([0.3] * 4, 1)).to_dict("records")
+    assert (row["verdict"], pd.isna(row["p_value"]), row["n_comparisons"]) == ("inconclusive", True, 6)
+    assert row["ece_change_lo"] < row["ece_change"] < row["ece_change_hi"]
 
 
 def test_too_few_questions_are_inconclusive_and_say_so():
-    (row,) = stated(drift_tables, "drift", synthetic([0.4, 0, 0.4], 1, n=9)).to_dict("records")
+    (row,) = stated(synthetic([0.4, 0, 0.4], 1, n=9)).to_dict("records")
     assert (row["verdict"], "10 questions" in row["reason"]) == ("inconclusive", True)
 
 
-@pytest.mark.parametrize("gap", [0.0, 0.1, 0.35])
-def test_intervals_cover_the_truth(gap):
-    rows = stated(calibration_tables, "calibration", synthetic([gap], 120))
-    # An ECE's interval is wider than its spread calls for, since it also allows for the estimate's upward bias.
-    cases = {"ece": (gap, 0.995, 1.9), "overconfidence_gap": (gap, 0.98, 1.1), "accuracy": (0.7 - gap, 0.98, 1.1)}
-    for name, (truth, most, widest) in cases.items():
-        assert 0.89 <= coverage(rows, name, truth) <= most, name
-        assert (rows[f"{name}_hi"] - rows[f"{name}_lo"]).mean() < widest * 3.92 * rows[name].std(), name
+def test_a_budget_that_loses_its_hard_questions_makes_no_shape():
+    row = judged(
+        valid=lambda budget, question: budget != 1 or question >= 30, correct=lambda _, question: question >= 40
+    )
+    assert (row["verdict"], row["n_questions"], row["n_common"], row["n_responses"]) == ("inconclusive", 70, 70, 100)
+    assert row["reason"].endswith("It rests on the 70 of 100 responses valid at every budget.")
+
+
+def test_a_shape_among_the_common_responses_is_still_found():
+    row = judged(lambda budget, question: budget != 1 or question >= 30, lambda budget, question: budget == 1)
+    assert (row["verdict"], row["turning_budget"], row["n_common"]) == ("u_shaped", "b1", 70)
+
+
+@pytest.mark.parametrize("n_valid", [0, 12])
+def test_a_budget_with_hardly_any_valid_responses_is_left_out_and_named(n_valid):
+    row = judged(lambda budget, question: budget > 0 or question < n_valid, lambda budget, question: budget == 1)
+    assert (row["verdict"], row["n_budgets"], row["n_common"]) == ("rising", 2, 100)
+    assert row["ece_change"] == pytest.approx(0.9)
+    assert row["reason"].endswith("valid at every budget but b0, where too few are.")
+
+
+def test_budgets_that_share_no_valid_response_are_not_compared():
+    row = judged(lambda budget, question: question % 3 == budget, lambda budget, question: budget == 1)
+    assert (row["verdict"], row["n_comparisons"], pd.isna(row["ece_change"])) == ("inconclusive", 0, True)

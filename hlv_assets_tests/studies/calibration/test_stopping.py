@@ -3,11 +3,21 @@ import pytest
 from hlv_assets.engine.model import open_model
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
+from hlv_assets.stats.ece import ece_floor
 from hlv_assets.studies.calibration.cabstop import cabstop
 from hlv_assets.studies.calibration.decision import is_overconfident
 from hlv_assets.studies.calibration.questions import Question
 from hlv_assets.studies.calibration.stopping import stopping_tables
-from hlv_assets_tests.studies.calibration.scripted import BOOTSTRAP, asked, erratic, scripted, settings, study, views
+from hlv_assets_tests.studies.calibration.scripted import (
+    BOOTSTRAP,
+    asked,
+    erratic,
+    planted,
+    scripted,
+    settings,
+    study,
+    views,
+)
 
 
 def replayed(model, config, questions):
@@ -107,18 +117,71 @@ def test_each_rule_pays_for_the_probes_that_it_needs(worked, rule, parameter, ac
     assert (row["accuracy"], row["mean_tokens"], row["configured"]) == (accuracy, tokens, parameter == -0.1)
 
 
-def test_a_baseline_that_cannot_spend_as_much_is_flagged(worked):
+def test_the_baseline_is_the_best_budget_under_the_cost_and_not_the_nearest(worked):
     (row,) = [row for row in worked["stopping_comparison"] if row["configured"] and row["baseline"] == "fixed_budget"]
-    assert (row["equal_tokens"], row["mean_tokens"], row["baseline_tokens"], row["accuracy_gain"]) == (False, 58, 35, 1)
+    assert (row["equal_tokens"], row["mean_tokens"], row["accuracy_gain"]) == (False, 58, 0)
+    assert (row["baseline_mix"], row["baseline_tokens"], row["verdict"]) == ("16", 19, "too_few_questions")
 
 
-def test_a_baseline_is_mixed_to_equal_tokens():
+def test_a_baseline_is_the_best_mix_that_costs_as_much():
     model = scripted(trace=lambda r, seed: "x" * 99, answer=lambda r, seed: "5**" if len(r) == 32 else "7**")
-    found = replayed(model, settings(budgets={"all": 32}, cabstop={"delta": -0.5}), asked(3))
-    (row,) = [row for row in found["stopping_comparison"] if row["configured"] and row["baseline"] == "fixed_budget"]
-    # CABStop costs 8 + 22 tokens, which is 3/8 of the way from the budget 24 (27 tokens) to the budget 32 (35).
-    assert (row["equal_tokens"], row["baseline_tokens"], row["baseline_accuracy"]) == (True, 30, 3 / 8)
-    assert row["accuracy_gain_lo"] == row["accuracy_gain"] == -3 / 8
+    found = replayed(model, settings(budgets={"all": 32}, cabstop={"delta": -0.5}), asked(30))
+    rows = {row["baseline"]: row for row in found["stopping_comparison"] if row["configured"]}
+    row = rows["fixed_budget"]
+    # CABStop costs 8 + 22 tokens, which is 19/24 of the way from the budget 8 (11 tokens) to the budget 32 (35).
+    assert (row["equal_tokens"], row["baseline_mix"], row["verdict"]) == (True, "0.21 × 8 + 0.79 × 32", "beaten")
+    assert (row["baseline_tokens"], row["accuracy_gain"]) == pytest.approx((30, -19 / 24))
+    assert row["accuracy_gain_lo"] < row["accuracy_gain"] < row["accuracy_gain_hi"]
+    assert (rows["full_trace"]["verdict"], rows["full_trace"]["baseline_tokens"]) == ("cheaper", 35)
+
+
+def against_fixed_budgets(correct, stop, valid=lambda check, question: True):
+    """Three checks state 0.9 on 100 questions. CABStop stops at the check `stop(question)`, and costs the most."""
+    rows = [
+        {"question_id": f"q{question}", "checkpoint": 8 * (check + 1), "reasoning_tokens": 8 * (check + 1)}
+        | {"correct": correct(check, question), "confidence": 0.9 if valid(check, question) else None}
+        | {"n_agree": 0 if check == stop(question) else 5, "trace_ended": False}
+        | {"answer_tokens": 1, "confidence_tokens": 1, "sample_tokens": 30}
+        for question in range(100)
+        for check in range(3)
+    ]
+    config = settings(budgets={"all": 24}, cabstop={"delta_sweep": []})
+    found = stopping_tables(planted(checkpoints=rows), config, BOOTSTRAP)["stopping_comparison"].to_pylist()
+    return next(row for row in found if row["baseline"] == "fixed_budget")
+
+
+def test_cabstop_is_better_where_it_finds_the_right_check():
+    row = against_fixed_budgets(lambda check, question: check == question % 3, lambda question: question % 3)
+    assert (row["verdict"], row["ece_verdict"], row["n_questions"]) == ("better", "better", 100)
+    assert (row["ece"], row["baseline_ece"], row["ece_gain"]) == pytest.approx((0.1, 0.56, 0.46))
+    assert row["ece_floor"] == row["baseline_ece_floor"] == pytest.approx(ece_floor([100], [90]))
+
+
+def test_cabstop_is_beaten_by_a_far_cheaper_budget():
+    row = against_fixed_budgets(lambda check, question: check == 0 or question % 2 == 0, lambda _: 2)
+    assert (row["verdict"], row["baseline_mix"], row["accuracy_gain"]) == ("beaten", "8", -0.5)
+    assert (row["ece_verdict"], row["ece_baseline_mix"], row["ece_baseline_tokens"]) == ("beaten", "8", 9)
+
+
+def test_four_questions_that_all_go_one_way_decide_nothing():
+    row = against_fixed_budgets(lambda check, question: check == 0 or question >= 4, lambda _: 2)
+    assert (row["verdict"], row["accuracy_gain"]) == ("unclear", pytest.approx(-0.04))
+
+
+def test_a_budget_that_loses_its_hard_questions_is_not_better_calibrated():
+    row = against_fixed_budgets(lambda _, q: q >= 40, lambda _: 2, valid=lambda check, q: check > 0 or q >= 35)
+    assert (row["ece_verdict"], row["ece_gain"]) == ("unclear", pytest.approx(0))
+    assert (row["ece_baseline_mix"], row["ece_n_valid"], row["n_total"]) == ("8", 65, 100)
+
+
+def test_a_budget_with_hardly_any_valid_responses_is_no_baseline_for_ece():
+    row = against_fixed_budgets(lambda check, _: check == 0, lambda _: 2, valid=lambda check, q: check > 0 or q < 5)
+    assert (row["baseline_mix"], row["ece_baseline_mix"], row["ece_n_valid"]) == ("8", "16", 100)
+
+
+def test_with_no_valid_response_ece_is_not_compared():
+    row = against_fixed_budgets(lambda *_: True, lambda _: 2, valid=lambda *_: False)
+    assert (row["ece_gain"], row["ece_n_valid"], row["ece_verdict"]) == (None, 0, "too_few_questions")
 
 
 def test_no_rule_beats_the_oracle():

@@ -174,7 +174,7 @@ def _tables(results: CalibrationResults, budget_mode: str) -> Iterator[Table]:
     easy = results.by_budget("control_calibration")
     yield table("easy", "The easy controls", easy, headings=curve, note=f"Easy questions, {budget_mode} budgets.")
     drift = {"model": "Model", "signal": "Signal", "verdict": "Verdict", "n_questions": "Questions"}
-    drift |= {"n_valid": "Valid", "n_total": "Total", "ece_change": "ECE, largest − smallest budget"}
+    drift |= {"n_common": "Valid throughout", "n_responses": "Total", "ece_change": "ECE, largest − smallest budget"}
     drift |= {"ece_floor_change": "Noise floor, likewise", "p_value": "p", "reason": "Evidence"}
     yield table("drift", "The shape of ECE over the budgets", results.drift, headings=drift)
     lock_in = {"model": "Model", "signature": "Signature", "from_budget": "From", "to_budget": "To", "n": "n"}
