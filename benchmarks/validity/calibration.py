@@ -60,12 +60,12 @@ def drift_with_effects(runs: int) -> Iterator[Rate]:
 
 
 def overconfidence(runs: int) -> Iterator[Rate]:
-    data = "calibrated at 0.8, 2 models, 30 questions"
+    data = "calibrated at 0.9, 2 models, 30 questions"
     sample = Sample(data, runs, 2, 30)
-    null = sample.analysed([calibration_tables], CONFIG, responses=sample.responses([Point(accuracy=0.8)]))
+    null = sample.analysed([calibration_tables], CONFIG, responses=sample.responses([Point(accuracy=0.9, spread=0.1)]))
     yield Rate.of(Kind.FALSE_CLAIM, "Over- or underconfidence", data, null.say(gap_sentences, _OVER, _UNDER))
     rows = null.frame("FROM calibration WHERE signal = 'stated'")
-    for figure, truth in {"accuracy": 0.8, "overconfidence_gap": 0}.items():
+    for figure, truth in {"accuracy": 0.9, "overconfidence_gap": 0}.items():
         yield Rate.of(Kind.COVERED, f"`calibration.{figure}`", data, covers(rows, figure, truth))
     held = [covers(rows, "ece", 0)]
 

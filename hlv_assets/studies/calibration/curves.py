@@ -8,7 +8,7 @@ import pandas as pd
 
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.stats.ece import NOISE_BAND, smooth_ece
-from hlv_assets.stats.resampling import Floats
+from hlv_assets.stats.resampling import Floats, interval
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.calibration.config import CalibrationConfig
@@ -70,8 +70,8 @@ def summarise(rows: pd.DataFrame, resamples: Resamples, config: CalibrationConfi
     by_seed = pd.DataFrame(seeds)
     point |= by_seed[list(means)].std(ddof=1).add_suffix("_std").to_dict()
     point |= by_seed[["ece_floor", "smooth_ece"]].mean().to_dict()
-    point |= _estimates(means, rows, len(seeds))
-    return point | point_ece(rows, resamples)[0].estimate("ece", least=0), seeds
+    point |= _estimates(means, rows, len(seeds)) | point_ece(rows, resamples)[0].estimate("ece", least=0)
+    return point | _with_skew_of_accuracy(point, means["accuracy"]), seeds
 
 
 def smooth_ece_of(rows: pd.DataFrame) -> float:
@@ -93,6 +93,23 @@ def _estimates(means: dict[str, Floats], rows: pd.DataFrame, n_seeds: int) -> Ro
     for name in ("mean_confidence", "overconfidence_gap", "brier", "auroc"):
         found |= estimate(name, means[name])
     return found
+
+
+def _with_skew_of_accuracy(point: Row, accuracy: Floats) -> Row:
+    """The ends of the gap's and the ECE's intervals, moved out by as much as accuracy's reaches past its resamples.
+
+    A model that happens to get nearly every question right varies little in resamples, and would seem underconfident.
+    """
+    resampled_lo, resampled_hi = interval(accuracy[1:])
+    below = np.maximum(resampled_lo - point["accuracy_lo"], 0)
+    above = np.maximum(point["accuracy_hi"] - resampled_hi, 0)
+    either = np.maximum(below, above)
+    return {
+        "overconfidence_gap_lo": point["overconfidence_gap_lo"] - above,
+        "overconfidence_gap_hi": point["overconfidence_gap_hi"] + below,
+        "ece_lo": np.maximum(point["ece_lo"] - either, 0),
+        "ece_hi": np.minimum(point["ece_hi"] + either, 1),
+    }
 
 
 def _counts(rows: pd.DataFrame) -> Row:

@@ -114,7 +114,7 @@ def _in_words(mix: Mix, settings: list[Replay]) -> str | None:
     names = {used: f"{settings[used].parameter:.10g}" for used in mix.parts}
     if len(names) == 1:
         return names[mix.cheaper]
-    return " + ".join(f"{share:.2f} × {names[used]}" for used, share in mix.parts.items())
+    return " and ".join(f"{names[used]} on {share:.0%}" for used, share in mix.parts.items()) + " of traces"
 
 
 def _verdict(lo: float, hi: float, n_questions: int, affordable: bool) -> str:

@@ -97,6 +97,12 @@ def test_a_share_on_which_all_questions_agree_still_has_an_interval():
     assert (point["accuracy_hi"], point["wrong_and_confident_hi"]) == pytest.approx((1, 20 * (1 - 0.025 ** (1 / 20))))
 
 
+def test_a_run_of_right_answers_is_no_proof_of_underconfidence():
+    (few,), (many,) = (stated(rows_of([(0.95, True)] * n)) for n in (30, 300))
+    assert few["overconfidence_gap_hi"] > 0 > many["overconfidence_gap_hi"]
+    assert few["ece_lo"] == 0 < many["ece_lo"]
+
+
 def test_seeds_that_repeat_each_other_do_not_narrow_a_share():
     once = rows_of([(0.9, True), (0.9, False)] * 20)
     (alone,), (repeated,) = stated(once), stated([row | {"seed": seed} for seed in (1, 2, 3) for row in once])

@@ -129,7 +129,8 @@ def test_a_baseline_is_the_best_mix_that_costs_as_much():
     rows = {row["baseline"]: row for row in found["stopping_comparison"] if row["configured"]}
     row = rows["fixed_budget"]
     # CABStop costs 8 + 22 tokens, which is 19/24 of the way from the budget 8 (11 tokens) to the budget 32 (35).
-    assert (row["equal_tokens"], row["baseline_mix"], row["verdict"]) == (True, "0.21 × 8 + 0.79 × 32", "beaten")
+    assert (row["equal_tokens"], row["verdict"]) == (True, "beaten")
+    assert row["baseline_mix"] == "8 on 21% and 32 on 79% of traces"
     assert (row["baseline_tokens"], row["accuracy_gain"]) == pytest.approx((30, -19 / 24))
     assert row["accuracy_gain_lo"] < row["accuracy_gain"] < row["accuracy_gain_hi"]
     assert (rows["full_trace"]["verdict"], rows["full_trace"]["baseline_tokens"]) == ("cheaper", 35)

@@ -97,7 +97,7 @@ def rival_sentences(results: CalibrationResults) -> list[str]:
     claims = rows["holds"].map({False: "Another rule beats CABStop", True: "No other rule is clearly more accurate"})
 
     def figures(row: Row) -> str:
-        return _accuracy_figures(row, results.rule_labels.get(row["baseline"], row["baseline"]))
+        return _accuracy_figures(row, results.rule_labels.get(row["baseline"]) or row["baseline"])
 
     return _sentences(rows, claims, "n_questions", figures)
 

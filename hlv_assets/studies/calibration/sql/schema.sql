@@ -321,7 +321,7 @@ CREATE TABLE stopping_comparison (
     accuracy_gain_hi DOUBLE,    -- Upper end of its cautious 95% interval.
     n_questions INTEGER,        -- Questions asked.
     n_total INTEGER,            -- All traces.
-    baseline_mix VARCHAR,       -- The baseline's most accurate setting or mix, such as `128` or `0.25 × 128 + 0.75 × 256`. NULL if the rule has no setting.
+    baseline_mix VARCHAR,       -- The baseline's most accurate setting or mix, such as `128` or `128 on 25% and 256 on 75% of traces`. NULL if the rule has no setting.
     verdict VARCHAR,            -- On CABStop's accuracy, for this row alone: `better`, `beaten`, `unclear`, `too_few_questions`, or `cheaper` than every setting.
     ece_n_questions INTEGER,    -- Questions that the ECEs rest on.
     ece_n_valid INTEGER,        -- Traces that the ECEs rest on: those with a valid response at both rules' stops.
