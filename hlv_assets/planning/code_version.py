@@ -47,14 +47,22 @@ def _sources(function: Any, seen: set[object]) -> Iterator[str]:
     yield source
     yield from _named_in(source, seen)
     for name in set(re.findall(r"\w+", source)) & function.__globals__.keys():
-        value = function.__globals__[name]
-        home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-        if home == function.__module__ and inspect.isfunction(value):
-            yield from () if value in seen else _sources(value, seen)
-        elif home and home.startswith(_FOLLOWED):
-            yield from _file(Path(sys.modules[home].__file__ or ""), seen)
-        elif isinstance(value, str | int | float | tuple):
-            yield repr(value)
+        yield from _used(function.__globals__[name], function.__module__, seen)
+
+
+def _used(value: Any, module: str, seen: set[object]) -> Iterator[str]:
+    """The code or the text of a global that a function in `module` names."""
+    home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+    if home == module and inspect.isfunction(value):
+        yield from () if value in seen else _sources(value, seen)
+    elif home and home.startswith(_FOLLOWED):
+        yield from _file(Path(sys.modules[home].__file__ or ""), seen)
+    elif isinstance(value, tuple) and any(map(callable, value)):
+        # The text of a function is its address, which differs in every process.
+        for member in value:
+            yield from _used(member, module, seen)
+    elif isinstance(value, str | int | float | tuple):
+        yield repr(value)
 
 
 def _file(path: Path, seen: set[object]) -> Iterator[str]:

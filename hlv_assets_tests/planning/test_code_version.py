@@ -1,5 +1,8 @@
 """An asset's code version follows its own code."""
 
+import subprocess
+import sys
+
 import pytest
 
 from hlv_assets.planning import code_version as module
@@ -26,7 +29,8 @@ def versions():
         ("cross_cot/sql/macros.sql", {*CROSS_COT, "report"}),
         ("calibration/answers/numbers.py", {"responses", *INTERVALS - {"step_calibration"}, "questions", "report"}),
         ("calibration/sql/lock_in.sql", {"lock_in"}),
-        ("stats/ece.py", INTERVALS),
+        ("calibration/report/selective.py", {"report"}),
+        ("stats/ece.py", {*INTERVALS, "questions", "responses", "report"}),
         ("engine/chat.py", set()),
     ],
 )
@@ -34,3 +38,9 @@ def test_an_edit_changes_the_versions_of_the_assets_that_use_the_file(file, affe
     before, read = versions(), module._read
     monkeypatch.setattr(module, "_read", lambda path: read(path) + ("\n" if path.match(file) else ""))
     assert {name for name, version in versions().items() if version != before[name]} == affected
+
+
+def test_another_process_finds_the_same_versions():
+    code = f"from {module.__name__} import ASSETS, code_version; print(*map(code_version, ASSETS))"
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert printed.split() == list(versions().values())
