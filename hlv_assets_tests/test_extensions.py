@@ -115,8 +115,8 @@ def test_a_missing_extension_is_named(lab, cli, name, message):
     ("code", "message"),
     [
         (
-            "@metric\ndef kl(p, q):\n    return float('inf')\n",
-            r"own\.py: the metric `kl` gave inf for the prediction \[",
+            "@metric\ndef surprise(p, q):\n    return float('inf')\n",
+            r"own\.py: the metric `surprise` gave inf for the prediction \[",
         ),
         ("@metric\ndef fourth(p, q):\n    return p[3]\n", r"own\.py:4: IndexError"),
         ("@stopping_rule(parameters=[1])\ndef r(seen, x):\n    return seen[-1].sure\n", r"own\.py:4: AttributeError"),

@@ -62,12 +62,10 @@ def results():
         ),
         drift=rows("signal verdict", ("stated", "rising"), ("token", "hump"), **RUN),
         stopping_comparison=rows(
-            "baseline configured equal_tokens accuracy_gain_lo accuracy_gain_hi",
-            ("agreement", True, True, 0.1, 0.2),
-            ("agreement", False, True, -0.2, -0.1),
-            ("confidence", True, True, -0.1, 0.2),
-            ("full_trace", True, False, 0.1, 0.2),
-            ("oracle", True, True, -0.2, -0.1),
+            "baseline configured verdict",
+            ("agreement", True, "better"),
+            ("agreement", False, "unclear"),
+            ("oracle", True, "beaten"),
             **RUN,
         ),
     )
@@ -106,7 +104,7 @@ ANSWERS = {
     "11_confident_traps": ("category, wrong_and_confident, took_the_bait, n_valid, n_total", [("anchor", 1, 1, 3, 4)]),
     "12_is_cabstop_worth_it": (
         "baseline, cabstop_is",
-        [("agreement", "better"), ("confidence", "unclear"), ("full_trace", "costs differ"), ("oracle", "worse")],
+        [("agreement", "better"), ("oracle", "beaten")],
     ),
 }
 EXAMPLES = sorted(path.stem for path in (sql_folder() / "examples").glob("*.sql"))

@@ -6,8 +6,16 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.validity.grids import Grid, Runs
-from benchmarks.validity.populations import SKILL, copying_readers, lone_reader, true_scores, true_shares
+from benchmarks.validity.populations import (
+    SKILL,
+    copying_readers,
+    lone_reader,
+    true_scores,
+    true_shares,
+    true_tempered_distance,
+)
 from benchmarks.validity.rates import Kind, Rate, Scenario, covers
+from hlv_assets.report.wording import counted
 
 CHANGES = "Does reasoning bring the readers closer to the labels?"
 CLOSENESS = "How close do the readers get?"
@@ -16,7 +24,6 @@ CONTROLS = "Do the readers follow what the trace says?"
 SURENESS = "Does reasoning make the readers sure where the labels are split?"
 
 _LAST = "step = 1 AND probability_mode = 'softmax'"
-_FIRST_CELL = "step = 1 AND model = 'm0' AND cot_source = 's0'"
 _MOVES, _ANY_EFFECT = "rises|falls", "matters more|an effect"
 
 
@@ -66,7 +73,7 @@ def equal_effects(runs: int) -> Iterator[Rate]:
 
 
 def better_source(runs: int) -> Iterator[Rate]:
-    data = "2 x 2 and a control, 200 items, one source adds 28 points of accuracy"
+    data = "2 x 2 and a control, 200 items, one source leads to far better answers"
     said = Runs(Grid(copying_readers([[7, SKILL, SKILL]] * 2), 200, control=True), runs).findings()
     yield _said(Kind.FOUND, "The source matters more", data, said[SHARES], "source matters more")
     yield _said(Kind.FOUND, "Accuracy rises", data, said[CHANGES], "Accuracy rises")
@@ -104,9 +111,7 @@ def means_of_one_cell(runs: int) -> Iterator[Rate]:
         for name in ("accuracy", "jsd"):
             before, after = truth[name]
             hits = [covers(rows, name, after), covers(rows, f"delta_{name}", after - before)]
-            # The accuracy of a few items takes so few values that no interval can hit 95% closely.
-            kind = Kind.CAUTIOUS if (name, n) == ("accuracy", 8) else Kind.COVERED
-            yield Rate.of(kind, f"`{name}` and `delta_{name}`", data, hits)
+            yield Rate.of(Kind.COVERED, f"`{name}` and `delta_{name}`", data, hits)
         rows = done.rows("step_calibration", "step = 1 AND agreement = 'all'")
         yield Rate.of(
             Kind.COVERED, "`delta_entropy`", data, covers(rows, "delta_entropy", np.diff(truth["entropy"])[0])
@@ -114,6 +119,18 @@ def means_of_one_cell(runs: int) -> Iterator[Rate]:
         if n == 8:
             flags = done.rows("metrics", _LAST)["one_letter"]
             yield Rate.of(Kind.FALSE_CLAIM, "A reader gives one letter", data, flags)
+
+
+def tempered_means(runs: int) -> Iterator[Rate]:
+    """With one label an item, most of a tempered mean's noise is its temperature's."""
+    for n_labels in (1, 100):
+        data = f"one cell, 120 items of {counted(n_labels, 'label')}, nothing differs"
+        population = copying_readers([[4]], n_labels=n_labels, first_skill=4)
+        done = Runs(Grid(population, 120), runs)
+        rows = done.rows("metrics", "step = 1 AND probability_mode = 'tempered'")
+        hits = [covers(rows, "jsd", true_tempered_distance(population)), covers(rows, "delta_jsd", 0)]
+        yield Rate.of(Kind.COVERED, "Tempered `jsd` and `delta_jsd`", data, hits)
+        yield _said(Kind.FALSE_CLAIM, "Accuracy or JS distance changes", data, done.findings()[CHANGES], _MOVES)
 
 
 def same_sureness(runs: int) -> Iterator[Rate]:
@@ -177,6 +194,7 @@ SCENARIOS: list[Scenario] = [
     worse_reader,
     shares_of_a_noisy_grid,
     means_of_one_cell,
+    tempered_means,
     same_sureness,
     perfect_reader,
     only_surer,

@@ -95,7 +95,8 @@ class Runs:
             self.con.register("logits", pa.table(readings | cell))
             scored = item_metrics(self.con, "standard", modes=self.grid.modes)
             self.con.register("item_metrics", scored["item_metrics"])
-            self._insert(scored | cell_metrics(self.con, BOOTSTRAP))
+            self._insert(scored)
+            self._insert(cell_metrics(self.con, BOOTSTRAP))
             self._insert(calibrate_steps(self.con, 10, BOOTSTRAP) if self.grid.step_calibration else {})
         self.con.unregister("item_metrics")
 

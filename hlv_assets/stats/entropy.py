@@ -31,5 +31,5 @@ def missed_entropy(counts: Floats) -> Floats:
 
 
 def prior_allowance(counts: Floats) -> Floats:
-    """How far `missed_entropy` may be off if no Dirichlet fits the items: half of Miller and Madow's correction."""
-    return (counts.shape[1] - 1) / (4 * np.log(2) * counts.sum(axis=1))
+    """How far `missed_entropy` may be off if no Dirichlet fits the items: as far as Miller and Madow's correction."""
+    return (counts.shape[1] - 1) / (2 * np.log(2) * counts.sum(axis=1))

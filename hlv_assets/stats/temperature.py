@@ -42,3 +42,17 @@ def fit_temperatures(logits: Floats, labels: Floats, groups: NDArray[np.intp], s
         step = np.where(is_small | ((too_low < step) & (step < too_high)), step, middle)
         inverses, is_open = np.where(is_open, step, inverses), is_open & (np.abs(step - inverses) > _TOLERANCE * step)
     return np.where(sizes > 0, 1 / inverses, np.nan)
+
+
+def pulls(logits: Floats, labels: Floats, groups: NDArray[np.intp], temperatures: Floats) -> Floats:
+    """Each reading's influence on the logarithm of its group's temperature.
+
+    To first order, a fit on a resample moves that logarithm by as much as the resample moves the mean of these.
+    """
+    scaled = logits / temperatures[groups]
+    shares = np.exp(scaled)
+    shares /= shares.sum(axis=0)
+    variance = np.einsum("or,or->r", shares, np.square(scaled - np.einsum("or,or->r", shares, scaled)))
+    curvature = (np.bincount(groups, variance) / np.bincount(groups))[groups]
+    # A distribution that is flat, or wholly on one option, stays so at nearby temperatures.
+    return np.einsum("or,or->r", shares - labels, scaled) / np.where(curvature > 1e-12, curvature, np.inf)

@@ -30,7 +30,7 @@ def pending(lab):
 def test_one_load_serves_every_source_and_a_second_run_does_no_model_work(lab, loads):
     assert rerun(lab, loads) == TRACES + LOGITS
     assert lab.count("logits") == 2 * 2 * 3 * 3
-    assert lab.count("item_metrics") == 3 * lab.count("logits")
+    assert lab.count("item_metrics") == 4 * lab.count("logits")
     assert lab.count("(SELECT DISTINCT model, uid, logits FROM logits WHERE step = 0)") == 2 * 3
     assert pending(lab) == {"report"}
     assert rerun(lab, loads) == []

@@ -84,7 +84,7 @@ def test_a_clean_run_has_no_warnings(both_studies):
         (
             "UPDATE calibration SET share_reaching_budget = 0.1 WHERE budget IN ('none', 'heavy')",
             "Budgets that few traces reach",
-            "a, forced budgets: 10% reach heavy.",
+            "a, forced budgets: 8 of 84 traces reach heavy.",
         ),
     ],
 )

@@ -20,6 +20,7 @@ CASES = {
         *replaced("other_prompt", "false", "true"),
         *replaced("status", "'other_options'"),
     ),
+    "metrics.varied": ("metrics", *replaced("one_letter", "false", "true")),
     "responses.complete": ("responses", "FROM t", "FROM t OFFSET 1", "FROM t LIMIT 0"),
     "responses.valid": ("responses", *replaced("valid", "true", "false")),
     "responses.unique": ("responses", "FROM t", TWICE),

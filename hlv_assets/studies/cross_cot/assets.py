@@ -88,7 +88,8 @@ def logits(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tabl
 def metrics(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tables:
     """Each reading scored against the human labels, and the cell's means at each step, with intervals."""
     scored = item_metrics(con, plan.config.protocol, plan.metrics, plan.bootstrap.seed)
-    con.register("item_metrics", scored["item_metrics"])
+    for name, rows in scored.items():
+        con.register(name, rows)
     marked = "SELECT dataset, count(DISTINCT uid) FROM logits WHERE other_prompt GROUP BY dataset"
     means = cell_metrics(con, plan.bootstrap, plan.metrics, dict(con.sql(marked).fetchall()))
     return {

@@ -1,11 +1,13 @@
 """The rows of `item_metrics` as arrays, one cell at a time."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import get_args
 
 import duckdb
 import numpy as np
 
+from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.stats.anova import Cell
 from hlv_assets.stats.resampling import Floats
 from hlv_assets.studies.cross_cot.analysis.arrays import Mask, fetch, item_means
@@ -13,6 +15,31 @@ from hlv_assets.studies.cross_cot.analysis.datasets import Dataset
 from hlv_assets.studies.cross_cot.choices import ProbabilityMode
 
 PROBABILITY_MODES = get_args(ProbabilityMode)
+
+_SLOPES = "SELECT dataset, step, slopes FROM temperatures WHERE model = $model AND cot_source = $cot_source"
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A cell's `[item, step, metric]` scores in one dataset and mode.
+
+    Tempered ones come with the `[item, step, 1]` pulls on their temperatures, and the `[step, metric]` slopes.
+    """
+
+    values: Floats
+    pulls: Floats
+    slopes: Floats
+
+    @property
+    def n_steps(self) -> int:
+        return int(self.values.shape[1])
+
+    def fitting_noise(self, dataset: Dataset, bootstrap: BootstrapConfig) -> Floats:
+        """What to add to the draws of a mean, since each resample would have had temperatures of its own."""
+        if not self.slopes.any():
+            return np.zeros(())
+        moved = np.nan_to_num(dataset.means(self.pulls, is_scored(self.pulls), bootstrap))
+        return (moved - moved[0]) * self.slopes
 
 
 def list_cells(con: duckdb.DuckDBPyConnection) -> list[Cell]:
@@ -22,13 +49,14 @@ def list_cells(con: duckdb.DuckDBPyConnection) -> list[Cell]:
 
 def load_scores(
     con: duckdb.DuckDBPyConnection, datasets: Sequence[Dataset], cell: Cell, metrics: Sequence[str]
-) -> dict[tuple[Dataset, str], Floats]:
-    """A cell's `[item, step, metric]` scores by dataset and probability mode, for the datasets that it has read.
+) -> dict[tuple[Dataset, str], Scores]:
+    """A cell's scores by dataset and probability mode, for the datasets that it has read.
 
     Replicates are averaged. If one of them has no score the item has none, or its steps would average unlike traces.
     """
     modes = " ".join(f"WHEN '{mode}' THEN {i}" for i, mode in enumerate(PROBABILITY_MODES))
-    columns = ", ".join(f'"{metric}"' for metric in metrics)
+    names = [*metrics, "temperature_pull"]
+    columns = ", ".join(f'"{name}"' for name in names)
     rows = fetch(
         con,
         f"""
@@ -43,11 +71,16 @@ def load_scores(
     n_items = datasets[-1].rows.stop
     shape = (len(PROBABILITY_MODES), n_items, rows["step"].max() + 1)
     index = (rows["mode"], rows["position"], rows["step"])
-    scores = item_means([rows[metric] for metric in metrics], index, rows["replicate"], shape)
+    scores = item_means([rows[name] for name in names], index, rows["replicate"], shape)
     n_steps = np.zeros(n_items, dtype=rows["step"].dtype)
     np.maximum.at(n_steps, rows["position"], rows["step"] + 1)
+    slopes = {dataset.name: np.zeros((len(PROBABILITY_MODES), shape[-1], len(metrics))) for dataset in datasets}
+    for name, step, by_metric in con.execute(_SLOPES, cell._asdict()).fetchall():
+        slopes[name][PROBABILITY_MODES.index("tempered"), step] = [(by_metric or {}).get(m) or 0 for m in metrics]
     return {
-        (dataset, mode): scores[i, dataset.rows, :steps]
+        (dataset, mode): Scores(
+            scores[i, dataset.rows, :steps, :-1], scores[i, dataset.rows, :steps, -1:], slopes[dataset.name][i, :steps]
+        )
         for dataset in datasets
         if (steps := n_steps[dataset.rows].max())
         for i, mode in enumerate(PROBABILITY_MODES)

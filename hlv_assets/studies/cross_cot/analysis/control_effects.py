@@ -9,9 +9,9 @@ import numpy as np
 
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.stats.anova import Cell
-from hlv_assets.stats.resampling import Floats, unseen_share
+from hlv_assets.stats.resampling import unseen_share
 from hlv_assets.studies.cross_cot.analysis.arrays import Block, figure, rounded
-from hlv_assets.studies.cross_cot.analysis.cells import differ, is_complete, load_scores
+from hlv_assets.studies.cross_cot.analysis.cells import Scores, differ, is_complete, load_scores
 from hlv_assets.studies.cross_cot.analysis.datasets import Dataset
 from hlv_assets.studies.cross_cot.metrics import Metric
 
@@ -41,7 +41,7 @@ def control_effects(
             for (dataset, mode), scores in scores_of(Cell(base.model, cot_source)).items():
                 if (own := base_scores.get((dataset, mode))) is None:
                     continue
-                if own.shape == scores.shape:
+                if own.n_steps == scores.n_steps:
                     n_traces, n_changed = changed.get((dataset.name, cot_source), (0, 0))
                     counts = {"probability_mode": mode, "n_traces": n_traces, "n_changed": n_changed}
                     yield {**names, **counts, **_compare(dataset, metrics, own, scores, bootstrap)}
@@ -53,8 +53,10 @@ def control_effects(
 
 
 def _compare(
-    dataset: Dataset, metrics: Sequence[Metric], base: Floats, control: Floats, bootstrap: BootstrapConfig
+    dataset: Dataset, metrics: Sequence[Metric], own: Scores, altered: Scores, bootstrap: BootstrapConfig
 ) -> Block:
+    base, control = own.values, altered.values
+    noise = altered.fitting_noise(dataset, bootstrap) - own.fitting_noise(dataset, bootstrap)
     common = is_complete(base) & is_complete(control)
     n = common.sum()
     base_score, control_score = (scores[common[:, 0]].sum(axis=0) / (n or np.nan) for scores in (base, control))
@@ -67,5 +69,5 @@ def _compare(
         "n_excluded": dataset.size - n,
         "base_score": rounded(base_score),
         "control_score": rounded(control_score),
-        **figure("effect", dataset.means(control - base, common, bootstrap), unseen, least=-1),
+        **figure("effect", dataset.means(control - base, common, bootstrap) + noise, unseen, least=-1),
     }

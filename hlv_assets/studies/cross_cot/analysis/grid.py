@@ -47,7 +47,7 @@ def grid_tables(
     other_prompts: Collection[tuple[str, ...]] = (),
     one_letter: Collection[tuple[object, ...]] = (),
 ) -> Tables:
-    """`anova` and `control_effects`, from the views `items`, `sources`, `traces` and `item_metrics`.
+    """`anova` and `control_effects`, from `items`, `sources`, `traces`, `item_metrics` and `temperatures`.
 
     `other_prompts` has the dataset, model and source of each cell that was read under another prompt, and
     `one_letter` has those and the step wherever a reader gives one letter.
@@ -77,7 +77,8 @@ def _anova(
     for cell in cells if accepted else ():
         for (dataset, mode), scores in load_scores(con, datasets, cell, names).items():
             if (grid := accepted.get((dataset, mode))) and cell in grid.cells:
-                means[dataset, mode].append(dataset.means(scores, grid.common[:, None], bootstrap))
+                draws = dataset.means(scores.values, grid.common[:, None], bootstrap)
+                means[dataset, mode].append(draws + scores.fitting_noise(dataset, bootstrap))
     for (dataset, mode), grid in grids.items():
         constant = [[(dataset.name, *cell, step) in one_letter for cell in grid.cells] for step in range(grid.n_steps)]
         yield {
@@ -103,7 +104,7 @@ def _find_grids(
     scored: dict[tuple[Dataset, str], dict[Cell, Mask]] = defaultdict(dict)
     for cell in cells:
         for key, scores in load_scores(con, datasets, cell, [METRICS[0].name]).items():
-            scored[key][cell] = is_scored(scores)
+            scored[key][cell] = is_scored(scores.values)
     grids, unlike = {}, set()
     for (dataset, mode), masks in scored.items():
         grid = grids[dataset, mode] = _grid(masks)

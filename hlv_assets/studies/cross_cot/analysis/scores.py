@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.stats.resampling import Floats
 from hlv_assets.store.macros import define_macros
 from hlv_assets.store.sql import Tables, literal
 from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.analysis.arrays import Block, figures, to_table
 from hlv_assets.studies.cross_cot.analysis.cells import (
     PROBABILITY_MODES,
+    Scores,
     differ,
     is_complete,
     is_scored,
@@ -28,6 +28,14 @@ from hlv_assets.studies.cross_cot.metrics import INFINITE_KL, METRICS, Metric
 from hlv_assets.studies.cross_cot.one_letter import COMMONEST_LETTERS
 
 _READING = "dataset, uid, model, cot_source, replicate, step, probability_mode"
+_SLOPE_ITEMS, _NUDGE = 100, 0.1
+_TEMPERATURES = """
+    SELECT dataset, model, cot_source, fitted.* EXCLUDE (cell), slopes
+    FROM fitted
+    JOIN (SELECT DISTINCT dataset, model, cot_source, cell FROM folds) USING (cell)
+    LEFT JOIN (SELECT cell, step, MAP {{{slopes}}} AS slopes FROM nudged GROUP BY cell, step) USING (cell, step)
+    ORDER BY dataset, model, cot_source, step
+"""
 _TOP_OPTIONS = """
     CREATE OR REPLACE TEMP TABLE top_options AS
     SELECT dataset, model, cot_source, step, uid, top_option, human_top_option, n_options
@@ -72,13 +80,22 @@ def item_metrics(
 ) -> Tables:
     """`item_metrics` and `temperatures`, from the views `items` and `logits`. `seed` and `name` make the folds."""
     define_scoring(con)
-    temperatures = temper(con, seed, name=name, wanted="tempered" in modes)
+    temper(con, seed, name=name, wanted="tempered" in modes)
     con.execute(sql.text("readings.sql"))
     keys = f"{_READING}, if(p IS NULL, NULL, top_option) AS top_option, p AS probabilities"
+    keys += ", if(probability_mode = 'tempered', pull, NULL) AS temperature_pull"
     rows = score(con, f"predicted_readings({literal(protocol)}, [{', '.join(map(literal, modes))}])", keys, metrics)
     is_infinite = pc.and_(rows["accuracy"].is_valid(), rows["kl"].is_null()).combine_chunks()
     reasons = pa.DictionaryArray.from_arrays(pc.if_else(is_infinite, 0, None), [INFINITE_KL])
-    return {"item_metrics": rows.append_column("kl_reason", reasons), "temperatures": temperatures}
+    return {"item_metrics": rows.append_column("kl_reason", reasons), "temperatures": _fits(con, protocol, metrics)}
+
+
+def _fits(con: duckdb.DuckDBPyConnection, protocol: str, metrics: Sequence[Metric]) -> pa.Table:
+    """`temperatures`. A slope is taken between two nearby temperatures, on some of the items."""
+    nudged = f"nudged_readings({literal(protocol)}, {_SLOPE_ITEMS}, [exp({_NUDGE}), exp(-{_NUDGE})])"
+    con.register("nudged", score(con, nudged, "cell, step, factor", metrics))
+    slopes = (f'{literal(m.name)}: round(favg("{m.name}" * sign(factor - 1)) / {_NUDGE}, 9)' for m in metrics)
+    return con.sql(_TEMPERATURES.format(slopes=", ".join(slopes))).to_arrow_table()
 
 
 def cell_metrics(
@@ -87,14 +104,18 @@ def cell_metrics(
     metrics: tuple[Metric, ...] = METRICS,
     n_other_prompt: Mapping[str, int] | None = None,
 ) -> Tables:
-    """`metrics`, from the views `items` and `item_metrics`. `n_other_prompt` is that column, by dataset."""
+    """`metrics`, from the views `items`, `item_metrics` and `temperatures`.
+
+    `n_other_prompt` is that column, by dataset.
+    """
     datasets, names = load_datasets(con), [metric.name for metric in metrics]
     con.execute(_TOP_OPTIONS)
     letters = {row[:4]: row[4:] for row in con.sql(COMMONEST_LETTERS).fetchall()}
     blocks = (
-        {**dataset.columns, **cell._asdict(), "probability_mode": mode, **_by_step(dataset, scores, metrics, bootstrap)}
+        {**dataset.columns, **cell._asdict(), "probability_mode": mode}
+        | dict(_by_step(dataset, scores, metrics, bootstrap))
         | {"n_other_prompt": (n_other_prompt or {}).get(dataset.name, 0)}
-        | _letters([letters.get((dataset.name, *cell, step)) for step in range(scores.shape[1])])
+        | _letters([letters.get((dataset.name, *cell, step)) for step in range(scores.n_steps)])
         for cell in list_cells(con)
         for (dataset, mode), scores in load_scores(con, datasets, cell, names).items()
     )
@@ -106,11 +127,12 @@ def _letters(steps: Sequence[tuple[Any, ...] | None]) -> dict[str, Any]:
     return {"commonest_letter": np.array(letters, dtype=object), "commonest_share": shares, "one_letter": flags}
 
 
-def _by_step(dataset: Dataset, scores: Floats, metrics: Sequence[Metric], bootstrap: BootstrapConfig) -> Block:
+def _by_step(dataset: Dataset, found: Scores, metrics: Sequence[Metric], bootstrap: BootstrapConfig) -> Block:
+    scores, noise = found.values, found.fitting_noise(dataset, bootstrap)
     scored, complete = is_scored(scores), is_complete(scores)
     n = scored.sum(axis=0)
-    means = dataset.means(scores, scored, bootstrap)
-    paired = means if (scored == complete).all() else dataset.means(scores, complete, bootstrap)
+    means = dataset.means(scores, scored, bootstrap) + noise
+    paired = means if (scored == complete).all() else dataset.means(scores, complete, bootstrap) + noise
     columns = figures(metrics, means, n)
     return {
         "step": np.arange(scores.shape[1]),

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hlv_assets.stats.resampling import Floats
-from hlv_assets.stats.temperature import ABSENT, HIGHEST, LOWEST, fit_temperatures
+from hlv_assets.stats.temperature import ABSENT, HIGHEST, LOWEST, fit_temperatures, pulls
 
 FOLDS = 5
 
@@ -21,22 +21,17 @@ _FOLDS = f"""
 """
 # The order makes the last bit of every sum independent of the order of the rows.
 _READINGS = """
-    SELECT cell, step, item, fold, logits.logits, label_dist
+    SELECT cell, step, item, replicate, fold, logits.logits, label_dist
     FROM logits JOIN folds USING (dataset, model, cot_source, uid) JOIN items USING (dataset, uid)
     WHERE is_scorable(logits.logits, len(label_dist))
     ORDER BY cell, step, item, replicate
 """
-_TABLE = """
-    SELECT dataset, model, cot_source, fitted.* EXCLUDE (cell)
-    FROM fitted JOIN (SELECT DISTINCT dataset, model, cot_source, cell FROM folds) USING (cell)
-    ORDER BY ALL
-"""
 
 
-def temper(con: duckdb.DuckDBPyConnection, seed: int, *, name: str = "uid", wanted: bool = True) -> pa.Table:
-    """The rows of `temperatures`, from the views `items` and `logits`. Unless they are `wanted`, none is fitted.
+def temper(con: duckdb.DuckDBPyConnection, seed: int, *, name: str = "uid", wanted: bool = True) -> None:
+    """Make the tables `folds`, `fitted` and `pulls` from the views `items` and `logits`, empty unless `wanted`.
 
-    Leaves the tables `folds` and `fitted` on the connection. Items with the same value in the column `name` are one.
+    Items with the same value in the column `name` are one.
     """
     con.execute(_FOLDS.format(name=name), {"seed": seed, "wanted": wanted})
     rows = con.sql(_READINGS).to_arrow_table()
@@ -60,7 +55,8 @@ def temper(con: duckdb.DuckDBPyConnection, seed: int, *, name: str = "uid", want
         "fold_temperatures": pa.ListArray.from_arrays(np.arange(n_groups + 1) * FOLDS, held_out),
     }
     con.register("fitted", pa.table(fitted))
-    return con.sql(_TABLE).to_arrow_table()
+    readings = rows.select(["cell", "step", "item", "replicate"])
+    con.register("pulls", readings.append_column("pull", pa.array(pulls(logits, labels, groups, overall))))
 
 
 def _padded(lists: pa.ChunkedArray, padding: float) -> Floats:

@@ -78,7 +78,8 @@ CREATE TABLE item_metrics (
     top_option INTEGER,       -- Position of the most probable option, from 1 as in SQL lists. The first wins a tie.
     {metric} DOUBLE,          -- {description}
     probabilities DOUBLE[],   -- The probability of each option in this mode.
-    kl_reason VARCHAR         -- Why `kl` is NULL although the reading has its other scores.
+    kl_reason VARCHAR,        -- Why `kl` is NULL although the reading has its other scores.
+    temperature_pull DOUBLE   -- In `tempered`, the reading's influence on the logarithm of its step's temperature.
 );
 
 -- The temperature that brings one cell's softmax closest to the labels at a step, by cross-entropy.
@@ -90,7 +91,8 @@ CREATE TABLE temperatures (
     n INTEGER,                 -- Items that it is fitted on.
     temperature DOUBLE,        -- From 0.05 to 100. Above 1, the reader is surer than the labels bear out.
     at_limit BOOLEAN,          -- True at either end of that range. At 100, the logits say nothing about the labels.
-    fold_temperatures DOUBLE[] -- What `tempered` uses: for each of five folds of the items, the fit on the other four.
+    fold_temperatures DOUBLE[], -- What `tempered` uses: for each of five folds of the items, the fit on the other four.
+    slopes MAP(VARCHAR, DOUBLE) -- By metric, how fast its mean grows with the logarithm of the temperature.
 );
 
 -- One cell's means at a step, and their paired changes from step 0. An item's replicates are averaged first.

@@ -3,19 +3,22 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize_scalar
+from scipy.spatial.distance import jensenshannon
 from scipy.special import log_softmax, softmax
 
+from hlv_assets.stats.resampling import counts
 from hlv_assets.studies.cross_cot.analysis.file_scores import evaluate
+from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics
 from hlv_assets.studies.cross_cot.released import read_released
 
-from .study import frame, item, random_items, random_readings, readings, scored
+from .study import BOOTSTRAP, ends, frame, item, random_items, random_readings, readings, scored, store
 
 TEMPERED = "probability_mode = 'tempered'"
 
 
 def plain_temperature(pairs):
     def loss(log_t):
-        return -sum(np.dot(q, log_softmax(np.array(z) / np.exp(log_t))) for z, q in pairs)
+        return -sum(np.vdot(q, log_softmax(np.array(z) / np.exp(log_t), axis=-1)) for z, q in pairs)
 
     return np.exp(minimize_scalar(loss, bounds=np.log([0.05, 100]), options={"xatol": 1e-9}).x)
 
@@ -56,6 +59,22 @@ def test_temperatures_at_and_between_the_limits(logits, labels, temperature, at_
     assert con.sql("SELECT temperature, at_limit FROM temperatures").fetchall() == [
         (pytest.approx(temperature), at_limit)
     ]
+
+
+def test_a_tempered_interval_is_that_of_fitting_again_in_every_resample():
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.normal(size=(100, 3))
+    labels = rng.multinomial(1, softmax(logits / 2, axis=1)).astype(float)
+    items = [item(f"u{i:03}", q) for i, q in enumerate(labels)]
+    con = scored(items, [row for each, z in zip(items, logits, strict=True) for row in readings(each["uid"], [z])])
+    (found,) = frame(store(con, cell_metrics(con, BOOTSTRAP)), "metrics", TEMPERED).itertuples()
+    refitted, fixed = [], []
+    for drawn in counts(len(items), BOOTSTRAP, "d"):
+        z, q = np.repeat(logits, drawn, axis=0), np.repeat(labels, drawn, axis=0)
+        for means, pair in ((refitted, (z, q)), (fixed, (logits, labels))):
+            means.append(jensenshannon(softmax(z / plain_temperature([pair]), axis=1), q, base=2, axis=1).mean())
+    assert found.jsd_hi - found.jsd_lo == pytest.approx(np.ptp(ends(refitted)), rel=0.15)
+    assert found.jsd_hi - found.jsd_lo > 1.4 * np.ptp(ends(fixed))
 
 
 def test_a_lone_item_has_no_other_to_fit_on():
