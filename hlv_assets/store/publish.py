@@ -111,7 +111,8 @@ def _publish(layout: Layout, contents: Contents) -> bool:
             touched = was_touched(layout)
         elif wal.exists():
             raise unreadable(path, duckdb.IOException(f"it is missing, but {wal.name} is there"))
-        in_least_memory(partial(_update, layout, copy, contents, touched=touched))
+        parallel = any(_is_long(name, contents.builds) for name in contents.tables)
+        in_least_memory(partial(_update, layout, copy, contents, touched=touched), parallel=parallel)
         with copy.open("rb") as finished:
             os.fsync(finished.fileno())
         written = stamp(copy)
@@ -175,12 +176,15 @@ def _update(layout: Layout, copy: Path, contents: Contents, memory: str, *, touc
             if old or whole:
                 con.execute(f"DELETE FROM {name} WHERE {'true' if whole else ' OR '.join(old)}")
             if rows := select(name, new):
-                is_long = sum(build.rows[name] for build in new) > MANY_ROWS
-                con.execute("RESET threads" if is_long else "SET threads = 1")
+                con.execute("RESET threads" if _is_long(name, new) else "SET threads = 1")
                 con.execute(f"INSERT INTO {name} BY NAME {rows}")
         values = ", ".join(f"({', '.join(map(literal, entry))})" for entry in wanted)
         con.execute("DELETE FROM hlv.parts" + (f"; INSERT INTO hlv.parts VALUES {values}" if values else ""))
         con.execute("COMMIT; CHECKPOINT")
+
+
+def _is_long(table: str, builds: Sequence[Build]) -> bool:
+    return sum(build.rows.get(table, 0) for build in builds) > MANY_ROWS
 
 
 def _entries(builds: Sequence[Build]) -> dict[Entry, Build]:

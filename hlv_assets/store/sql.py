@@ -51,9 +51,12 @@ def connect(spill_folder: Path | None = None, memory: str = MEMORY_LIMIT) -> duc
     return con
 
 
-def in_least_memory(work: Callable[[str], T]) -> T:
-    """Do work that can be repeated, under the lowest of the copying limits that its texts fit into."""
-    for memory in COPYING_LIMITS[:-1]:
+def in_least_memory(work: Callable[[str], T], *, parallel: bool = False) -> T:
+    """Do work that can be repeated, under the lowest of the copying limits that its texts fit into.
+
+    Under the very lowest, DuckDB fills a table on one core, so `parallel` work skips it.
+    """
+    for memory in COPYING_LIMITS[parallel:-1]:
         try:
             return work(memory)
         except (duckdb.Error, OSError) as error:  # A stream of Arrow batches passes DuckDB's errors on as OSError.
