@@ -6,8 +6,10 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import duckdb
+from threadpoolctl import threadpool_limits
 
 from hlv_assets.errors import HlvError
 from hlv_assets.planning.graph import ASSETS
@@ -67,10 +69,10 @@ def study_views(plan: Plan, study: StudyPlan) -> Iterator[duckdb.DuckDBPyConnect
 
 def build(plan: Plan, asset: str, partitions: Sequence[Partition], builders: int = BUILDERS) -> dict[Partition, Build]:
     """The partitions' builds, made again where they are out of date. The caller holds the tables' lock."""
-    if min(len(partitions), builders) < 2:
-        return {partition: _build(plan, asset, partition) for partition in partitions}
-    with ThreadPoolExecutor(builders) as pool:
-        return dict(zip(partitions, pool.map(lambda p: _build(plan, asset, p), partitions), strict=True))
+    # The BLAS threads spin while they wait for work, on cores that the builders need.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(builders) as pool:
+        each = pool.map if min(len(partitions), builders) > 1 else map
+        return dict(zip(partitions, each(partial(_build, plan, asset), partitions), strict=True))
 
 
 def publish_plan(plan: Plan) -> bool:

@@ -40,8 +40,10 @@ def item_means(
     places, size = places[order], int(np.prod(shape))
     n = np.bincount(places, minlength=size).astype(np.float64)
     n[n == 0] = np.nan
-    means = [np.bincount(places, weights=column[order], minlength=size) / n for column in values]
-    return np.stack(means, axis=-1).reshape(*shape, len(values))
+    means = np.empty((len(values), size))
+    for column, into in zip(values, means, strict=True):
+        np.divide(np.bincount(places, weights=column[order], minlength=size), n, out=into)
+    return means.T.reshape(*shape, len(values))
 
 
 def figure(name: str, draws: Floats, unseen: ArrayLike = 0, least: float = 0) -> Columns:

@@ -99,4 +99,4 @@ def is_complete(scores: Floats) -> Mask:
 
 def differ(scores: Floats, others: Floats) -> Mask:
     """At which steps two sets of `[item, step, metric]` scores are not the very same."""
-    return np.asarray((np.abs(scores - others) > 0).any(axis=(0, 2)))
+    return np.asarray(((scores < others) | (scores > others)).any(axis=0).any(axis=-1))

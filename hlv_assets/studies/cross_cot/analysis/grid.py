@@ -1,9 +1,11 @@
-"""The tables that span the grid. Cells are read one at a time, so memory holds the items of one."""
+"""The tables that span the grid. Cells are read one at a time, so memory holds the items of two at most."""
 
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from threading import Lock
 
 import duckdb
 import numpy as np
@@ -73,13 +75,22 @@ def _anova(
 ) -> Iterator[Block]:
     grids, names = _find_grids(con, datasets, cells), [metric.name for metric in metrics]
     accepted = {key: grid for key, grid in grids.items() if not grid.refusal}
-    means = defaultdict(list)
-    for cell in cells if accepted else ():
-        for (dataset, mode), scores in load_scores(con, datasets, cell, names).items():
-            if (grid := accepted.get((dataset, mode))) and cell in grid.cells:
-                draws = dataset.means(scores.values, grid.common[:, None], bootstrap)
-                means[dataset, mode].append(draws + scores.fitting_noise(dataset, bootstrap))
+    connection = Lock()
+
+    def draw_means(cell: Cell) -> dict[tuple[Dataset, str], Floats]:
+        with connection:
+            found = load_scores(con, datasets, cell, names) if accepted else {}
+        return {
+            (dataset, mode): dataset.means(scores.values, grid.common[:, None], bootstrap)
+            + scores.fitting_noise(dataset, bootstrap)
+            for (dataset, mode), scores in found.items()
+            if (grid := accepted.get((dataset, mode))) and cell in grid.cells
+        }
+
+    with ThreadPoolExecutor(2) as pool:  # One cell is resampled while the next is read.
+        means = dict(zip(cells, pool.map(draw_means, cells), strict=True))
     for (dataset, mode), grid in grids.items():
+        draws = [] if grid.refusal else [means[cell].pop((dataset, mode)) for cell in grid.cells]
         constant = [[(dataset.name, *cell, step) in one_letter for cell in grid.cells] for step in range(grid.n_steps)]
         yield {
             **dataset.columns,
@@ -94,7 +105,7 @@ def _anova(
             "n_cells_other_prompt": sum((dataset.name, *cell) in other_prompts for cell in grid.cells),
             "n_cells_one_letter": np.sum(constant, axis=1, dtype=int)[:, None, None],
             "unbalanced": is_unbalanced(grid.cells),
-            **(_refused(grid) if grid.refusal else _shares(grid, metrics, means.pop((dataset, mode)))),
+            **(_refused(grid) if grid.refusal else _shares(grid, metrics, draws)),
         }
 
 

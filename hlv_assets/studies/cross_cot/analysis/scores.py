@@ -85,6 +85,7 @@ def item_metrics(
     keys = f"{_READING}, if(p IS NULL, NULL, top_option) AS top_option, p AS probabilities"
     keys += ", if(probability_mode = 'tempered', pull, NULL) AS temperature_pull"
     rows = score(con, f"predicted_readings({literal(protocol)}, [{', '.join(map(literal, modes))}])", keys, metrics)
+    rows = rows.combine_chunks()
     is_infinite = pc.and_(rows["accuracy"].is_valid(), rows["kl"].is_null()).combine_chunks()
     reasons = pa.DictionaryArray.from_arrays(pc.if_else(is_infinite, 0, None), [INFINITE_KL])
     return {"item_metrics": rows.append_column("kl_reason", reasons), "temperatures": _fits(con, protocol, metrics)}
