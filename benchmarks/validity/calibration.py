@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.validity.calibration_data import Point, Reports, Sample
 from benchmarks.validity.calibration_stopping import stopping_with_effects, stopping_with_no_effect
 from benchmarks.validity.rates import Kind, Rate, Scenario, covers
+from hlv_assets.stats.recalibration import Method
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.curves import calibration_tables
 from hlv_assets.studies.calibration.drift import drift_tables
 from hlv_assets.studies.calibration.lock_in import lock_in_tables
-from hlv_assets.studies.calibration.recalibration import recalibration_tables
+from hlv_assets.studies.calibration.recalibration import FOLDS, METHODS, recalibration_tables
 from hlv_assets.studies.calibration.report.findings import drift_sentences, gap_sentences
 from hlv_assets.studies.calibration.selective import selective_tables
 
@@ -80,14 +82,35 @@ def overconfidence(runs: int) -> Iterator[Rate]:
     yield Rate.of(Kind.COVERED, "`reliability.accuracy`", "all bins of 210 questions", covered)
 
 
+def _brier_on_new_questions(method: Method, point: Point, n: int) -> float:
+    """The mean Brier score of maps fitted on `n` questions, each scored on the next one's questions."""
+    sample = Sample("new questions", 2000, 1, n)
+    answers = sample.answers(point)
+    confidence, correct = (answers[name].reshape(sample.runs, -1).astype(float) for name in ("confidence", "correct"))
+    mapped = [method(confidence[at - 1], correct[at - 1], confidence[at]) for at in range(sample.runs)]
+    return float(np.mean((mapped - correct) ** 2))
+
+
+def recalibration(runs: int) -> Iterator[Rate]:
+    data, point = "a gap of 0.1, 30 questions", Point(gap=0.1, spread=0.4)
+    sample = Sample(data, runs, 1, 30)
+    reports = sample.analysed([recalibration_tables], CONFIG, responses=sample.responses([point]))
+    for name, method in METHODS.items():
+        truth = _brier_on_new_questions(method, point, 30 - 30 // FOLDS)
+        rows = reports.frame(f"FROM recalibration WHERE method = '{name}'")
+        yield Rate.of(Kind.CAUTIOUS, f"`recalibration.brier`, `{name}`", data, covers(rows, "brier", truth))
+    # The chance of being right is triangular on 0.5 ± spread, and its variance follows.
+    truth = 0.25 - point.spread**2 / 6 + point.gap**2
+    rows = reports.frame("FROM recalibration WHERE method = 'none'")
+    yield Rate.of(Kind.COVERED, "`recalibration.brier`, `none`", data, covers(rows, "brier", truth))
+
+
 def other_intervals(runs: int) -> Iterator[Rate]:
     data, spread = "a gap of 0.1, 100 questions", 0.4
     sample = Sample(data, runs, 1, 100)
     responses = sample.responses([Point(gap=0.1, spread=spread)])
-    reports = sample.analysed([recalibration_tables, selective_tables], CONFIG, responses=responses)
-    # The chance of being right is triangular on 0.5 ± spread. Its variance and the mean of its upper half follow.
-    rows = reports.frame("FROM recalibration WHERE method = 'platt'")
-    yield Rate.of(Kind.COVERED, "`recalibration.brier`", data, covers(rows, "brier", 0.25 - spread**2 / 6))
+    reports = sample.analysed([selective_tables], CONFIG, responses=responses)
+    # The chance of being right is triangular on 0.5 ± spread, and the mean of its upper half follows.
     rows = reports.frame("FROM selective_accuracy WHERE coverage = 0.5")
     yield Rate.of(Kind.COVERED, "`selective_accuracy.accuracy`", data, covers(rows, "accuracy", 0.5 + spread / 3))
 
@@ -106,6 +129,7 @@ SCENARIOS: list[Scenario] = [
     drift_with_no_effect,
     drift_with_effects,
     overconfidence,
+    recalibration,
     other_intervals,
     stopping_with_no_effect,
     stopping_with_effects,

@@ -20,6 +20,10 @@ from hlv_assets.studies.calibration.sql import TABLES, query
 FOLDS = 5
 METHODS: dict[str, Method] = {"platt": platt, "isotonic": isotonic, "constant": constant}
 
+FIT_WIDENING = np.sqrt(2)
+"""Questions of different folds help to fit each other's maps. Resampling with the maps held fixed counts the noise of
+such a pair once and not twice, so the true variance of a Brier score is up to twice as large."""
+
 
 def recalibration_tables(
     con: duckdb.DuckDBPyConnection, config: CalibrationConfig, bootstrap: BootstrapConfig
@@ -31,7 +35,8 @@ def recalibration_tables(
         counts = {"n_questions": valid["question_id"].nunique(), "n_valid": len(valid), "n_total": len(rows)}
         if counts["n_questions"] >= MIN_QUESTIONS:
             for method, mapped in _recalibrated(con, valid, config.ece_bins, bootstrap.seed):
-                found.append(key | counts | {"method": method} | _scores(mapped, resamples))
+                scores = _scores(mapped, resamples, FIT_WIDENING if method in METHODS else 1)
+                found.append(key | counts | {"method": method} | scores)
     return {"recalibration": as_table(TABLES["recalibration"], found)}
 
 
@@ -54,13 +59,13 @@ def _folds(question_ids: pd.Series, seed: int) -> NDArray[np.int_]:
     return np.random.default_rng(seed_for("folds", seed)).permutation(len(ids))[question] % FOLDS
 
 
-def _scores(valid: pd.DataFrame, resamples: Resamples) -> Row:
+def _scores(valid: pd.DataFrame, resamples: Resamples, widening: float) -> Row:
     seeds = [of_seed for _, of_seed in valid.groupby("seed")]
     ece, floor = point_ece(valid, resamples)
-    briers = [mean(resamples.of(rows), (rows["confidence"] - rows["correct"]) ** 2) for rows in seeds]
+    brier = mean_of_known([mean(resamples.of(rows), (rows["confidence"] - rows["correct"]) ** 2) for rows in seeds])
     return {
         **ece.estimate("ece", least=0),
         "ece_floor": floor,
         "smooth_ece": np.mean([smooth_ece_of(rows) for rows in seeds]),
-        **estimate("brier", mean_of_known(briers)),
+        **estimate("brier", np.clip(brier[0] + widening * (brier - brier[0]), 0, 1)),
     }
