@@ -12,7 +12,7 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(PYTEST) -m "not slow"
 
-# Real models, services, a browser and a fresh install.
+# Real models, services, a browser, a fresh install and the small validity suite.
 test-slow: .venv/installed-dev
 	$(PYTEST) -m slow
 
