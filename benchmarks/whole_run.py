@@ -12,6 +12,8 @@ from statistics import median
 from hlv_assets_tests.projects import CALIBRATION, ROOT, Lab, assert_same_tables, save_checkpoint
 
 FIRST_RELEASE = "acd15a2"
+MODEL_WORK = ("traces", "prefixes", "logits", "responses", "checkpoints")
+"""The tables that every release fills alike. Later ones add to the statistics."""
 
 
 def check_out(commit: str, folder: Path) -> Path:
@@ -46,8 +48,8 @@ def main() -> None:
                 seconds[side].append(run(code, lab))
             ours, theirs = (lab.tables() for lab in labs)
             # New columns come after the old ones.
-            widths = {table: max(map(len, rows), default=0) for table, rows in theirs.items()}
-            assert_same_tables({table: [row[:n] for row in ours[table]] for table, n in widths.items()}, theirs)
+            ours = {table: [row[: len(theirs[table][0])] for row in ours[table]] for table in MODEL_WORK}
+            assert_same_tables(ours, {table: theirs[table] for table in MODEL_WORK})
     print("| Code | Runs | Median seconds | Range | Share of the other's time |\n|---|---|---|---|---|")
     for side, times in seconds.items():
         share = median(times) / median(seconds[options.against])
