@@ -48,7 +48,8 @@ def main() -> None:
                 seconds[side].append(run(code, lab))
             ours, theirs = (lab.tables() for lab in labs)
             # New columns come after the old ones.
-            ours = {table: [row[: len(theirs[table][0])] for row in ours[table]] for table in MODEL_WORK}
+            pairs = {table: zip(ours[table], theirs[table], strict=True) for table in MODEL_WORK}
+            ours = {table: [row[: len(old)] for row, old in rows] for table, rows in pairs.items()}
             assert_same_tables(ours, {table: theirs[table] for table in MODEL_WORK})
     print("| Code | Runs | Median seconds | Range | Share of the other's time |\n|---|---|---|---|---|")
     for side, times in seconds.items():

@@ -138,6 +138,10 @@ class Lab:
         return sorted((settings, key) for settings, unit_keys in keys for key in unit_keys)
 
 
+ILL_CONDITIONED = {"temperatures": 1e-2, "anova": 1e-3}
+"""On a few items, a fit or a ratio of small differences magnifies the logits' last digits."""
+
+
 def assert_same_tables(actual, expected, within=1e-5):
     """Equal but for the last digits of a float32, which depend on what shared a batch."""
 
@@ -146,7 +150,8 @@ def assert_same_tables(actual, expected, within=1e-5):
 
     assert actual.keys() == expected.keys()
     for name in expected:
-        near = [pytest.approx(x, within, within) if isinstance(x, float) else x for x in flat(expected[name])]
+        margin = max(within, ILL_CONDITIONED.get(name, 0))
+        near = [pytest.approx(x, margin, margin) if isinstance(x, float) else x for x in flat(expected[name])]
         assert flat(actual[name]) == near, name
 
 

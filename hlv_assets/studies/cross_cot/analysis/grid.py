@@ -79,7 +79,7 @@ def _anova(
 
     def draw_means(cell: Cell) -> dict[tuple[Dataset, str], Floats]:
         with connection:
-            found = load_scores(con, datasets, cell, names) if accepted else {}
+            found = load_scores(con, datasets, cell, names)
         return {
             (dataset, mode): dataset.means(scores.values, grid.common[:, None], bootstrap)
             + scores.fitting_noise(dataset, bootstrap)
@@ -88,9 +88,13 @@ def _anova(
         }
 
     with ThreadPoolExecutor(2) as pool:  # One cell is resampled while the next is read.
-        means = dict(zip(cells, pool.map(draw_means, cells), strict=True))
+        needed = [cell for cell in cells if any(cell in grid.cells for grid in accepted.values())]
+        means = dict(zip(needed, pool.map(draw_means, needed), strict=True))
     for (dataset, mode), grid in grids.items():
-        draws = [] if grid.refusal else [means[cell].pop((dataset, mode)) for cell in grid.cells]
+        if grid.refusal:
+            figures = _refused(grid)
+        else:
+            figures = _shares(grid, metrics, [means[cell].pop((dataset, mode)) for cell in grid.cells])
         constant = [[(dataset.name, *cell, step) in one_letter for cell in grid.cells] for step in range(grid.n_steps)]
         yield {
             **dataset.columns,
@@ -105,7 +109,7 @@ def _anova(
             "n_cells_other_prompt": sum((dataset.name, *cell) in other_prompts for cell in grid.cells),
             "n_cells_one_letter": np.sum(constant, axis=1, dtype=int)[:, None, None],
             "unbalanced": is_unbalanced(grid.cells),
-            **(_refused(grid) if grid.refusal else _shares(grid, metrics, draws)),
+            **figures,
         }
 
 
