@@ -10,8 +10,9 @@ observed one, and its squared length is the factor's sum of squares.
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from hlv_assets.stats.resampling import Floats, interval, resample_size
+from hlv_assets.stats.resampling import Floats, interval, resample_size, unseen_share
 
 
 def noise_squares(effect: Floats, n: int) -> Floats:
@@ -46,13 +47,24 @@ def larger_p_value(effect: Floats, other: Floats, n: int) -> Floats:
     return np.maximum(ndtr((others - own) / np.maximum(spread, 1e-12)), effect_p_value(effect, n))
 
 
-def share_bounds(effects: Sequence[Floats]) -> tuple[Floats, Floats]:
+def unseen_squares(n: int, n_cells: int) -> float:
+    """The largest sum of squares that could come from a kind of item which none of `n` was.
+
+    On such an item, half of the cells would score 1 more than the others, as right and wrong answers do.
+    """
+    return float(n_cells * (unseen_share(n) / 2) ** 2)
+
+
+def share_bounds(effects: Sequence[Floats], unseen: ArrayLike = 0) -> tuple[Floats, Floats]:
     """The ends of 95% intervals for the percentages that unlimited items would give, as `[..., factor]`.
 
     Noise adds to every sum of squares, and a resample adds it again, so a percentile interval can miss the truth and
-    its own estimate too. Here each resample's noise is taken off instead.
+    its own estimate too. Here each resample's noise is taken off instead. An effect that no item shows has no
+    noise to go by, so its sum of squares may be as large as `unseen`.
     """
     least, most = (np.stack(each, axis=-1) for each in zip(*map(_plausible_squares, effects), strict=True))
+    not_shown = np.stack([~effect.any(axis=(0, -1)) & (effect.shape[-1] > 0) for effect in effects], axis=-1)
+    most = np.where(not_shown, unseen, most)
 
     def shares(own: Floats, others: Floats) -> Floats:
         total = own + (others.sum(axis=-1, keepdims=True) - others)

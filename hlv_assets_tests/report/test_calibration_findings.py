@@ -66,7 +66,7 @@ def test_invalid_responses_do_not_count_towards_the_sample(con):
 def test_drift_says_how_many_responses_it_rests_on_and_allows_for_the_number_of_curves(con):
     con.execute("UPDATE drift SET verdict = 'u_shaped', p_value = 0.04, n_common = 70")
     assert finding(con, DRIFT).startswith("ECE is U-shaped for a (")
-    assert "on 70 of 84 responses per budget" in finding(con, DRIFT)
+    assert "on 70 of 84 responses valid throughout" in finding(con, DRIFT)
     con.execute("INSERT INTO drift SELECT * REPLACE ('b' AS model, 0.01 AS p_value) FROM drift")
     assert finding(con, DRIFT).startswith("With 2 curves looked at, the shape of ECE may be chance for a (")
     assert "ECE is U-shaped for b (" in finding(con, DRIFT)

@@ -45,8 +45,8 @@ def _judge(rows: pd.DataFrame, bootstrap: BootstrapConfig) -> Row:
     question[trace] = pd.factorize(rows["question_id"])[0]
 
     compared = _comparable_budgets(valid, question)
-    common = np.asarray(valid[:, compared].all(axis=1))
-    n_questions = len(set(question[common]))
+    common = np.asarray((valid[:, compared] if len(compared) > 1 else valid).all(axis=1))
+    n_questions = len(set(question[valid[:, compared].all(axis=1)]))
     row: Row = {"n_questions": n_questions, "n_common": common.sum(), "n_responses": len(common)}
     if len(compared) < 2:
         reason = f"No two budgets share enough valid responses: a verdict takes at least {MIN_QUESTIONS} questions."

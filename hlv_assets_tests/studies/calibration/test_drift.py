@@ -96,3 +96,4 @@ def test_a_budget_with_hardly_any_valid_responses_is_left_out_and_named(n_valid)
 def test_budgets_that_share_no_valid_response_are_not_compared():
     row = judged(lambda budget, question: question % 3 == budget, lambda budget, question: budget == 1)
     assert (row["verdict"], row["n_comparisons"], pd.isna(row["ece_change"])) == ("inconclusive", 0, True)
+    assert (row["n_common"], row["n_responses"]) == (0, 100)

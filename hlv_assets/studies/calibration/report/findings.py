@@ -103,7 +103,7 @@ def rival_sentences(results: CalibrationResults) -> list[str]:
 
 
 def _drift_figures(row: Row) -> str:
-    counts = f"{share(row['n_common'], row['n_responses'])} responses per budget"
+    counts = f"{share(row['n_common'], row['n_responses'])} responses valid throughout"
     return counts if pd.isna(row["ece_change"]) else f"{estimate(row, 'ece_change', signed=True)} on {counts}"
 
 

@@ -250,7 +250,7 @@ CREATE TABLE drift (
     ece_change DOUBLE,       -- ECE at the largest of these budgets minus ECE at the smallest.
     ece_change_lo DOUBLE,    -- Lower end of its cautious 95% interval.
     ece_change_hi DOUBLE,    -- Upper end of its cautious 95% interval.
-    n_common INTEGER,        -- Responses per budget that the verdict rests on: those valid at every compared budget.
+    n_common INTEGER,        -- Responses per budget that are valid at every compared budget, or with no comparison at all budgets.
     n_responses INTEGER,     -- All responses per budget.
     ece_floor_change DOUBLE, -- The same change in `ece_floor`: what chance alone would give.
     p_value DOUBLE           -- Of the differences that the verdict needs, allowing for all pairs of budgets. NULL if `inconclusive`.

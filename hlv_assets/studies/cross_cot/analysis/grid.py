@@ -13,7 +13,7 @@ import numpy as np
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.stats.anova import ALL_EQUAL, FACTORS, Cell, Design, contributions, is_unbalanced, refusal
 from hlv_assets.stats.resampling import Floats
-from hlv_assets.stats.shares import effect_p_value, larger_p_value, noise_squares, share_bounds
+from hlv_assets.stats.shares import effect_p_value, larger_p_value, noise_squares, share_bounds, unseen_squares
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.analysis.arrays import Block, Columns, Mask, bounded, rounded, to_table
@@ -148,14 +148,17 @@ def _shares(grid: _Grid, metrics: Sequence[Metric], means: Sequence[Floats]) -> 
     defined = np.isfinite([of_cell[0] for of_cell in means]).all(axis=0)
     draws = np.stack([of_cell[:, defined] for of_cell in means], axis=-1)
     columns = {name: np.full((*defined.shape, len(FACTORS)), np.nan) for name in _FIGURES}
-    for name, values in _analyse(design, draws, int(grid.common.sum())).items():
+    n, steps = int(grid.common.sum()), np.nonzero(defined)[0]
+    # At step 0 the sources share one reading, so on any item only the models can differ.
+    can_differ = (steps > 0)[:, None] | (np.array(FACTORS) == "model")
+    for name, values in _analyse(design, draws, n, unseen_squares(n, len(grid.cells)) * can_differ).items():
         columns[name][defined] = values
     all_equal = np.where(np.isnan(columns["contribution_pct"][..., 0]), ALL_EQUAL, np.array(None))
     reason = np.where(defined, all_equal, np.array([metric.undefined for metric in metrics], dtype=object))
     return columns | {"df": design.df, "reason": reason[..., None]}
 
 
-def _analyse(design: Design, draws: Floats, n: int) -> Columns:
+def _analyse(design: Design, draws: Floats, n: int, unseen: Floats) -> Columns:
     """The figures as `[table, factor]`, from draws of `[table, cell]` means of `n` items."""
     sum_sq, f, p_value_cells = design.fit(draws[0])
     effects = model, source, _ = design.effects(draws)
@@ -173,5 +176,5 @@ def _analyse(design: Design, draws: Floats, n: int) -> Columns:
         "p_value": tests(effect_p_value(model, n), effect_p_value(source, n)),
         "p_value_larger": tests(larger_p_value(model, source, n), larger_p_value(source, model, n)),
         "noise_pct": rounded(np.minimum(100 * noise / total, 100)),
-        **bounded("contribution_pct", contributions(sum_sq), *share_bounds(effects)),
+        **bounded("contribution_pct", contributions(sum_sq), *share_bounds(effects, unseen)),
     }

@@ -22,9 +22,17 @@ def step_ticks(ax: Any, last_step: int) -> None:
 
 
 def step_curves(
-    canvas: Canvas, rows: pd.DataFrame, figures: Mapping[str, str], names: Sequence[str], lines: Lines
+    canvas: Canvas,
+    rows: pd.DataFrame,
+    figures: Mapping[str, str],
+    names: Sequence[str],
+    lines: Lines,
+    alike: Sequence[str] = (),
 ) -> None:
-    """A row of panels per reader, a column per figure, and a curve per source, with its noise floor if it has one."""
+    """A row of panels per reader, a column per figure, and a curve per source, with its noise floor if it has one.
+
+    Each column has one scale, and the figures in `alike` share theirs.
+    """
     readers, last_step = sorted(set(rows["model"])), max(rows["last_step"].max(), 1)
     looks = drawing.looks_of(rows["cot_source"], names)
     legend = drawing.legend(looks, _SOURCE_ENTRY) | drawing.legend({name: line[0] for name, line in lines.items()})
@@ -50,6 +58,7 @@ def step_curves(
             ax.set(xlim=(-0.04 * last_step, 1.04 * last_step), xticks=[])
         step_ticks(column[-1], last_step)
         drawing.same_scale(column, "y")
+    drawing.same_scale(panels[:, [figure in alike for figure in figures]].flat, "y")
 
 
 def cell_dots(

@@ -138,7 +138,7 @@ def _tempering_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None
         "items, with 95% bands. A temperature that grows by step means that reasoning sharpens the reader. At the top "
         "of its range, 2 on this scale, the logits say nothing about the labels."
     )
-    draw = partial(step_curves, rows=rows, figures=figures, names=results.names, lines=lines)
+    draw = partial(step_curves, rows=rows, figures=figures, names=results.names, lines=lines, alike=JUDGED_MODES)
     return Chart(
         element_name("tempering", dataset.name), "Before and after tempering", caption, dataset.note(_BOTH), draw
     )

@@ -58,7 +58,8 @@ def _curves_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
     caption = (
         "ECE and the overconfidence gap (confidence minus accuracy) against the majority label, and the entropy gap "
         f"(the reader's entropy minus that of the {dataset.labels} distribution), with 95% bands. "
-        "The oracle predicts the label distribution exactly, so nearer to it is better, not nearer to 0. "
+        "The oracle predicts the label distribution exactly, so it is the mark to aim for, not 0. ECE has no sign: "
+        "a reader is near the oracle only if its gaps are too. "
         "Thin dotted curves are the ECE that noise alone gives a calibrated reader with the same confidences."
     )
     draw = partial(step_curves, rows=rows, figures=figures, names=results.names, lines=lines)

@@ -7,7 +7,7 @@ from statsmodels.stats.anova import anova_lm
 
 from hlv_assets.studies.cross_cot.analysis.grid import grid_tables
 
-from .study import BOOTSTRAP, ends, frame, random_items, random_readings, readings, resamples, scored, store
+from .study import BOOTSTRAP, ends, frame, item, random_items, random_readings, readings, resamples, scored, store
 
 ITEMS = random_items(14)
 CONTROL = {"cot_source": "x:redacted", "kind": "control", "control": "redacted", "base_source": "x"}
@@ -49,6 +49,19 @@ def test_at_step_0_the_model_has_exactly_the_whole_share():
     assert (found[["contribution_pct", "contribution_pct_hi"]].to_numpy() == expected[:, None]).all()
     assert (found["sum_sq"][found["factor"] != "model"] == 0).all()
     assert not found["unbalanced"].any()
+
+
+@pytest.mark.parametrize(("n", "most"), [(8, 12.01), (100, 0.131)])
+def test_sources_that_no_item_tells_apart_may_still_differ(n, most):
+    """Each reader gives one letter, and the first is always right. A rare kind of item could split the sources."""
+    items = [item(f"u{i:03}", [0.8, 0.1, 0.1]) for i in range(n)]
+    letters = {"a": [3.0, 2.0, 1.0], "b": [1.0, 2.0, 3.0]}
+    logits = [row for i in items for m in "ab" for s in "xy" for row in readings(i["uid"], [letters[m]] * 2, m, s)]
+    found = frame(analysed(logits, items), "anova", "probability_mode = 'linear' AND metric = 'accuracy' AND step = 1")
+    model, source = (found.set_index("factor").loc[factor] for factor in ("model", "cot_source"))
+    assert (model["contribution_pct"], source["contribution_pct"]) == (100, 0)
+    assert source["contribution_pct_hi"] == pytest.approx(most, rel=0.01)
+    assert model["contribution_pct_lo"] < 100 - source["contribution_pct_hi"]
 
 
 def test_equal_scores_have_a_reason_and_no_shares():
