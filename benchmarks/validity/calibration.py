@@ -82,24 +82,35 @@ def overconfidence(runs: int) -> Iterator[Rate]:
     yield Rate.of(Kind.COVERED, "`reliability.accuracy`", "all bins of 210 questions", covered)
 
 
-def _brier_on_new_questions(method: Method, point: Point, n: int) -> float:
-    """The mean Brier score of maps fitted on `n` questions, each scored on the next one's questions."""
-    sample = Sample("new questions", 2000, 1, n)
+def _on_new_questions(method: Method, point: Point, n: int) -> dict[str, float]:
+    """The mean Brier score and ECE of maps fitted on `n` questions, each scored on the whole population."""
+    sample = Sample("new questions", 1000, 1, n)
     answers = sample.answers(point)
     confidence, correct = (answers[name].reshape(sample.runs, -1).astype(float) for name in ("confidence", "correct"))
-    mapped = [method(confidence[at - 1], correct[at - 1], confidence[at]) for at in range(sample.runs)]
-    return float(np.mean((mapped - correct) ** 2))
+    levels, counts = np.unique(confidence, return_counts=True)
+    shares, chance = counts / counts.sum(), levels - point.gap
+    briers, eces = [], []
+    for fitted_on in zip(confidence, correct, strict=True):
+        mapped = method(*fitted_on, levels)
+        bins = np.minimum(mapped * CONFIG.ece_bins, CONFIG.ece_bins - 1).astype(int)
+        briers.append(shares @ ((mapped - chance) ** 2 + chance * (1 - chance)))
+        eces.append(np.abs(np.bincount(bins, shares * (mapped - chance))).sum())
+    return {"brier": float(np.mean(briers)), "ece": float(np.mean(eces))}
 
 
 def recalibration(runs: int) -> Iterator[Rate]:
-    data, point = "a gap of 0.1, 30 questions", Point(gap=0.1, spread=0.4)
-    sample = Sample(data, runs, 1, 30)
-    reports = sample.analysed([recalibration_tables], CONFIG, responses=sample.responses([point]))
-    for name, method in METHODS.items():
-        truth = _brier_on_new_questions(method, point, 30 - 30 // FOLDS)
-        rows = reports.frame(f"FROM recalibration WHERE method = '{name}'")
-        yield Rate.of(Kind.CAUTIOUS, f"`recalibration.brier`, `{name}`", data, covers(rows, "brier", truth))
-    # The chance of being right is triangular on 0.5 ± spread, and its variance follows.
+    cases = {
+        "accuracy 0.1, at a bin's edge, and a gap of 0.5, 42 questions": (42, Point(0.1, gap=0.5, spread=0.1)),
+        "a gap of 0.1, 30 questions": (30, Point(gap=0.1, spread=0.4)),
+    }
+    for data, (n, point) in cases.items():
+        sample = Sample(data, runs, 1, n)
+        reports = sample.analysed([recalibration_tables], CONFIG, responses=sample.responses([point]))
+        for name, method in METHODS.items():
+            rows = reports.frame(f"FROM recalibration WHERE method = '{name}'")
+            for figure, truth in _on_new_questions(method, point, n - n // FOLDS).items():
+                yield Rate.of(Kind.CAUTIOUS, f"`recalibration.{figure}`, `{name}`", data, covers(rows, figure, truth))
+    # In the last case, the chance of being right is triangular on 0.5 ± spread, and its variance follows.
     truth = 0.25 - point.spread**2 / 6 + point.gap**2
     rows = reports.frame("FROM recalibration WHERE method = 'none'")
     yield Rate.of(Kind.COVERED, "`recalibration.brier`, `none`", data, covers(rows, "brier", truth))

@@ -58,6 +58,14 @@ def point_ece(rows: pd.DataFrame, resamples: Resamples, shrink: float = NOISE_BA
     return ece, float(mean_of_known(np.array([binned.floor() for binned, _ in seeds])))
 
 
+def ece_estimate(rows: pd.DataFrame, resamples: Resamples) -> Row:
+    """The columns of one point's ECE: its value, its interval and its noise floor."""
+    ece, floor = point_ece(rows, resamples)
+    found, skew = ece.estimate("ece", least=0), np.maximum(*_skew_of_accuracy(rows, resamples))
+    lo, hi = np.clip([found["ece_lo"] - skew, found["ece_hi"] + skew], 0, 1)
+    return {"ece": ece.value, "ece_lo": lo, "ece_hi": hi, "ece_floor": floor}
+
+
 def summarise(rows: pd.DataFrame, resamples: Resamples, config: CalibrationConfig) -> tuple[Row, list[Row]]:
     """One point's figures: their means over the seeds, and each seed's own."""
     seeds, draws = [], []
@@ -69,9 +77,12 @@ def summarise(rows: pd.DataFrame, resamples: Resamples, config: CalibrationConfi
     means = {name: mean_of_known([figures[name] for figures in draws]) for name in draws[0]}
     by_seed = pd.DataFrame(seeds)
     point |= by_seed[list(means)].std(ddof=1).add_suffix("_std").to_dict()
-    point |= by_seed[["ece_floor", "smooth_ece"]].mean().to_dict()
-    point |= _estimates(means, rows, len(seeds)) | point_ece(rows, resamples)[0].estimate("ece", least=0)
-    return point | _with_skew_of_accuracy(point, means["accuracy"]), seeds
+    point["smooth_ece"] = by_seed["smooth_ece"].mean()
+    point |= _estimates(means, rows, len(seeds)) | ece_estimate(rows, resamples)
+    below, above = _skew_of_accuracy(rows, resamples)
+    point["overconfidence_gap_lo"] -= above
+    point["overconfidence_gap_hi"] += below
+    return point, seeds
 
 
 def smooth_ece_of(rows: pd.DataFrame) -> float:
@@ -95,21 +106,16 @@ def _estimates(means: dict[str, Floats], rows: pd.DataFrame, n_seeds: int) -> Ro
     return found
 
 
-def _with_skew_of_accuracy(point: Row, accuracy: Floats) -> Row:
-    """The ends of the gap's and the ECE's intervals, moved out by as much as accuracy's reaches past its resamples.
+def _skew_of_accuracy(rows: pd.DataFrame, resamples: Resamples) -> tuple[Floats, Floats]:
+    """How far accuracy's interval reaches below and above its resamples. Figures that follow accuracy need that too.
 
     A model that happens to get nearly every question right varies little in resamples, and would seem underconfident.
     """
-    resampled_lo, resampled_hi = interval(accuracy[1:])
-    below = np.maximum(resampled_lo - point["accuracy_lo"], 0)
-    above = np.maximum(point["accuracy_hi"] - resampled_hi, 0)
-    either = np.maximum(below, above)
-    return {
-        "overconfidence_gap_lo": point["overconfidence_gap_lo"] - above,
-        "overconfidence_gap_hi": point["overconfidence_gap_hi"] + below,
-        "ece_lo": np.maximum(point["ece_lo"] - either, 0),
-        "ece_hi": np.minimum(point["ece_hi"] + either, 1),
-    }
+    valid, seeds = valid_rows(rows), [valid_rows(of_seed) for _, of_seed in rows.groupby("seed")]
+    draws = mean_of_known([mean(resamples.of(of_seed), of_seed["correct"]) for of_seed in seeds])
+    ends = share_estimate("accuracy", draws, valid["question_id"].nunique(), len(valid))
+    resampled_lo, resampled_hi = interval(draws[1:])
+    return np.maximum(resampled_lo - ends["accuracy_lo"], 0), np.maximum(ends["accuracy_hi"] - resampled_hi, 0)
 
 
 def _counts(rows: pd.DataFrame) -> Row:

@@ -13,7 +13,7 @@ from hlv_assets.stats.recalibration import Method, constant, held_out, isotonic,
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.calibration.config import CalibrationConfig
-from hlv_assets.studies.calibration.curves import point_ece, points, smooth_ece_of, valid_rows
+from hlv_assets.studies.calibration.curves import ece_estimate, points, smooth_ece_of, valid_rows
 from hlv_assets.studies.calibration.figures import MIN_QUESTIONS, Resamples, estimate, mean, mean_of_known
 from hlv_assets.studies.calibration.sql import TABLES, query
 
@@ -61,11 +61,9 @@ def _folds(question_ids: pd.Series, seed: int) -> NDArray[np.int_]:
 
 def _scores(valid: pd.DataFrame, resamples: Resamples, widening: float) -> Row:
     seeds = [of_seed for _, of_seed in valid.groupby("seed")]
-    ece, floor = point_ece(valid, resamples)
     brier = mean_of_known([mean(resamples.of(rows), (rows["confidence"] - rows["correct"]) ** 2) for rows in seeds])
     return {
-        **ece.estimate("ece", least=0),
-        "ece_floor": floor,
+        **ece_estimate(valid, resamples),
         "smooth_ece": np.mean([smooth_ece_of(rows) for rows in seeds]),
         **estimate("brier", np.clip(brier[0] + widening * (brier - brier[0]), 0, 1)),
     }

@@ -43,7 +43,7 @@ def test_recalibration_mends_an_overconfident_model_and_keeps_what_it_knows():
     con = responses(confidence, rng.random(600) < 2 * (confidence - 0.6))
     rows = by_method(con)
     (point,) = calibration_tables(con, settings(), BOOTSTRAP)["calibration"].to_pandas().query("n_valid > 0").iloc
-    for name in ("ece", "ece_floor", "smooth_ece", "brier"):
+    for name in ("ece", "ece_lo", "ece_hi", "ece_floor", "smooth_ece", "brier", "brier_lo", "brier_hi"):
         assert rows["none"][name] == pytest.approx(point[name])
     for method in ("platt", "isotonic"):
         assert rows[method]["ece"] < 0.08 < 0.3 < rows["none"]["ece"]
