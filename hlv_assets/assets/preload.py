@@ -5,6 +5,8 @@ import dagster._core.storage.runs.sqlite.sqlite_run_storage  # noqa: F401
 import matplotlib.backends.backend_agg
 import matplotlib.backends.backend_svg
 import matplotlib.figure  # noqa: F401
+import scipy.fft
+import scipy.special  # noqa: F401
 
 import hlv_assets.assets.wiring  # noqa: F401
 from hlv_assets.planning.code_version import code_version

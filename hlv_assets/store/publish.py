@@ -223,5 +223,7 @@ def _tables_to_create(con: duckdb.DuckDBPyConnection, contents: Contents) -> lis
         WHERE database_name = 'results' AND schema_name = 'main' GROUP BY ALL
     """
     present = dict(con.sql(query).fetchall())
-    wanted = {t.name: [(c.name, str(duckdb.sqltype(c.type))) for c in t.columns] for t in contents.tables.values()}
+    types = {column.type for table in contents.tables.values() for column in table.columns}
+    spelled = {name: str(con.sqltype(name)) for name in types}
+    wanted = {t.name: [(c.name, spelled[c.type]) for c in t.columns] for t in contents.tables.values()}
     return [table for table in contents.tables.values() if present.get(table.name) != wanted[table.name]]
