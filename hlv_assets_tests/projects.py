@@ -138,20 +138,17 @@ class Lab:
         return sorted((settings, key) for settings, unit_keys in keys for key in unit_keys)
 
 
-ILL_CONDITIONED = {"temperatures": 1e-2, "anova": 1e-3}
-"""On a few items, a fit or a ratio of small differences magnifies the logits' last digits."""
-
-
 def assert_same_tables(actual, expected, within=1e-5):
     """Equal but for the last digits of a float32, which depend on what shared a batch."""
 
     def flat(value):
+        if isinstance(value, dict):
+            return flat(sorted(value.items()))
         return [leaf for part in value for leaf in flat(part)] if isinstance(value, list | tuple) else [value]
 
     assert actual.keys() == expected.keys()
     for name in expected:
-        margin = max(within, ILL_CONDITIONED.get(name, 0))
-        near = [pytest.approx(x, margin, margin) if isinstance(x, float) else x for x in flat(expected[name])]
+        near = [pytest.approx(x, within, within) if isinstance(x, float) else x for x in flat(expected[name])]
         assert flat(actual[name]) == near, name
 
 
