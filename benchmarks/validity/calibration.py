@@ -98,19 +98,30 @@ def _on_new_questions(method: Method, point: Point, n: int) -> dict[str, float]:
     return {"brier": float(np.mean(briers)), "ece": float(np.mean(eces))}
 
 
+def _recalibrated(data: str, runs: int, n: int, point: Point) -> Reports:
+    sample = Sample(data, runs, 1, n)
+    return sample.analysed([recalibration_tables], CONFIG, responses=sample.responses([point]))
+
+
+def _fitted_maps(data: str, reports: Reports, n: int, point: Point) -> Iterator[Rate]:
+    for name, method in METHODS.items():
+        rows = reports.frame(f"FROM recalibration WHERE method = '{name}'")
+        for figure, truth in _on_new_questions(method, point, n - n // FOLDS).items():
+            yield Rate.of(Kind.CAUTIOUS, f"`recalibration.{figure}`, `{name}`", data, covers(rows, figure, truth))
+
+
 def recalibration(runs: int) -> Iterator[Rate]:
-    cases = {
-        "accuracy 0.1, at a bin's edge, and a gap of 0.5, 42 questions": (42, Point(0.1, gap=0.5, spread=0.1)),
-        "a gap of 0.1, 30 questions": (30, Point(gap=0.1, spread=0.4)),
-    }
-    for data, (n, point) in cases.items():
-        sample = Sample(data, runs, 1, n)
-        reports = sample.analysed([recalibration_tables], CONFIG, responses=sample.responses([point]))
-        for name, method in METHODS.items():
-            rows = reports.frame(f"FROM recalibration WHERE method = '{name}'")
-            for figure, truth in _on_new_questions(method, point, n - n // FOLDS).items():
-                yield Rate.of(Kind.CAUTIOUS, f"`recalibration.{figure}`, `{name}`", data, covers(rows, figure, truth))
-    # In the last case, the chance of being right is triangular on 0.5 ± spread, and its variance follows.
+    data, n, point = (
+        "accuracy 0.1, at a bin's edge, and a gap of 0.5, 42 questions",
+        42,
+        Point(0.1, gap=0.5, spread=0.1),
+    )
+    yield from _fitted_maps(data, _recalibrated(data, runs, n, point), n, point)
+
+    data, n, point = "a gap of 0.1, 30 questions", 30, Point(gap=0.1, spread=0.4)
+    reports = _recalibrated(data, runs, n, point)
+    yield from _fitted_maps(data, reports, n, point)
+    # The chance of being right is triangular on 0.5 ± spread, and its variance follows.
     truth = 0.25 - point.spread**2 / 6 + point.gap**2
     rows = reports.frame("FROM recalibration WHERE method = 'none'")
     yield Rate.of(Kind.COVERED, "`recalibration.brier`, `none`", data, covers(rows, "brier", truth))

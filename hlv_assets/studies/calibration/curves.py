@@ -58,11 +58,21 @@ def point_ece(rows: pd.DataFrame, resamples: Resamples, shrink: float = NOISE_BA
     return ece, float(mean_of_known(np.array([binned.floor() for binned, _ in seeds])))
 
 
-def ece_estimate(rows: pd.DataFrame, resamples: Resamples) -> Row:
-    """The columns of one point's ECE: its value, its interval and its noise floor."""
+def skew_of_accuracy(accuracy: Floats, valid: pd.DataFrame) -> tuple[Floats, Floats]:
+    """How far accuracy's interval reaches below and above its resamples. Figures that follow accuracy need that too.
+
+    A model that happens to get nearly every question right varies little in resamples, and would seem underconfident.
+    """
+    ends = share_estimate("accuracy", accuracy, valid["question_id"].nunique(), len(valid))
+    resampled_lo, resampled_hi = interval(accuracy[1:])
+    return np.maximum(resampled_lo - ends["accuracy_lo"], 0), np.maximum(ends["accuracy_hi"] - resampled_hi, 0)
+
+
+def ece_estimate(rows: pd.DataFrame, resamples: Resamples, skew: tuple[Floats, Floats]) -> Row:
+    """The columns of one point's ECE: its value, its noise floor, and its interval, widened by accuracy's `skew`."""
     ece, floor = point_ece(rows, resamples)
-    found, skew = ece.estimate("ece", least=0), np.maximum(*_skew_of_accuracy(rows, resamples))
-    lo, hi = np.clip([found["ece_lo"] - skew, found["ece_hi"] + skew], 0, 1)
+    found, either = ece.estimate("ece", least=0), np.maximum(*skew)
+    lo, hi = np.clip([found["ece_lo"] - either, found["ece_hi"] + either], 0, 1)
     return {"ece": ece.value, "ece_lo": lo, "ece_hi": hi, "ece_floor": floor}
 
 
@@ -78,8 +88,8 @@ def summarise(rows: pd.DataFrame, resamples: Resamples, config: CalibrationConfi
     by_seed = pd.DataFrame(seeds)
     point |= by_seed[list(means)].std(ddof=1).add_suffix("_std").to_dict()
     point["smooth_ece"] = by_seed["smooth_ece"].mean()
-    point |= _estimates(means, rows, len(seeds)) | ece_estimate(rows, resamples)
-    below, above = _skew_of_accuracy(rows, resamples)
+    skew = below, above = skew_of_accuracy(means["accuracy"], valid_rows(rows))
+    point |= _estimates(means, rows, len(seeds)) | ece_estimate(rows, resamples, skew)
     point["overconfidence_gap_lo"] -= above
     point["overconfidence_gap_hi"] += below
     return point, seeds
@@ -104,18 +114,6 @@ def _estimates(means: dict[str, Floats], rows: pd.DataFrame, n_seeds: int) -> Ro
     for name in ("mean_confidence", "overconfidence_gap", "brier", "auroc"):
         found |= estimate(name, means[name])
     return found
-
-
-def _skew_of_accuracy(rows: pd.DataFrame, resamples: Resamples) -> tuple[Floats, Floats]:
-    """How far accuracy's interval reaches below and above its resamples. Figures that follow accuracy need that too.
-
-    A model that happens to get nearly every question right varies little in resamples, and would seem underconfident.
-    """
-    valid, seeds = valid_rows(rows), [valid_rows(of_seed) for _, of_seed in rows.groupby("seed")]
-    draws = mean_of_known([mean(resamples.of(of_seed), of_seed["correct"]) for of_seed in seeds])
-    ends = share_estimate("accuracy", draws, valid["question_id"].nunique(), len(valid))
-    resampled_lo, resampled_hi = interval(draws[1:])
-    return np.maximum(resampled_lo - ends["accuracy_lo"], 0), np.maximum(ends["accuracy_hi"] - resampled_hi, 0)
 
 
 def _counts(rows: pd.DataFrame) -> Row:

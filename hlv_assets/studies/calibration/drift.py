@@ -45,11 +45,12 @@ def _judge(rows: pd.DataFrame, bootstrap: BootstrapConfig) -> Row:
     question[trace] = pd.factorize(rows["question_id"])[0]
 
     compared = _comparable_budgets(valid, question)
-    common = np.asarray((valid[:, compared] if len(compared) > 1 else valid).all(axis=1))
-    n_questions = len(set(question[valid[:, compared].all(axis=1)]))
+    common = np.asarray(valid[:, compared].all(axis=1))
+    n_questions = len(set(question[common]))
     row: Row = {"n_questions": n_questions, "n_common": common.sum(), "n_responses": len(common)}
     if len(compared) < 2:
         reason = f"No two budgets share enough valid responses: a verdict takes at least {MIN_QUESTIONS} questions."
+        row["n_common"] = valid.all(axis=1).sum()
         n_budgets = int(n_questions >= MIN_QUESTIONS)
         return row | {"n_budgets": n_budgets, "n_comparisons": 0, "verdict": "inconclusive", "reason": reason}
 

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.hashing import seed_for
 from hlv_assets.stats.recalibration import Method, constant, held_out, isotonic, platt
+from hlv_assets.stats.resampling import Floats
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.calibration.config import CalibrationConfig
-from hlv_assets.studies.calibration.curves import ece_estimate, points, smooth_ece_of, valid_rows
+from hlv_assets.studies.calibration.curves import ece_estimate, points, skew_of_accuracy, smooth_ece_of, valid_rows
 from hlv_assets.studies.calibration.figures import MIN_QUESTIONS, Resamples, estimate, mean, mean_of_known
 from hlv_assets.studies.calibration.sql import TABLES, query
 
@@ -34,8 +35,9 @@ def recalibration_tables(
         valid = valid_rows(rows)
         counts = {"n_questions": valid["question_id"].nunique(), "n_valid": len(valid), "n_total": len(rows)}
         if counts["n_questions"] >= MIN_QUESTIONS:
+            skew = skew_of_accuracy(_seed_mean(valid, valid["correct"], resamples), valid)
             for method, mapped in _recalibrated(con, valid, config.ece_bins, bootstrap.seed):
-                scores = _scores(mapped, resamples, FIT_WIDENING if method in METHODS else 1)
+                scores = _scores(mapped, resamples, skew, FIT_WIDENING if method in METHODS else 1)
                 found.append(key | counts | {"method": method} | scores)
     return {"recalibration": as_table(TABLES["recalibration"], found)}
 
@@ -59,11 +61,15 @@ def _folds(question_ids: pd.Series, seed: int) -> NDArray[np.int_]:
     return np.random.default_rng(seed_for("folds", seed)).permutation(len(ids))[question] % FOLDS
 
 
-def _scores(valid: pd.DataFrame, resamples: Resamples, widening: float) -> Row:
-    seeds = [of_seed for _, of_seed in valid.groupby("seed")]
-    brier = mean_of_known([mean(resamples.of(rows), (rows["confidence"] - rows["correct"]) ** 2) for rows in seeds])
+def _seed_mean(valid: pd.DataFrame, values: pd.Series, resamples: Resamples) -> Floats:
+    """The draws of the mean over the seeds of each seed's mean of `values`."""
+    return mean_of_known([mean(resamples.of(rows), values[rows.index]) for _, rows in valid.groupby("seed")])
+
+
+def _scores(valid: pd.DataFrame, resamples: Resamples, skew: tuple[Floats, Floats], widening: float) -> Row:
+    brier = _seed_mean(valid, (valid["confidence"] - valid["correct"]) ** 2, resamples)
     return {
-        **ece_estimate(valid, resamples),
-        "smooth_ece": np.mean([smooth_ece_of(rows) for rows in seeds]),
+        **ece_estimate(valid, resamples, skew),
+        "smooth_ece": np.mean([smooth_ece_of(rows) for _, rows in valid.groupby("seed")]),
         **estimate("brier", np.clip(brier[0] + widening * (brier - brier[0]), 0, 1)),
     }

@@ -57,7 +57,8 @@ def step_curves(
                     ax.axhline(heights[figure], **style)
             ax.set(xlim=(-0.04 * last_step, 1.04 * last_step), xticks=[])
         step_ticks(column[-1], last_step)
-        drawing.same_scale(column, "y")
+        if figure not in alike:
+            drawing.same_scale(column, "y")
     drawing.same_scale(panels[:, [figure in alike for figure in figures]].flat, "y")
 
 
