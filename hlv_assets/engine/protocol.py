@@ -1,6 +1,6 @@
 """What the studies ask of a model, whether it runs here or behind a server."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeVar
 
@@ -30,13 +30,21 @@ class Sampling:
 
 GREEDY = Sampling(temperature=0.0)
 
+TOP_TOKENS = 10
+"""How many of the likeliest next tokens a reading lists."""
+
 
 @dataclass(frozen=True)
 class ReadRequest:
-    """Asks for the logits of some tokens after a prompt."""
+    """Asks for the logits of some tokens after a prompt.
+
+    `follow` is shown the reading, if it was made, and names further requests whose prompts extend this one. An engine
+    answers them while it still has this prompt's cache.
+    """
 
     prompt: Sequence[int]
     option_ids: Sequence[int]
+    follow: "Callable[[Reading], Sequence[ReadRequest]] | None" = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -45,12 +53,17 @@ class Reading:
 
     Servers give log-probabilities: `raw` is then false and `logsumexp` is 0. A `failed` reading is not a result:
     it holds the place of a request that ends in a `RequestError`.
+
+    `top` has the likeliest next tokens with their log-probabilities, the likeliest first. `followed` has a reading
+    for each request that `follow` named, in that order.
     """
 
     logits: Sequence[float | None]
     logsumexp: float | None
     status: Literal["ok", "too_long", "unknown_option", "failed"] = "ok"
     raw: bool = True
+    top: Sequence[tuple[int, float]] = ()
+    followed: Sequence["Reading"] = ()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from hlv_assets.engine.local.sampling import Draw, draw_tokens
-from hlv_assets.engine.protocol import FinishReason, GenerateRequest, Generation, Reading, ReadRequest
+from hlv_assets.engine.protocol import TOP_TOKENS, FinishReason, GenerateRequest, Generation, Reading, ReadRequest
 from hlv_assets.errors import HlvError
 
 Choice = tuple[int, float | None]
@@ -41,7 +41,9 @@ def too_long(request: ReadRequest) -> Reading:
 
 def reading(request: ReadRequest, logits: Tensor) -> Reading:
     """The reading from one row of logits."""
-    return Reading(logits[list(request.option_ids)].tolist(), float(_finite(logits.logsumexp(-1))))
+    total, top = float(_finite(logits.logsumexp(-1))), logits.topk(min(TOP_TOKENS, len(logits)))
+    likeliest = [(token, logit - total) for token, logit in zip(top.indices.tolist(), top.values.tolist(), strict=True)]
+    return Reading(logits[list(request.option_ids)].tolist(), total, top=likeliest)
 
 
 class Row:
