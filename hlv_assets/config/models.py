@@ -40,6 +40,14 @@ class MarkersConfig(Section):
     close: str = Field(min_length=1, description="Closes it, such as `[/THINK]`.")
 
 
+class LaunchConfig(Section):
+    """How to start a server on the model's leased devices, for as long as there is work for it."""
+
+    command: str | list[str] | None = Field(
+        None, description="The program, perhaps of another environment. By default the kind's own, on the PATH."
+    )
+
+
 class ServerConfig(Section):
     """A server that runs the model."""
 
@@ -53,6 +61,7 @@ class ServerConfig(Section):
     concurrency: int = Field(ServerSpec.concurrency, ge=1, le=10_000, description="Requests under way at once.")
     timeout: float = Field(ServerSpec.timeout, gt=0, description="Seconds that one request may take.")
     retries: int = Field(ServerSpec.retries, ge=0, description="Further tries of a failed request.")
+    launch: LaunchConfig | None = Field(None, description="Start the server here, in place of a `url`.")
 
 
 class ModelConfig(Section):
@@ -99,12 +108,17 @@ class ModelConfig(Section):
         """Whether it takes messages only, so that no prefix can be put into its reply."""
         return self.backend == "openai"
 
+    @property
+    def uses_devices(self) -> bool:
+        """Whether it runs on devices that we lease: in our own process, or in a server that we launch."""
+        return self.server is None or self.server.launch is not None
+
     def spec(self, **resolved: Any) -> ModelSpec:
         """The engine's view of these settings, with some replaced by their resolved values."""
         values: dict[str, Any] = self.model_dump(exclude={"gpus", "replicas"}) | {
             "sampling": self.sampling.model_dump(exclude_none=True),
             "markers": self.markers and Markers(**self.markers.model_dump()),
-            "server": self.server and ServerSpec(**self.server.model_dump(exclude={"label"})),
+            "server": self.server and ServerSpec(**self.server.model_dump(exclude={"label", "launch"})),
             "option_token_ids": self.option_token_ids and tuple(self.option_token_ids),
         }
         return ModelSpec(**values | resolved)
