@@ -52,7 +52,7 @@ def _launch(plan: Plan, scope: Scope, unusable: list[str]) -> int:
     """The fork servers import their libraries while this process imports Dagster and opens its storage."""
     config = plan.project.config
     models = [config.models[alias] for alias in models_with_work(plan, scope) if alias not in unusable]
-    off_gpu = any(model.server or not model.gpus or not visible_gpus() for model in models)
+    off_gpu = any(not model.uses_devices or not model.gpus or not visible_gpus() for model in models)
     with MODEL_SERVER.open(at_once=off_gpu and config.executor.kind == "multiprocess"), RUN_SERVER.open(at_once=True):
         from hlv_assets.assets.instance import open_instance
         from hlv_assets.assets.runner import run_all

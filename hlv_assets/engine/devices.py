@@ -21,6 +21,14 @@ def visible_gpus() -> list[str]:
     return [name for name in map(str.strip, listed.split(",")) if name and name != "-1"]
 
 
+def gpu_uuid(name: str) -> str:
+    """The UUID of a visible GPU, or else its name. An index is no identity: under cgroups, every job has a GPU 0."""
+    uuids = _nvidia_smi("uuid")
+    if name.isdecimal() and int(name) < len(uuids):
+        return uuids[int(name)]
+    return next((uuid for uuid in uuids if uuid.startswith(name)), name)
+
+
 def default_dtype(*, use_gpu: bool = True) -> Dtype:
     """The precision that this machine computes fast."""
     if use_gpu and visible_gpus() and (capabilities := _nvidia_smi("compute_cap")):

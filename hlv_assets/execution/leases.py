@@ -10,7 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
-from hlv_assets.engine.devices import visible_gpus
+from hlv_assets.config.models import ModelConfig
+from hlv_assets.engine.devices import gpu_uuid, visible_gpus
 from hlv_assets.errors import HlvError
 from hlv_assets.planning.project import Project
 from hlv_assets.store.locks import try_lock
@@ -32,29 +33,45 @@ def machine_folder() -> Path:
 
 
 def slots(project: Project) -> int:
-    """How many models can work at once: one per GPU, or one on the CPU, and all that are behind servers."""
-    return max(len(visible_gpus()), 1) + sum(model.server is not None for model in project.config.models.values())
+    """How many models can work at once: one per GPU, CPU or Slurm job, and all that are behind remote servers."""
+    executor, models = project.config.executor, project.config.models.values()
+    on_devices = executor.max_jobs if executor.kind == "slurm" else max(len(visible_gpus()), 1)
+    return on_devices + sum(not model.uses_devices for model in models)
 
 
 @contextmanager
-def lease(project: Project, alias: str, cancelled: threading.Event) -> Iterator[list[str]]:
-    """Wait for the GPUs that a model asks for, and hold them. Without any, one model at a time gets the CPU."""
-    model, gpus = project.config.models[alias], visible_gpus()
+def lease(
+    project: Project, alias: str, cancelled: threading.Event, model: ModelConfig | None = None
+) -> Iterator[list[str]]:
+    """Wait for the GPUs that a model asks for, and hold them. Without any, one model at a time gets the CPU.
+
+    `model` are its settings in the role at hand, where they differ from those of the alias.
+    """
+    model = model or project.config.models[alias]
     with ExitStack() as held:
-        if model.server:
+        if not model.uses_devices:
             yield []
-        elif gpus and model.gpus:
-            # Outside the project, so that two projects on one machine take turns as well.
-            folder = machine_folder()
-            # One claimant collects at a time: two could each hold half of what they need.
-            with ExitStack() as turn:
-                acquire({"turn": folder / "turn.lock"}, 1, turn, cancelled)
-                paths = {gpu: folder / f"{quote(gpu, safe='')}.lock" for gpu in gpus}
-                leased = acquire(paths, model.gpus, held, cancelled, f"{alias}: waiting for a free GPU")
-            yield leased
+        elif model.gpus and visible_gpus():
+            yield _acquire_gpus(model.gpus, held, cancelled, f"{alias}: waiting for a free GPU")
         else:
-            acquire({"cpu": project.layout.locks / f"cpu-{socket.gethostname()}.lock"}, 1, held, cancelled)
+            acquire({"cpu": _cpu_lock(project)}, 1, held, cancelled)
             yield []
+
+
+def _acquire_gpus(count: int, held: ExitStack, cancelled: threading.Event, waiting: str) -> list[str]:
+    folder = machine_folder()  # Outside the project, so that two projects on one machine take turns as well.
+    paths = {gpu: folder / f"{quote(gpu_uuid(gpu), safe='')}.lock" for gpu in visible_gpus()}
+    with ExitStack() as turn:
+        # Claimants that see the same GPU collect one at a time: two could each hold half of what they need.
+        for path in sorted(set(paths.values())):
+            acquire({"turn": path.with_suffix(".turn")}, 1, turn, cancelled)
+        return acquire(paths, count, held, cancelled, waiting)
+
+
+def _cpu_lock(project: Project) -> Path:
+    if job := os.environ.get("SLURM_JOB_ID"):  # Each job on a node has cores of its own.
+        return machine_folder() / f"cpu-of-job-{job}.lock"
+    return project.layout.locks / f"cpu-{socket.gethostname()}.lock"
 
 
 def acquire(
