@@ -5,13 +5,14 @@ conversion that is made once and cached.
 """
 
 import os
+import re
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -37,8 +38,25 @@ def available() -> bool:
 
 
 @contextmanager
-def llama_server(checkpoint: str, *, slots: int = 1, context: int = 4096, threads: int = 2) -> Iterator[str]:
+def llama_server(
+    checkpoint: str, *, slots: int = 1, context: int = 4096, threads: int = 2, more: Sequence[str] = ()
+) -> Iterator[str]:
     """Serve a SmolLM2 checkpoint under its own name, with `context` tokens for each slot, and give the base URL."""
+    with _running(checkpoint, slots, context, threads, more) as (url, _):
+        yield url
+
+
+def cpu_features(checkpoint: str) -> str:
+    """The instructions that the server's build uses, as it reports them. One without AVX2 is no fair peer."""
+    with _running(checkpoint, 1, 256, 1, ["--verbose"]) as (_, log):
+        line = re.search(r"system_info:.*", log.read_text(errors="replace"))
+    return ", ".join(re.findall(r"([A-Z][A-Z0-9_]+) = 1\b", line[0])) if line else "none reported"
+
+
+@contextmanager
+def _running(
+    checkpoint: str, slots: int, context: int, threads: int, more: Sequence[str]
+) -> Iterator[tuple[str, Path]]:
     if reason := missing():
         raise RuntimeError(reason)
     flags = {
@@ -51,13 +69,13 @@ def llama_server(checkpoint: str, *, slots: int = 1, context: int = 4096, thread
         "--threads": threads,
         "--threads-batch": threads,
     }
-    command = [str(_binary()), *(str(part) for flag in flags.items() for part in flag)]
+    command = [str(_binary()), *(str(part) for flag in flags.items() for part in flag), *more]
     url = f"http://127.0.0.1:{port}"
     with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
         try:
             if not _becomes_healthy(url, process):
                 raise RuntimeError(f"llama-server did not start:\n{Path(log.name).read_text(errors='replace')[-2000:]}")
-            yield url
+            yield url, Path(log.name)
         finally:
             process.kill()
 

@@ -11,6 +11,7 @@ import transformers
 from benchmarks.engine import calibration, generation, memory, reading
 from benchmarks.engine.harness import Bench
 
+PEERS = ["transformers", "llama.cpp"]
 SECTIONS = {
     "reading": reading.report,
     "generation": generation.report,
@@ -38,6 +39,7 @@ def main() -> None:
     cuda = torch.cuda.is_available()
     parser = argparse.ArgumentParser(prog="python -m benchmarks.engine", description=__doc__)
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="besides the plain pass")
     parser.add_argument("--checkpoint", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cuda" if cuda else "cpu")
     parser.add_argument("--dtypes", nargs="+", choices=["float32", "bfloat16"], help="default: float32; on CUDA, both")
@@ -45,7 +47,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=positive, default=7, help="runs of each side; the median is shown")
     parser.add_argument("--full", action="store_true", help="run the slow sides in every round too")
     parser.add_argument("--words", nargs="+", type=positive, default=[150, 700, 3000], help="lengths of traces to read")
-    parser.add_argument("--traces", type=positive, default=64, help="traces to generate")
+    parser.add_argument("--traces", type=positive, default=32, help="traces to generate")
     parser.add_argument("--longest", type=positive, default=512, help="tokens in the longest generated trace")
     options = parser.parse_args()
 

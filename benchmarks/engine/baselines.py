@@ -1,10 +1,12 @@
 """The usual ways to read and generate with transformers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
+from transformers import ContinuousBatchingConfig, GenerationConfig
 
 from hlv_assets.engine.protocol import GenerateRequest
 
@@ -29,6 +31,27 @@ def static_batch(model: Any, requests: Sequence[GenerateRequest]) -> list[list[i
     longest = max(request.max_new_tokens for request in requests)
     rows = _generate(model, [request.prompt for request in requests], longest).sequences[:, -longest:].tolist()
     return [row[: request.max_new_tokens] for row, request in zip(rows, requests, strict=True)]
+
+
+@contextmanager
+def continuous_batching(model: Any, tokens: int) -> Iterator[Callable[[Sequence[GenerateRequest]], list[list[int]]]]:
+    """Transformers' continuous batching, started and warmed up once. Its caches get room for `tokens` at least."""
+    # On a GPU it sizes itself. On a CPU it would take most of the memory.
+    sizes = {} if model.device.type == "cuda" else {"num_blocks": 32 + tokens // 32, "max_batch_tokens": 512}
+    greedy = GenerationConfig(do_sample=False, eos_token_id=-1)
+    with model.continuous_batching_context_manager(
+        generation_config=greedy, continuous_batching_config=ContinuousBatchingConfig(**sizes)
+    ) as manager:
+
+        def generate(requests: Sequence[GenerateRequest]) -> list[list[int]]:
+            names = [manager.add_request(list(each.prompt), max_new_tokens=each.max_new_tokens) for each in requests]
+            results = [manager.get_result(timeout=60) for _ in names]
+            tokens = {result.request_id: result.generated_tokens for result in results if result and not result.error}
+            if [len(tokens.get(name, ())) for name in names] != [each.max_new_tokens for each in requests]:
+                raise RuntimeError(next((each.error for each in results if each), None) or "traces are incomplete")
+            return [tokens[name] for name in names]
+
+        yield generate
 
 
 @torch.inference_mode()

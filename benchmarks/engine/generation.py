@@ -1,5 +1,6 @@
 """Generating traces of mixed lengths."""
 
+from dataclasses import replace
 from random import Random
 
 from benchmarks.engine import baselines, text
@@ -9,7 +10,7 @@ from hlv_assets.engine.protocol import GenerateRequest
 
 ENGINE, ALONE = "engine", "`generate`, one at a time"
 STATIC, LLAMA = "`generate`, static batches", "llama-server, parallel slots"
-TARGETS = {ALONE: "at least 8x", STATIC: "at least 1.5x", LLAMA: "faster"}
+TARGETS = {ALONE: "at least 8x", STATIC: "at least 1.5x", LLAMA: "at least 1.6x"}
 # One at a time, the rate hardly depends on how many traces there are.
 ALONE_TRACES = 2
 # One near tie changes all that follows, so only the start of each trace is compared.
@@ -32,15 +33,15 @@ def report(bench: Bench) -> None:
         return [tokens for requests in batches for tokens in baselines.static_batch(engine.model, requests)]
 
     alone = count if bench.options.full else min(count, ALONE_TRACES)
-    sides = {
-        ENGINE: Side(lambda n: [each.tokens for each in run_apart(engine, work[n])], rounds),
-        ALONE: Side(lambda n: in_batches(n, 1, alone), rounds),
-        STATIC: Side(lambda n: in_batches(n, size, count), bench.rounds(1)),
-    }
+    sides = {ENGINE: Side(lambda n: [each.tokens for each in run_apart(engine, work[n])], rounds)}
+    if "transformers" in bench.options.peers:
+        sides[ALONE] = Side(lambda n: in_batches(n, 1, alone), rounds)
+        sides[STATIC] = Side(lambda n: in_batches(n, size, count), bench.rounds(1))
+    trial = [replace(request, max_new_tokens=longest // 4) for request in work[0][: max(1, size // 2)]]
     context = longest + max(len(request.prompt) for requests in work for request in requests) + 1
-    with llama(bench, slots=size, context=context) as server:
+    with llama(bench, lambda server: server.generate(trial), slots=size, context=context) as server:
         if server:
-            sides[LLAMA] = Side(lambda n: server.generate(work[n]), bench.rounds(1))
+            sides[LLAMA] = Side(lambda n: server.generate(work[n]), rounds)
         interleave(sides)
     print_table(
         f"Generating {count} traces of {shortest} to {longest} tokens",
@@ -61,4 +62,4 @@ def _row(bench: Bench, name: str, side: Side, engine: Side) -> list[object]:
     if side is engine:
         return [*row, "", "", ""]
     ours, theirs = ([tokens[:COMPARED_TOKENS] for tokens in each.results[0][:traces]] for each in (engine, side))
-    return [*row, f"{_rate(engine) / _rate(side):.1f}x", TARGETS[name], agreement(bench, name, ours, theirs)]
+    return [*row, f"{_rate(engine) / _rate(side):.2f}x", TARGETS[name], agreement(bench, name, ours, theirs)]

@@ -1,16 +1,22 @@
 """llama-server as a baseline."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
-from benchmarks.engine.harness import Bench
+from benchmarks.engine.harness import Bench, now
 from hlv_assets.engine.protocol import GenerateRequest
 
-TOP_TOKENS = 50
+TOP_TOKENS = 10
+SETTINGS = [
+    f"--cache-ram 0 --flash-attn {flash} --cache-type-k {cache} --cache-type-v {cache}"
+    for flash in ("on", "off")
+    for cache in ("f16", "f32")
+]
+"""The fastest on a trial is used. A cache in f16 is coarser than the engine's, which is to the server's advantage."""
 
 
 class Llama:
@@ -41,21 +47,41 @@ class Llama:
 
 
 @contextmanager
-def llama(bench: Bench, *, slots: int, context: int) -> Iterator[Llama | None]:
-    """A running server that has answered once, or None after saying why there is none."""
+def llama(bench: Bench, trial: Callable[[Llama], object], *, slots: int, context: int) -> Iterator[Llama | None]:
+    """A running server at its best settings, which has answered once, or None after saying why there is none."""
     if reason := _why_not(bench):
         print(f"\nThe llama-server rows are skipped: {reason}.")
         yield None
         return
-    from benchmarks.llama_cpp import llama_server
+    from benchmarks.llama_cpp import cpu_features, llama_server
 
-    with llama_server(bench.options.checkpoint, slots=slots, context=context, threads=bench.options.threads) as url:
-        client = Llama(url)
-        client.logprobs(range(100, 110))
+    checkpoint, threads = bench.options.checkpoint, bench.options.threads
+
+    @contextmanager
+    def started(settings: str) -> Iterator[Llama]:
+        with llama_server(checkpoint, slots=slots, context=context, threads=threads, more=settings.split()) as url:
+            client = Llama(url)
+            client.logprobs(range(100, 110))
+            yield client
+
+    def seconds(settings: str) -> float:
+        with started(settings) as client:
+            start = now()
+            trial(client)
+            return now() - start
+
+    tried = {settings: seconds(settings) for settings in SETTINGS}
+    best = min(tried, key=tried.__getitem__)
+    print(f"\nllama-server's CPU features: {cpu_features(checkpoint)}. Its settings, with seconds on a trial:\n")
+    for settings, took in tried.items():
+        print(f"- `{settings}`: {took:.1f}{' (used)' if settings == best else ''}")
+    with started(best) as client:
         yield client
 
 
 def _why_not(bench: Bench) -> str | None:
+    if "llama.cpp" not in bench.options.peers:
+        return "--peers leaves it out"
     if not bench.is_float32:
         return "its model file is in float32"
     try:

@@ -1,4 +1,4 @@
-"""Reading the 11 prefixes of a trace: one trace alone, and an item's three sources together."""
+"""Reading the 11 prefixes of a trace: one trace alone, and an item's seven sources together."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from hlv_assets.engine.protocol import Reading, ReadRequest
 ENGINE, PLAIN = "engine", "one plain pass per trace"
 RELEASED, LLAMA = "released loop", "llama-server, prompt cache"
 TARGET_WORDS = 700
-TARGETS = {PLAIN: "at most 1.15x", RELEASED: "at least 6x", LLAMA: "at least 2x"}
+TARGETS = {(PLAIN, 1): "at most 1.10x", (PLAIN, 7): "under 1x", (RELEASED, 1): "at least 6x", (LLAMA, 1): "at least 2x"}
 # These steps have the mean length of all 11, and nearly their mean squared length.
 SAMPLED_STEPS = (1, 5, 9)
 # llama-server keeps its cache in float16 and gives log-probabilities, so it is compared on probabilities.
@@ -25,8 +25,10 @@ Prompts = Sequence[Sequence[int]]
 def report(bench: Bench) -> None:
     longest = len(_item(bench, max(bench.options.words), 1, 0)[0][-1])
     baselines.released_reading(bench.engine.model, range(100, 164))  # A warm-up.
-    with llama(bench, slots=1, context=2 * longest) as server:
-        rows = [row for words in bench.options.words for n in (1, 3) for row in _compare(bench, server, words, n)]
+    trial = _item(bench, min(TARGET_WORDS, max(bench.options.words)), 1, -1)[0]
+    with llama(bench, lambda server: list(map(server.logprobs, trial)), slots=1, context=2 * longest) as server:
+        cases = [(words, n) for words in bench.options.words for n in (1, 7) if n == 1 or words <= TARGET_WORDS]
+        rows = [row for words, sources in cases for row in _compare(bench, server, words, sources)]
     print_table(
         "Reading 11 prefixes of each trace",
         "Seconds are medians. Tokens are those of a trace's longest prompt. The difference is the largest from the "
@@ -57,21 +59,20 @@ def _compare(bench: Bench, server: Llama | None, words: int, sources: int) -> It
         (readings,) = bench.engine.read([[ReadRequest(prompt, option_ids) for prompt in flat[number]]])
         return dict(zip(flat[number], readings, strict=True))
 
-    fast = bench.rounds(1) if words > TARGET_WORDS else bench.options.rounds
+    fast = bench.rounds(1) if words > TARGET_WORDS else bench.rounds(3) if sources > 1 else bench.options.rounds
     sides = {
         ENGINE: Side(read, fast),
         PLAIN: Side(lambda n: {tuple(each[-1]): baselines.plain_pass(model, each[-1]) for each in items[n]}, fast),
     }
-    if sources == 1:
+    if sources == 1 and "transformers" in bench.options.peers:
         steps = range(len(flat[0])) if words == TARGET_WORDS or bench.options.full else SAMPLED_STEPS
         sides[RELEASED] = Side(
             lambda n: {flat[n][step]: baselines.released_reading(model, flat[n][step]) for step in steps},
             bench.rounds(3 if words == TARGET_WORDS else 1),
             scale=len(flat[0]) / len(steps),
         )
-    if server and (sources == 1 or words <= TARGET_WORDS or bench.options.full):
-        runs = fast if words == TARGET_WORDS else bench.rounds(1)
-        sides[LLAMA] = Side(lambda n: {each: server.logprobs(each) for each in dict.fromkeys(flat[n])}, runs)
+    if server and (sources == 1 or bench.options.full):
+        sides[LLAMA] = Side(lambda n: {each: server.logprobs(each) for each in dict.fromkeys(flat[n])}, fast)
     interleave(sides)
 
     tokens = round(median(len(prompts[-1]) for item in items for prompts in item))
@@ -89,8 +90,8 @@ def _compare(bench: Bench, server: Llama | None, words: int, sources: int) -> It
             yield [*row, "", "", ""]
             continue
         ratio = side.median / engine.median
-        verdict = f"{1 / ratio:.2f}x the time" if name == PLAIN else f"{ratio:.1f}x faster"
-        target = TARGETS[name] if words == TARGET_WORDS else ""
+        verdict = f"{1 / ratio:.2f}x the time" if name == PLAIN else f"{ratio:.2f}x faster"
+        target = TARGETS.get((name, sources), "") if words == TARGET_WORDS else ""
         yield [*row, verdict, target, f"{_difference(bench, name, engine, side, option_ids):.0e}"]
 
 

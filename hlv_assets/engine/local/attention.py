@@ -1,7 +1,8 @@
 """Attention over a packed row of spans, in place of the model's own attention function and cache."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +11,9 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from hlv_assets.engine.local.cache import Span
-from hlv_assets.engine.local.tiles import LayerKind, StackTile, Tile, Tiler
+from hlv_assets.engine.local.paged_attention import PagedAttention, short_spans
+from hlv_assets.engine.local.pages import PagedCache
+from hlv_assets.engine.local.tiles import LayerKind, Scoring, Tile, Tiler
 
 IMPLEMENTATION = "hlv_packed"
 CAUSAL_KERNEL_DEVICES = frozenset({"cuda"})
@@ -23,26 +26,18 @@ class Unsupported(Exception):
     """The model does something that packed attention would not reproduce. The message says what."""
 
 
-class Scoring(NamedTuple):
-    """How a layer turns the products of queries and keys into weights."""
-
-    scale: float
-    sinks: Tensor | None
-    softcap: float | None
-
-    @property
-    def is_fused(self) -> bool:
-        return self.sinks is None and self.softcap is None
-
-
 class PackedPass:
     """The state of one forward pass. Spans that share a cache take effect in order, so one may overwrite another."""
 
     def __init__(self, spans: Sequence[Span], windows: Sequence[int | None]) -> None:
         self.layers_done = 0
-        self._spans = spans
+        by_place = dict(zip(accumulate((len(span.tokens) for span in spans), initial=0), spans, strict=False))
+        self._short = short_spans(by_place)
+        self._long = {place: span for place, span in by_place.items() if place not in self._short}
         self._windows = windows
         self._tilers: dict[LayerKind, Tiler] = {}
+        self._paged: dict[LayerKind, PagedAttention] = {}
+        self._long_tokens: dict[torch.device, Tensor] = {}
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, window: int | None, scoring: Scoring) -> Tensor:
         """Store the next layer's keys and values, and return its output as (1, tokens, heads, head size)."""
@@ -54,30 +49,46 @@ class PackedPass:
         key_heads = key.shape[1]
         causal_kernel = query.device.type in CAUSAL_KERNEL_DEVICES and scoring.is_fused
         kind = LayerKind(window, heads // key_heads, query.device, query.dtype, causal_kernel)
-        if kind not in self._tilers:
-            self._tilers[kind] = Tiler(self._spans, kind)
-        tiler = self._tilers[kind]
 
         # The query heads of one key head become extra rows, so that keys are read once and never repeated.
         queries, fresh = query.transpose(1, 2).reshape(length, key_heads, -1, size), torch.cat([key, value])
-        if not tiler.stacked:
-            return self._attend_apart(layer, tiler, queries, fresh, scoring).reshape(1, length, heads, size)
-        output = queries.new_empty(queries.shape)
-        for each in tiler.stacked:
-            output[each.tokens] = _attend_together(layer, each, queries, fresh, scoring)
-        if tiler.spans:
-            loose = tiler.loose_tokens
-            output[loose] = self._attend_apart(layer, tiler, queries[loose], fresh[:, :, loose], scoring)
-        return output.view(1, length, heads, size)
+        if not self._short:
+            output = self._attend_apart(layer, kind, queries, fresh, scoring)
+        elif not self._long:
+            output = self._paged_for(kind).attend(layer, queries, fresh, scoring)
+        else:
+            paged, output = self._paged_for(kind), queries.new_empty(queries.shape)
+            short, long = paged.tokens, self._long_tokens_on(query.device)
+            output[short] = paged.attend(layer, queries[short], fresh[:, :, short], scoring)
+            output[long] = self._attend_apart(layer, kind, queries[long], fresh[:, :, long], scoring)
+        return output.reshape(1, length, heads, size)
 
-    def _attend_apart(self, layer: int, tiler: Tiler, queries: Tensor, fresh: Tensor, scoring: Scoring) -> Tensor:
-        """Queries and the output are (tokens, key heads, group, head size)."""
+    def _paged_for(self, kind: LayerKind) -> PagedAttention:
+        if kind not in self._paged:
+            self._paged[kind] = PagedAttention(self._short, kind)
+        return self._paged[kind]
+
+    def _long_tokens_on(self, device: torch.device) -> Tensor:
+        if device not in self._long_tokens:
+            places = [place + offset for place, span in self._long.items() for offset in range(len(span.tokens))]
+            self._long_tokens[device] = torch.tensor(places, device=device)
+        return self._long_tokens[device]
+
+    def _attend_apart(self, layer: int, kind: LayerKind, queries: Tensor, fresh: Tensor, scoring: Scoring) -> Tensor:
+        """The long spans, a tile at a time. Queries and the output are (tokens, key heads, group, head size)."""
+        if kind not in self._tilers:
+            self._tilers[kind] = Tiler(list(self._long.values()), kind)
+        tiler = self._tilers[kind]
         length, key_heads, group, size = queries.shape
         folded = iter(queries.transpose(0, 1).reshape(1, key_heads, -1, size).split_with_sizes(tiler.query_rows, dim=2))
         outputs = []
         for span, new, tiles in zip(tiler.spans, fresh.split_with_sizes(tiler.lengths, 2), tiler.tiles, strict=True):
             buffer = span.cache.buffer(layer, new)
             buffer.narrow(2, span.start, len(span.tokens)).copy_(new)
+            if isinstance(span.cache, PagedCache):
+                span.cache.store(layer, buffer, span.start, span.end)
+            elif span.kept_in is not None:
+                span.kept_in.store(layer, buffer, 0, span.end)
             for tile in tiles:
                 rows = next(folded)
                 if not tile.is_read and self.layers_done == len(self._windows):
@@ -86,13 +97,6 @@ class PackedPass:
                     keys, values = buffer.narrow(2, tile.first, tile.end - tile.first).chunk(2)
                     outputs.append(_attend(rows, keys, values, tile, scoring))
         return torch.cat(outputs, dim=2).view(key_heads, length, group, size).transpose(0, 1)
-
-
-def _attend_together(layer: int, each: StackTile, queries: Tensor, fresh: Tensor, scoring: Scoring) -> Tensor:
-    block, tile = each.stack.layers[layer], each.tile
-    block[:, each.rows, :, each.slots] = fresh.movedim(2, 0)[each.tokens]
-    keys, values = block[..., tile.first : tile.end, :]
-    return _attend(queries[each.queries], keys, values, tile, scoring)[each.rows]
 
 
 def _attend(rows: Tensor, keys: Tensor, values: Tensor, tile: Tile, scoring: Scoring) -> Tensor:

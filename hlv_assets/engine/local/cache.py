@@ -6,45 +6,26 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-MIN_SPARE_SLOTS = 64
-
-
-def with_spare(slots: int) -> int:
-    """A capacity with room to grow, so that a cache is copied a logarithmic number of times."""
-    return slots + max(MIN_SPARE_SLOTS, slots // 4)
-
-
-class Stack:
-    """The buffers of several caches, as one tensor per layer of the shape (2, rows, heads, capacity, head size)."""
-
-    def __init__(self, rows: int) -> None:
-        self.rows = rows
-        self.layers: dict[int, Tensor] = {}
+from hlv_assets.engine.local.pages import PagedCache
 
 
 class KVCache:
-    """One buffer per layer, made on first use so that it lands on that layer's device.
-
-    While it has a `stack`, the buffers are a `row` of that.
-    """
+    """One buffer per layer, made on first use so that it lands on that layer's device."""
 
     def __init__(self) -> None:
         self.capacity = 0
         self.layers: dict[int, Tensor] = {}
-        self.stack: Stack | None = None
-        self.row = 0
 
     def reserve(self, slots: int) -> None:
         """Have room for this many tokens from the next pass on."""
-        if slots > self.capacity:
-            self.capacity, self.stack = slots, None
+        self.capacity = max(self.capacity, slots)
 
     def buffer(self, layer: int, like: Tensor) -> Tensor:
         """The layer's keys and values, shaped (2, heads, capacity, head size) as `like` is."""
         old = self.layers.get(layer)
         if old is not None and old.shape[2] >= self.capacity:
             return old
-        new = self.layers[layer] = like.new_empty(2, like.shape[1], self.capacity, like.shape[3])
+        new = self.layers[layer] = like.new_zeros(2, like.shape[1], self.capacity, like.shape[3])
         if old is not None:
             new[:, :, : old.shape[2]] = old
         return new
@@ -75,14 +56,32 @@ class Span:
     """Tokens that go into consecutive slots from `start`. Logits are wanted at the offsets in `reads`.
 
     Without `ancestry`, a slot's number is its position and a token sees every slot up to its own.
+    `kept_in` takes a copy of all the slots up to the span's end, before a later span overwrites them.
     """
 
-    cache: KVCache
+    cache: KVCache | PagedCache
     start: int
     tokens: Sequence[int]
     positions: Sequence[int]
     reads: Sequence[int]
     ancestry: Ancestry | None = None
+    kept_in: PagedCache | None = None
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.tokens)
+
+
+def common_length(first: tuple[int, ...], second: tuple[int, ...]) -> int:
+    """The length of the common prefix, by bisection, since slices compare far faster than a loop runs."""
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if first[low:middle] == second[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low
 
 
 def causal_band(queries: int, keys: int, window: int | None, device: torch.device) -> Tensor:

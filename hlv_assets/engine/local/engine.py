@@ -9,6 +9,7 @@ from hlv_assets.engine.local.attention import Unsupported
 from hlv_assets.engine.local.limits import Limits, default_limits, is_out_of_memory
 from hlv_assets.engine.local.loading import load_model, quiet
 from hlv_assets.engine.local.packed import PackedModel
+from hlv_assets.engine.local.placement import placement
 from hlv_assets.engine.local.plain import PlainModel, read_plainly, run_plainly
 from hlv_assets.engine.local.reader import Reader
 from hlv_assets.engine.local.requests import Rules
@@ -77,6 +78,11 @@ class LocalEngine:
             raise HlvError(
                 f"The weights of '{spec.checkpoint}' leave no memory to run it. Give it more GPUs or a smaller dtype."
             ) from error
+
+    @property
+    def placement(self) -> str:
+        """The devices that hold the weights, and their dtype."""
+        return placement(self.model)
 
     @property
     def tokens_computed(self) -> int:

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-from hlv_assets.engine.local.cache import Span, with_spare
+from hlv_assets.engine.local.cache import Span
+from hlv_assets.engine.local.pages import PAGE_SLOTS, PagedCache, Pools
 from hlv_assets.engine.local.requests import Row, Rules
 from hlv_assets.engine.local.tree import ROOT, TokenTree
 from hlv_assets.engine.protocol import Generation, Program
@@ -17,44 +18,48 @@ class Job(Generic[T]):
 
     result: T
 
-    def __init__(self, program: Program[T], rules: Rules) -> None:
+    def __init__(self, program: Program[T], rules: Rules, pools: Pools) -> None:
         self.done = False
-        self.tree = TokenTree()
+        self.tree = TokenTree(PagedCache(pools))
         self.waiting: dict[int, list[Row]] = defaultdict(list)
         self._program = program
         self._rules = rules
         self._rows: Sequence[Row] = []
         self._cursors: dict[Row, int] = {}
+        self._looks_back = False
         self._resume(None)
 
     @property
     def slots_needed(self) -> int:
-        """The capacity that the cache must have for every token in the tree."""
-        capacity = self.tree.cache.capacity
-        return capacity if len(self.tree) <= capacity else with_spare(len(self.tree))
+        """The size of a cache that holds every token in the tree."""
+        return self.tree.cache.size(len(self.tree))
 
-    def span(self, tokens: int, rows: int) -> Span:
-        """The next waiting tokens, within what is left of a pass."""
-        end = min(len(self.tree), self.tree.computed + tokens)
+    def span(self, start: int, tokens: int, rows: int) -> Span:
+        """The waiting tokens from a slot on, within what is left of a pass."""
+        end = min(len(self.tree), start + tokens)
         reads = sorted(slot for slot in self.waiting if slot < end)
         if len(reads) > rows:
             reads = reads[:rows]
             end = reads[-1] + 1
-        return self.tree.span(end, reads)
+        self.tree.cache.reserve(end)
+        return self.tree.span(start, end, reads)
 
     def commit(self, span: Span) -> None:
         """Note that a span is computed. The rows that read from it have each taken a token."""
-        self.tree.computed += len(span.tokens)
+        self.tree.computed = span.end
         for offset in span.reads:
             for row in self.waiting.pop(span.start + offset):
                 if row.finish_reason is None:
                     self._place(row, self._cursors[row], row.tokens[-1:])
         if not self.waiting:
             self._resume([row.generation() for row in self._rows])
+        elif self.tree.is_straight and not self._looks_back:
+            # A page more than the window stays, for a request that branches off just before the end.
+            self.tree.cache.slide_to(self.tree.computed - PAGE_SLOTS)
 
     def evict(self) -> None:
         """Give up the cache. The tokens of unfinished rows will be computed again."""
-        self.tree = TokenTree()
+        self.tree = TokenTree(PagedCache(self.tree.cache.pools))
         self._place_rows()
 
     def _resume(self, generations: Sequence[Generation] | None) -> None:
@@ -67,6 +72,10 @@ class Job(Generic[T]):
             self._rows = [Row(request, self._rules) for request in requests]
             self._place_rows()
             if self.waiting:
+                if self.tree.lowest_waiting_position < self.tree.cache.horizon:
+                    # It branches off where the window has passed. It is computed again, and keeps everything from now.
+                    self._looks_back = True
+                    self.evict()
                 return
             generations = [row.generation() for row in self._rows]
 

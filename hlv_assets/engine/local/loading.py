@@ -9,15 +9,19 @@ from transformers import AutoModelForCausalLM
 from transformers.utils import logging as transformers_logging
 
 from hlv_assets.engine.devices import default_dtype
+from hlv_assets.engine.local.placement import check_cuda, quantization, quantized_advice, warn_of_fallbacks
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
 
 
 def load_model(spec: ModelSpec) -> Any:
     """The model on its devices, with every weight taken from the checkpoint."""
-    dtype = default_dtype() if spec.dtype == "auto" else spec.dtype
+    check_cuda(spec)
+    dtype = default_dtype(use_gpu=spec.device_map != "cpu") if spec.dtype == "auto" else spec.dtype
+    method = None
     try:
         with quiet():
+            method = quantization(spec)
             loaded: Any = AutoModelForCausalLM.from_pretrained(
                 spec.checkpoint,
                 revision=spec.revision,
@@ -30,7 +34,7 @@ def load_model(spec: ModelSpec) -> Any:
     except Exception as error:  # The hub, safetensors, torch and accelerate each raise types of their own.
         raise HlvError(
             f"Cannot load the model '{spec.checkpoint}': {' '.join(str(error).split())} "
-            "Check its checkpoint, revision, dtype and device_map."
+            + (quantized_advice(method) or "Check its checkpoint, revision, dtype and device_map.")
         ) from error
     model, report = loaded
     # transformers fills these in at random and only warns.
@@ -39,6 +43,7 @@ def load_model(spec: ModelSpec) -> Any:
             f"The checkpoint '{spec.checkpoint}' lacks {len(missing)} of its model's weights, such as {missing[0]}. "
             "Use a complete checkpoint of a causal language model."
         )
+    warn_of_fallbacks(spec, model, method)
     return model
 
 

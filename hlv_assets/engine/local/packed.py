@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -12,21 +13,20 @@ from hlv_assets.engine.local.attention import IMPLEMENTATION, PackedPass, Unsupp
 from hlv_assets.engine.local.cache import Span
 from hlv_assets.engine.local.head import float32_head, last_mlp, only_at
 from hlv_assets.engine.local.loading import input_device
-from hlv_assets.engine.local.products import FEW_TOKENS, cpu_products, using
+from hlv_assets.engine.local.products import FEW_TOKENS, Products, cpu_products, using
 
 # cuDNN's kernel is left out: it builds a plan for each new shape, and here the shapes change at every pass.
 KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class PackedModel:
-    """Runs spans. `windows` has each layer's sliding window, or None."""
+    """Runs spans. `windows` has each layer's sliding window, or None. With `copy_weights`, see `products`."""
 
-    def __init__(self, model: Any, windows: Sequence[int | None]) -> None:
+    def __init__(self, model: Any, windows: Sequence[int | None], *, copy_weights: bool = True) -> None:
         self.tokens_computed = 0
+        self.windows = windows
         self._model = model
-        self._windows = windows
-        self._head_products = cpu_products(model.get_output_embeddings())
-        self._layer_products = cpu_products(model.base_model)
+        self._copy_weights = copy_weights
         self._last_mlp = last_mlp(model, len(windows))
         self._config = model.config.get_text_config()
         self._device = input_device(model)
@@ -41,8 +41,9 @@ class PackedModel:
             reads.extend(len(tokens) + offset for offset in span.reads)
             tokens.extend(span.tokens)
             positions.extend(span.positions)
-        kept = torch.tensor(reads or [0])
-        state = PackedPass(spans, self._windows)
+        # A list, since accelerate would move a tensor to the first device, and the states end on the last.
+        kept = reads or [0]
+        state = PackedPass(spans, self.windows)
         # The model is switched for this pass only, so that its owner can still call it in the usual way.
         with sdpa_kernel(KERNELS), ExitStack() as changes:
             changes.callback(setattr, self._config, "_attn_implementation", self._config._attn_implementation)
@@ -53,7 +54,7 @@ class PackedModel:
             if len(tokens) in FEW_TOKENS:
                 changes.enter_context(using(self._layer_products))
             if self._last_mlp is not None and len(kept) < len(tokens):
-                changes.enter_context(only_at(self._last_mlp, kept, len(tokens)))
+                changes.enter_context(only_at(self._last_mlp, torch.tensor(kept), len(tokens)))
             output = self._model(
                 input_ids=torch.tensor([tokens], device=self._device),
                 position_ids=torch.tensor([positions], device=self._device),
@@ -61,7 +62,15 @@ class PackedModel:
                 use_cache=False,
                 packed_pass=state,
             )
-        if state.layers_done != len(self._windows):
+        if state.layers_done != len(self.windows):
             raise Unsupported("some of its layers do not use the attention interface of transformers")
         self.tokens_computed += len(tokens)
         return output.logits[0, : len(reads)].float()
+
+    @cached_property
+    def _head_products(self) -> Products:
+        return cpu_products(self._model.get_output_embeddings()) if self._copy_weights else {}
+
+    @cached_property
+    def _layer_products(self) -> Products:
+        return cpu_products(self._model.base_model) if self._copy_weights else {}

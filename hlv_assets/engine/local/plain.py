@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 from hlv_assets.engine.local.head import float32_head
 from hlv_assets.engine.local.limits import does_not_fit, is_out_of_memory
 from hlv_assets.engine.local.loading import input_device
-from hlv_assets.engine.local.requests import Row, Rules, choose, reading, too_long
+from hlv_assets.engine.local.requests import Row, Rules, choose, follow_ups, reading, too_long
 from hlv_assets.engine.protocol import GenerateRequest, Generation, Program, Reading, ReadRequest
 
 T = TypeVar("T")
@@ -76,11 +77,20 @@ class PlainModel:
 
 def read_plainly(model: PlainModel, rules: Rules, groups: Iterable[Sequence[ReadRequest]]) -> Iterator[list[Reading]]:
     """One pass for each distinct prompt of a group."""
-    for requests in groups:
-        prompts = dict.fromkeys(tuple(request.prompt) for request in requests if rules.fits(request))
-        logits = {prompt: model.logits(prompt)[0].cpu() for prompt in prompts}
-        rows = (logits.get(tuple(request.prompt)) for request in requests)
-        yield [too_long(each) if row is None else reading(each, row) for each, row in zip(requests, rows, strict=True)]
+    return (_read(model, rules, requests) for requests in groups)
+
+
+def _read(model: PlainModel, rules: Rules, requests: Sequence[ReadRequest]) -> list[Reading]:
+    prompts = dict.fromkeys(tuple(request.prompt) for request in requests if rules.fits(request))
+    logits = {prompt: model.logits(prompt)[0].cpu() for prompt in prompts}
+
+    def answer(request: ReadRequest) -> Reading:
+        if (row := logits.get(tuple(request.prompt))) is None:
+            return too_long(request)
+        made = reading(request, row)
+        return replace(made, followed=tuple(_read(model, rules, follow_ups(request, made))))
+
+    return list(map(answer, requests))
 
 
 def run_plainly(model: PlainModel, rules: Rules, programs: Iterable[Program[T]]) -> Iterator[T]:

@@ -2,28 +2,42 @@
 
 Each prompt overwrites the cache from where it leaves the one before. So shared tokens are computed once,
 a finished branch takes no memory, and the cache is no longer than the longest prompt.
+
+A walk has to pause at a request that may be followed up. To fill the passes, such groups get walks of their own.
 """
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 
 from hlv_assets.engine.local.batcher import Batcher
-from hlv_assets.engine.local.cache import KVCache, Span
+from hlv_assets.engine.local.cache import KVCache, Span, common_length
 from hlv_assets.engine.local.limits import Limits, does_not_fit
 from hlv_assets.engine.local.packed import PackedModel
-from hlv_assets.engine.local.requests import Rules, reading, too_long
+from hlv_assets.engine.local.requests import Rules, follow_ups, reading, too_long
 from hlv_assets.engine.protocol import Reading, ReadRequest
+
+MOST_WALKS = 16
+"""More would fill a pass better, but their groups finish together, and an interruption loses them all."""
 
 
 @dataclass
-class Group:
-    """A group's requests, and the readings made so far by their index."""
+class Answer:
+    """A request, its reading once that is made, and the answers to its follow-ups."""
 
-    requests: Sequence[ReadRequest]
-    readings: dict[int, Reading]
+    request: ReadRequest
+    reading: Reading | None = None
+    followed: list["Answer"] = field(default_factory=list)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.reading is not None and all(each.is_complete for each in self.followed)
+
+    def result(self) -> Reading:
+        assert self.reading is not None
+        return replace(self.reading, followed=tuple(each.result() for each in self.followed))
 
 
 @dataclass
@@ -32,57 +46,103 @@ class Prompt:
 
     tokens: tuple[int, ...]
     cached: int
-    group: Group
-    indices: list[int]
+    answers: list[Answer]
+
+    @property
+    def pauses(self) -> bool:
+        return any(answer.request.follow for answer in self.answers)
+
+
+class Walk:
+    """A cache, and the prompts that will go through it."""
+
+    def __init__(self) -> None:
+        self.cache = KVCache()
+        self.queue: deque[Prompt] = deque()
+        self.last: tuple[int, ...] = ()
+
+    def ready(self) -> Iterator[Prompt]:
+        """The prompts up to the next pause."""
+        for prompt in self.queue:
+            yield prompt
+            if prompt.pauses:
+                return
+
+    def evict(self) -> None:
+        self.cache.layers.clear()
+        self.queue[0].cached = 0
 
 
 class Reader(Batcher[Sequence[ReadRequest], Tensor, list[Reading]]):
-    """One call of `read`."""
+    """One call of `read`. The walks are kept in the order of their groups, and the first always goes on."""
 
     def __init__(self, model: PackedModel, rules: Rules, limits: Limits) -> None:
         super().__init__(model, rules, limits)
-        self._cache = KVCache()
-        self._groups: deque[Group] = deque()
-        self._queue: deque[Prompt] = deque()
-        self._last: tuple[int, ...] = ()
+        self._groups: deque[list[Answer]] = deque()
+        self._walks: list[Walk] = []
+        self._idle: list[Walk] = []
 
     def _add(self, requests: Sequence[ReadRequest]) -> None:
-        group = Group(requests, {})
-        self._groups.append(group)
-        distinct: dict[tuple[int, ...], list[int]] = {}
-        for index, request in enumerate(requests):
-            if self._rules.fits(request):
-                distinct.setdefault(tuple(request.prompt), []).append(index)
+        self._groups.append(answers := [Answer(request) for request in requests])
+        if not self._walks or any(request.follow for request in requests):
+            self._walks.append(self._idle.pop() if self._idle else Walk())
+        walk = self._walks[-1]
+        if prompts := self._in_order(answers, walk.last, walk.cache):
+            walk.queue += prompts
+            walk.last = prompts[-1].tokens
+        self._retire_walks()
+
+    def _in_order(self, answers: Sequence[Answer], before: tuple[int, ...], cache: KVCache) -> list[Prompt]:
+        """The distinct prompts that fit the context, for a cache that holds `before`."""
+        distinct: dict[tuple[int, ...], list[Answer]] = {}
+        for answer in answers:
+            if self._rules.fits(answer.request):
+                distinct.setdefault(tuple(answer.request.prompt), []).append(answer)
             else:
-                group.readings[index] = too_long(request)
+                answer.reading = too_long(answer.request)
+        prompts = []
         for tokens in sorted(distinct):
-            cached = min(common_length(self._last, tokens), len(tokens) - 1)
-            self._queue.append(Prompt(tokens, cached, group, distinct[tokens]))
-            self._cache.reserve(len(tokens))
-            self._last = tokens
+            prompts.append(Prompt(tokens, min(common_length(before, tokens), len(tokens) - 1), distinct[tokens]))
+            cache.reserve(len(tokens))
+            before = tokens
+        return prompts
+
+    def _retire_walks(self) -> None:
+        """A finished walk is kept for the next group, which is likely to start with the same tokens."""
+        self._idle += [walk for walk in self._walks if not walk.queue]
+        self._walks = [walk for walk in self._walks if walk.queue]
 
     def _has_work(self) -> bool:
-        return bool(self._queue)
+        return bool(self._walks)
 
     def _is_full(self) -> bool:
-        tokens = sum(len(prompt.tokens) - prompt.cached for prompt in self._queue)
-        return tokens >= self._throttle.limits.batch_tokens or len(self._queue) >= self._throttle.limits.batch_size
+        limits, ready = self._throttle.limits, [prompt for walk in self._walks for prompt in walk.ready()]
+        capacities = [walk.cache.capacity for walk in self._walks]
+        has_no_room = any(prompt.pauses for prompt in ready) and (
+            len(self._walks) >= MOST_WALKS or sum(capacities) + max(capacities) > limits.cache_tokens
+        )
+        tokens = sum(len(prompt.tokens) - prompt.cached for prompt in ready)
+        return has_no_room or tokens >= limits.batch_tokens or len(ready) >= limits.batch_size
 
     def _finished(self) -> Iterator[list[Reading]]:
-        while self._groups and len(self._groups[0].readings) == len(self._groups[0].requests):
-            readings = self._groups.popleft().readings
-            yield [readings[index] for index in range(len(readings))]
+        while self._groups and all(answer.is_complete for answer in self._groups[0]):
+            yield [answer.result() for answer in self._groups.popleft()]
 
     def _plan(self) -> list[Span]:
         spans: list[Span] = []
-        room = self._throttle.limits.batch_tokens
-        for prompt in self._queue:
-            if room == 0 or len(spans) == self._throttle.limits.batch_size:
+        limits = self._throttle.limits
+        room, cached = limits.batch_tokens, 0
+        for walk in self._walks:
+            cached += walk.cache.capacity
+            if spans and cached > limits.cache_tokens:
                 break
-            start, end = prompt.cached, min(len(prompt.tokens), prompt.cached + room)
-            reads = [end - start - 1] if end == len(prompt.tokens) else []
-            spans.append(Span(self._cache, start, prompt.tokens[start:end], range(start, end), reads))
-            room -= end - start
+            for prompt in walk.ready():
+                if room == 0 or len(spans) == limits.batch_size:
+                    return spans
+                start, end = prompt.cached, min(len(prompt.tokens), prompt.cached + room)
+                reads = [end - start - 1] if end == len(prompt.tokens) else []
+                spans.append(Span(walk.cache, start, prompt.tokens[start:end], range(start, end), reads))
+                room -= end - start
         return spans
 
     def _compute(self, spans: Sequence[Span]) -> Tensor:
@@ -91,28 +151,27 @@ class Reader(Batcher[Sequence[ReadRequest], Tensor, list[Reading]]):
     def _commit(self, spans: Sequence[Span], logits: Tensor) -> None:
         rows = iter(logits)
         for span in spans:
+            walk = next(walk for walk in self._walks if walk.cache is span.cache)
             if not span.reads:
-                self._queue[0].cached += len(span.tokens)
+                walk.queue[0].cached = span.end
                 continue
-            prompt, row = self._queue.popleft(), next(rows)
-            for index in prompt.indices:
-                prompt.group.readings[index] = reading(prompt.group.requests[index], row)
+            prompt, row = walk.queue.popleft(), next(rows)
+            for answer in prompt.answers:
+                answer.reading = reading(answer.request, row)
+                answer.followed = [Answer(request) for request in follow_ups(answer.request, answer.reading)]
+            if followed := [each for answer in prompt.answers for each in answer.followed]:
+                # They extend this prompt, so they leave in the cache all that the next one counts on.
+                walk.queue.extendleft(reversed(self._in_order(followed, prompt.tokens, walk.cache)))
+        self._retire_walks()
 
     def _back_off(self, spans: Sequence[Span]) -> None:
-        if self._throttle.limits.batch_tokens == 1:
-            raise does_not_fit(self._cache.capacity) from None
-        self._throttle.halve(spans, self._cache.capacity)
+        first, *others = self._walks
+        holding = [walk for walk in (*others, *self._idle) if walk.cache.layers]
+        if self._throttle.limits.batch_tokens == 1 and not holding:
+            raise does_not_fit(first.cache.capacity) from None
+        self._throttle.halve(spans, sum(walk.cache.capacity for walk in self._walks))
+        self._idle.clear()
+        for walk in others:
+            walk.evict()
         # The failed pass has overwritten some layers from where its later spans begin.
-        self._queue[0].cached = min(span.start for span in spans)
-
-
-def common_length(first: tuple[int, ...], second: tuple[int, ...]) -> int:
-    """The length of the common prefix, by bisection, since slices compare far faster than a loop runs."""
-    low, high = 0, min(len(first), len(second))
-    while low < high:
-        middle = (low + high + 1) // 2
-        if first[low:middle] == second[low:middle]:
-            low = middle
-        else:
-            high = middle - 1
-    return low
+        first.queue[0].cached = min(span.start for span in spans if span.cache is first.cache)

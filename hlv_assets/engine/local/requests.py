@@ -46,6 +46,10 @@ def reading(request: ReadRequest, logits: Tensor) -> Reading:
     return Reading(logits[list(request.option_ids)].tolist(), total, top=likeliest)
 
 
+def follow_ups(request: ReadRequest, made: Reading) -> Sequence[ReadRequest]:
+    return request.follow(made) if request.follow else ()
+
+
 class Row:
     """A generation in progress. `tokens` holds its prompt and what it has written."""
 

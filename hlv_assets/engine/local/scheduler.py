@@ -1,15 +1,16 @@
 """Continuous batching: every pass takes the waiting tokens of the oldest programs, and finished ones make room."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from hlv_assets.engine.local.batcher import Batcher
-from hlv_assets.engine.local.cache import Span
+from hlv_assets.engine.local.cache import KVCache, Span, common_length
 from hlv_assets.engine.local.job import Job
 from hlv_assets.engine.local.limits import Limits, does_not_fit
 from hlv_assets.engine.local.packed import PackedModel
+from hlv_assets.engine.local.pages import PAGE_SLOTS, Pools, pages_for
 from hlv_assets.engine.local.requests import Choice, Row, Rules, choose
-from hlv_assets.engine.local.stacks import RESTACK_PASSES, restack
 from hlv_assets.engine.protocol import Program
 
 T = TypeVar("T")
@@ -24,10 +25,13 @@ class Scheduler(Batcher[Program[T], list[tuple[Row, Choice]], T]):
     def __init__(self, model: PackedModel, rules: Rules, limits: Limits) -> None:
         super().__init__(model, rules, limits)
         self._jobs: list[Job[T]] = []
-        self._passes = 0
+        self._pools = Pools(model.windows)
+        # Every job's first span goes through this one cache, which holds the start of the job before it.
+        self._entry = KVCache()
+        self._entered: tuple[int, ...] = ()
 
     def _add(self, program: Program[T]) -> None:
-        self._jobs.append(Job(program, self._rules))
+        self._jobs.append(Job(program, self._rules, self._pools))
 
     def _has_work(self) -> bool:
         return bool(self._jobs)
@@ -52,10 +56,9 @@ class Scheduler(Batcher[Program[T], list[tuple[Row, Choice]], T]):
             used += job.slots_needed
             if index and used > self._throttle.limits.cache_tokens * (1 if job.tree.computed else START_SHARE):
                 for younger in self._jobs[index:]:
-                    if younger.tree.cache.layers:
+                    if younger.tree.cache.reserved:
                         younger.evict()
                 return self._jobs[:index]
-            job.tree.cache.reserve(job.slots_needed)
         return self._jobs
 
     def _plan(self) -> list[Span]:
@@ -65,16 +68,23 @@ class Scheduler(Batcher[Program[T], list[tuple[Row, Choice]], T]):
         for job in self._allot_cache():
             if tokens == 0 or rows == 0:
                 break
-            spans.append(span := job.span(tokens, rows))
+            span = job.span(job.tree.computed, tokens, rows) if job.tree.computed else self._enter(job, tokens, rows)
+            spans.append(span)
             tokens -= len(span.tokens)
             rows -= len(span.reads)
         return spans
 
+    def _enter(self, job: Job[T], tokens: int, rows: int) -> Span:
+        """A job's first span. It skips what the job before began with too, such as a system prompt."""
+        trunk = job.tree.trunk()
+        span = job.span(min(common_length(self._entered, trunk), *job.waiting), tokens, rows)
+        self._entry.reserve(pages_for(span.end) * PAGE_SLOTS)
+        self._entered = trunk[: span.end]
+        return replace(span, cache=self._entry, kept_in=job.tree.cache)
+
     def _compute(self, spans: Sequence[Span]) -> list[tuple[Row, Choice]]:
         """Run a pass. It writes only to waiting slots, so a failed one can simply be tried again."""
-        self._passes += 1
-        if self._passes % RESTACK_PASSES == 0:
-            restack([job.tree for job in self._jobs], self._throttle.limits.cache_tokens)
+        self._pools.arrange([job.tree.cache for job in self._jobs])
         plan = zip(self._jobs, spans, strict=False)
         readers = [job.waiting[span.start + offset] for job, span in plan for offset in span.reads]
         rows = [row for sharing in readers for row in sharing]
@@ -92,12 +102,8 @@ class Scheduler(Batcher[Program[T], list[tuple[Row, Choice]], T]):
             job.commit(span)
 
     def _back_off(self, spans: Sequence[Span]) -> None:
-        holders = [job for job in self._jobs if job.tree.cache.layers]
-        stacked = [job for job in holders if job.tree.cache.stack]
-        if self._throttle.limits.batch_tokens == 1 and len(holders) <= 1 and not stacked:
+        held = [job.tree.cache for job in self._jobs if job.tree.cache.reserved]
+        if self._throttle.limits.batch_tokens == 1 and len(held) <= 1:
             raise does_not_fit(len(self._jobs[0].tree)) from None
-        self._throttle.halve(spans, sum(job.tree.cache.capacity for job in holders))
-        # A stack is freed only as a whole, and it may be half made.
-        for job in stacked:
-            job.evict()
-        self._passes = 0
+        self._throttle.halve(spans, sum(cache.size(cache.reserved) for cache in held))
+        self._entry, self._entered = KVCache(), ()

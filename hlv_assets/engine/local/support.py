@@ -9,6 +9,7 @@ from hlv_assets.engine.local.attention import Unsupported
 from hlv_assets.engine.local.cache import KVCache, Span
 from hlv_assets.engine.local.limits import is_out_of_memory
 from hlv_assets.engine.local.packed import PackedModel
+from hlv_assets.engine.local.pages import PAGE_SLOTS, PagedCache, Pools
 from hlv_assets.engine.local.plain import PlainModel, rope_switch_length
 
 # Relative errors. Half precision is noisy, and there a rounding can also send a token to another expert.
@@ -27,15 +28,14 @@ def pack(model: Any) -> tuple[PackedModel, list[torch.Tensor]]:
         raise Unsupported("its rotary embedding changes with the length of the input")
     if getattr(config, "attention_chunk_size", None) or getattr(config, "alibi", False):
         raise Unsupported("it uses chunked attention or ALiBi")
-    packed = PackedModel(model, _windows(config))
+    windows = _windows(config)
     try:
-        cache = _check_logits(packed, model)
+        cache = _check_logits(PackedModel(model, windows, copy_weights=False), model)
     except (TypeError, ValueError, IndexError, AttributeError, RuntimeError) as error:
         if is_out_of_memory(error):
             raise
         raise Unsupported(f"a trial pass failed with {error!r}") from error
-    packed.tokens_computed = 0
-    return packed, [buffer[:, :, 0] for buffer in cache.layers.values()]
+    return PackedModel(model, windows), [buffer[:, :, 0] for buffer in cache.layers.values()]
 
 
 def _windows(config: Any) -> list[int | None]:
@@ -50,14 +50,17 @@ def _windows(config: Any) -> list[int | None]:
 
 
 def _check_logits(packed: PackedModel, model: Any) -> KVCache:
-    """Read a prompt that branches from another in the same row, and compare it with a plain pass."""
-    cache = KVCache()
-    cache.reserve(10)
-    first, branch = list(range(20, 30)), list(range(40, 44))
-    spans = [Span(cache, 0, first, range(10), []), Span(cache, 4, branch, range(4, 8), [3])]
-    fast = packed.logits(spans, precise=True)[0]
-    plain = PlainModel(model).logits(first[:4] + branch)[0]
-    error = float((fast - plain).norm() / (plain - plain.mean()).norm())
+    """Read a prompt that branches from another in the same row, decode a token more, and compare with plain passes."""
+    cache, paged = KVCache(), PagedCache(Pools(packed.windows))
+    cache.reserve(PAGE_SLOTS)
+    paged.reserve(PAGE_SLOTS)
+    paged.pools.arrange([paged])
+    first, second = list(range(20, 30)), [*range(20, 24), *range(40, 45)]
+    spans = [Span(cache, 0, first, range(10), []), Span(cache, 4, second[4:8], range(4, 8), [3], kept_in=paged)]
+    passes = spans, [Span(paged, 8, second[8:], [8], [0])]
+    fast = torch.cat([packed.logits(each, precise=True) for each in passes])
+    plain = torch.cat([PlainModel(model).logits(second[:length]) for length in (8, 9)])
+    error = float((fast - plain).norm() / (plain - plain.mean(-1, keepdim=True)).norm())
     if error > (FLOAT32_TOLERANCE if model.dtype == torch.float32 else HALF_TOLERANCE):
         raise Unsupported(f"a trial pass was off by {error:.2%}")
     return cache

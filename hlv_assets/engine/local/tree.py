@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import torch
 
-from hlv_assets.engine.local.cache import Ancestry, KVCache, Span
+from hlv_assets.engine.local.cache import Ancestry, Span
+from hlv_assets.engine.local.pages import PagedCache
 
 ROOT = -1
 
@@ -12,8 +13,8 @@ ROOT = -1
 class TokenTree:
     """Each token has a slot, after its parent's. The slots from `computed` on wait for a pass."""
 
-    def __init__(self) -> None:
-        self.cache = KVCache()
+    def __init__(self, cache: PagedCache) -> None:
+        self.cache = cache
         self.computed = 0
         self._tokens: list[int] = []
         self._positions: list[int] = []
@@ -27,6 +28,19 @@ class TokenTree:
 
     def __len__(self) -> int:
         return len(self._tokens)
+
+    @property
+    def is_straight(self) -> bool:
+        return len(self._forks) == 1
+
+    @property
+    def lowest_waiting_position(self) -> int:
+        return min(self._positions[self.computed :])
+
+    def trunk(self) -> tuple[int, ...]:
+        """The tokens of the first slots, as far as each follows the one before."""
+        length = next((slot for slot, position in enumerate(self._positions) if position != slot), len(self))
+        return tuple(self._tokens[:length])
 
     def extend(self, slot: int, tokens: Sequence[int]) -> tuple[int, int]:
         """Follow or add `tokens` below `slot`. Return the last one's slot, and the slot that will give its logits.
@@ -45,9 +59,8 @@ class TokenTree:
             self._repeats[slot] = self._add(parent, tokens[-1])
         return slot, self._repeats[slot]
 
-    def span(self, end: int, reads: Sequence[int]) -> Span:
-        """The waiting slots before `end`, with logits at the slots `reads`."""
-        start = self.computed
+    def span(self, start: int, end: int, reads: Sequence[int]) -> Span:
+        """Some waiting slots, with logits at the slots `reads`."""
         # A token at position p has p ancestors in earlier slots. In slot p, those are all the slots before it.
         straight = self._positions[end - 1] == end - 1
         ancestry = None if straight else self._ancestry(start, end)

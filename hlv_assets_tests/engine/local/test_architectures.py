@@ -2,6 +2,7 @@ import logging
 
 import pytest
 import torch
+from accelerate.utils import send_to_device
 
 from hlv_assets.engine.local import LocalEngine, attention, products
 from hlv_assets.engine.protocol import GenerateRequest, ReadRequest
@@ -107,6 +108,30 @@ def test_weights_with_no_room_for_a_second_copy_give_plain_logits(monkeypatch):
     engine, requests = tiny_engine("qwen2"), item_group()
     assert engine.fallback_reason is None
     assert_plain_readings(engine.model, requests, next(engine.read([requests])))
+
+
+def test_the_second_copy_of_the_weights_is_made_on_first_use(monkeypatch):
+    copied, laid_out = [], products._laid_out
+    monkeypatch.setattr(products, "_laid_out", lambda linear: copied.append(linear) or laid_out(linear))
+    engine = tiny_engine()
+    assert copied == []
+    next(engine.read([[ReadRequest(random_tokens(200, 0), [1])]]))
+    assert copied == [engine.model.lm_head]
+    for _ in range(2):
+        generate(engine, [GenerateRequest([1, 2, 3], 2)])
+        assert len(copied) == 1 + 3 * 7
+
+
+def test_a_model_whose_inputs_go_to_another_device_than_its_head_takes_the_packed_path():
+    def as_accelerate_does(_module, args, kwargs):
+        """The first device is `meta`, and so not the one where the last layer's states lie."""
+        return args, kwargs | send_to_device({"logits_to_keep": kwargs.get("logits_to_keep", 0)}, "meta")
+
+    model = build_model("llama")
+    model.register_forward_pre_hook(as_accelerate_does, with_kwargs=True)
+    engine, requests = LocalEngine(model, Tokens()), item_group()
+    assert engine.fallback_reason is None
+    assert_plain_readings(model, requests, next(engine.read([requests])))
 
 
 @every_architecture

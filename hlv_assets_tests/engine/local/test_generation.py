@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hlv_assets.engine.local import LocalEngine
-from hlv_assets.engine.local.cache import KVCache
 from hlv_assets.engine.local.packed import PackedModel
+from hlv_assets.engine.local.pages import PAGE_SLOTS, PagedCache, Pool
 from hlv_assets.engine.protocol import GenerateRequest, Generation, Sampling
 from hlv_assets.errors import HlvError
 
@@ -36,11 +36,12 @@ def sampled(count, new=20):
 
 @pytest.fixture
 def passes(monkeypatch):
-    """The spans of every packed pass, with the total capacity of their caches."""
+    """The spans of every packed pass, with the slots that all programs hold."""
     seen, logits = [], PackedModel.logits
 
     def record(self, spans, **options):
-        seen.append((spans, sum(span.cache.capacity for span in spans)))
+        cache = spans[0].kept_in or spans[0].cache
+        seen.append((spans, isinstance(cache, PagedCache) and cache.pools.by_window[None].used * PAGE_SLOTS))
         return logits(self, spans, **options)
 
     monkeypatch.setattr(PackedModel, "logits", record)
@@ -159,15 +160,15 @@ def test_caches_stay_within_their_budget_and_evicted_traces_are_unchanged(passes
 
 
 def test_the_cache_is_not_copied_at_each_token(monkeypatch):
-    engine, buffers, buffer = tiny_engine(), {}, KVCache.buffer
+    engine, blocks, block = tiny_engine(), {}, Pool.block
 
     def record(self, layer, like):
-        result = buffer(self, layer, like)
-        return buffers.setdefault(id(result), result)
+        result = block(self, layer, like)
+        return blocks.setdefault(id(result), result)
 
-    monkeypatch.setattr(KVCache, "buffer", record)
-    generate(engine, [GenerateRequest(PROMPT, 100)])
-    assert len(buffers) == 2 * engine.model.config.num_hidden_layers
+    monkeypatch.setattr(Pool, "block", record)
+    generate(engine, sampled(12, new=80))
+    assert len(blocks) == 2 * engine.model.config.num_hidden_layers
 
 
 def test_out_of_memory_halves_the_batch_and_the_traces_are_unchanged():

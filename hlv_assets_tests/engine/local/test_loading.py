@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from hlv_assets.engine.local import LocalEngine
+from hlv_assets.engine.local.placement import warn_of_fallbacks
 from hlv_assets.engine.protocol import GenerateRequest, ReadRequest
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
@@ -28,11 +30,50 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_a_folder_loads_in_silence_with_its_settings(folder, capfd):
+def test_a_folder_loads_in_silence_with_its_settings(folder, capfd, caplog):
     capfd.readouterr()
     engine = LocalEngine.load(ModelSpec(str(folder), dtype="bfloat16", batch_tokens=11, batch_size=3), Tokens())
     assert (engine.model.dtype, engine.limits.batch_tokens, engine.limits.batch_size) == (torch.bfloat16, 11, 3)
     assert capfd.readouterr() == ("", "")
+    assert caplog.text == ""
+    assert engine.placement == f"{engine.model.device} in bfloat16"
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA works here")
+def test_a_gpu_that_torch_cannot_use_is_refused_unless_the_cpu_is_asked_for(folder, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
+    with pytest.raises(HlvError, match=r"was given GPU 3, but .*`gpus: 0`"):
+        LocalEngine.load(ModelSpec(str(folder)), Tokens())
+    assert LocalEngine.load(ModelSpec(str(folder), device_map="cpu"), Tokens()).placement.startswith("cpu in")
+
+
+@pytest.mark.parametrize(
+    ("devices", "offloaded"), [([0, "cpu"], "cpu"), (["cpu", "disk"], "disk"), ([0, 1], None), (["cpu"], None)]
+)
+def test_offloaded_weights_get_a_warning(devices, offloaded, caplog):
+    model = build_model("llama")
+    model.hf_device_map = dict(enumerate(devices))
+    warn_of_fallbacks(ModelSpec("lab/large"), model, None)
+    assert (f"offloaded to {offloaded}," in caplog.text) if offloaded else caplog.text == ""
+
+
+def quantize(folder, **settings):
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"quantization_config": settings}))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU may run it as it is")
+def test_a_dequantized_checkpoint_gets_a_warning_that_names_what_it_needs(folder, caplog):
+    quantize(folder, quant_method="fp8")
+    LocalEngine.load(ModelSpec(str(folder)), Tokens())
+    assert "was dequantized" in caplog.text
+    assert "kernels-community/finegrained-fp8" in caplog.text
+
+
+def test_a_quantized_checkpoint_that_cannot_load_names_its_method(folder):
+    quantize(folder, quant_method="gptq", bits=4)
+    with pytest.raises(HlvError, match="Weights in gptq need"):
+        LocalEngine.load(ModelSpec(str(folder)), Tokens())
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.2)])
@@ -80,4 +121,6 @@ def test_distilgpt2_gives_a_short_and_a_long_prompt_in_one_batch_their_logits_al
 @pytest.mark.slow
 def test_the_engine_and_its_benchmark_need_none_of_the_workbench_libraries():
     blocked = "import sys; sys.modules.update(dict.fromkeys(['dagster', 'duckdb', 'pydantic', 'pandas', 'pyarrow']))"
-    subprocess.run([sys.executable, "-c", f"{blocked}; import benchmarks.engine.__main__"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", f"{blocked}; import benchmarks.engine.__main__, benchmarks.gpu.__main__"], check=True
+    )

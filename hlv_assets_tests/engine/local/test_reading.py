@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import pytest
 import torch
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hlv_assets.engine.local import LocalEngine
-from hlv_assets.engine.protocol import GenerateRequest, Reading, ReadRequest
+from hlv_assets.engine.protocol import TOP_TOKENS, GenerateRequest, Reading, ReadRequest
 from hlv_assets.errors import HlvError
 
 from .tiny import (
@@ -20,6 +21,7 @@ from .tiny import (
     generate,
     item_group,
     limit_memory,
+    plain_logits,
     random_tokens,
     tiny_engine,
 )
@@ -133,7 +135,7 @@ class LargestTensor(TorchDispatchMode):
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         result = function(*args, **kwargs or {})
-        if isinstance(result, torch.Tensor):
+        if isinstance(result, torch.Tensor) and not result.is_mkldnn:
             self.size = max(self.size, result.untyped_storage().nbytes())
         return result
 
@@ -158,3 +160,49 @@ def test_the_last_feed_forward_block_runs_only_where_logits_are_read():
     )
     list(engine.read([requests]))
     assert rows == [len(requests)]
+
+
+def followed(request, depth=2):
+    """The same request, followed up by its two likeliest next tokens, and so on."""
+
+    def follow(reading):
+        return [followed(ReadRequest([*request.prompt, token], OPTIONS), depth - 1) for token, _ in reading.top[:2]]
+
+    return replace(request, follow=follow) if depth else request
+
+
+def assert_plain_trees(model, requests, readings):
+    assert_plain_readings(model, requests, readings)
+    for request, reading in zip(requests, readings, strict=True):
+        top = plain_logits(model, request.prompt).log_softmax(-1).topk(TOP_TOKENS)
+        assert [token for token, _ in reading.top] == top.indices.tolist()
+        assert [logprob for _, logprob in reading.top] == pytest.approx(top.values.tolist(), abs=1e-4)
+        assert_plain_trees(model, request.follow(reading) if request.follow else [], reading.followed)
+
+
+@pytest.mark.parametrize(
+    ("name", "limits"),
+    [("olmo3", {}), ("olmo3", {"batch_tokens": 7}), ("llama", {"cache_tokens": 60, "batch_size": 2}), ("bloom", {})],
+)
+def test_follow_ups_and_top_tokens_equal_plain_passes(name, limits):
+    engine = tiny_engine(name, **limits)
+    groups = [[followed(request, depth) for request in item_group(depth, steps=2)] for depth in (2, 0, 1)]
+    for requests, readings in zip(groups, engine.read(groups), strict=True):
+        assert_plain_trees(engine.model, requests, readings)
+
+
+def test_a_follow_up_costs_one_token_and_groups_share_their_passes():
+    engine = LocalEngine(build_model("llama"), Tokens())
+    passes = limit_memory(engine.model, tokens=1000)
+    groups = [[followed(request, 1) for request in item_group(seed, lengths=(40,))] for seed in range(8)]
+    list(engine.read(groups))
+    assert engine.tokens_computed == sum(distinct_tokens(each.prompt for each in group) + 2 * 5 for group in groups)
+    assert len(passes) <= 6
+
+
+def test_out_of_memory_among_follow_ups_spoils_no_reading():
+    engine = LocalEngine(build_model("llama"), Tokens())
+    limit_memory(engine.model, tokens=30)
+    groups = [[followed(request, 1) for request in item_group(seed, steps=2)] for seed in range(4)]
+    for requests, readings in zip(groups, list(engine.read(groups)), strict=True):
+        assert_plain_trees(build_model("llama"), requests, readings)
