@@ -15,6 +15,7 @@ from hlv_assets.planning.project import Project
 from hlv_assets.planning.tasks import Scope, has_work
 from hlv_assets.progress import duration
 from hlv_assets.store.disk import explain_full_disk
+from hlv_assets.store.locks import check_locks
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ def run_project(project: Project, scope: Scope) -> None:
         stack.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(50_000)
         stack.enter_context(explain_full_disk(project.layout.root))
+        check_locks(project.layout.store)
         plan = Plan(project)
         check_scope(plan, scope)
         unusable = unusable_models(plan, scope)

@@ -1,4 +1,4 @@
-"""Where steps run: in processes on this machine, or on Celery workers."""
+"""Where steps run: in processes on this machine, or on Celery workers. With Slurm, a step here submits the jobs."""
 
 import os
 from importlib.util import find_spec
@@ -21,7 +21,7 @@ CELERY_SETTINGS: dict[str, Any] = {
 
 
 def executor(config: ExecutorConfig) -> dg.ExecutorDefinition:
-    if config.kind == "multiprocess":
+    if config.kind != "celery":
         # Each run and each model has a process already, and steps take turns on the tables. A process for each step
         # would only add seconds to it.
         return dg.in_process_executor

@@ -154,7 +154,7 @@ class _Runner:
         plan, claimed = Plan(project), claims_of(self.instance, list(others.values()))
         awaited = {(s, p) for s, p in claimed if any(self.scope.covers(plan, a.name, p) for a in assets_of(STAGES[s]))}
         busy = awaited.union(*(task.claims for task in self.running.values()))
-        limits = {True: slots(project) if project.config.executor.kind == "multiprocess" else 1000, False: TABLE_RUNS}
+        limits = {True: 1000 if project.config.executor.kind == "celery" else slots(project), False: TABLE_RUNS}
         progress = cache(partial(_progress, plan, self.scope))
         for task in ready_tasks(plan, self.scope, register(self.instance, plan), busy, self._passed_over):
             if sum(other.needs_model == task.needs_model for other in self.running.values()) < limits[task.needs_model]:

@@ -18,6 +18,7 @@ from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import MODEL_SERVER
 from hlv_assets.planning.folders import ChecksumsPendingError
 from hlv_assets.planning.project import Project
+from hlv_assets.store.locks import check_locks
 
 
 def ui(args: Namespace) -> None:
@@ -57,7 +58,8 @@ def worker(args: Namespace) -> None:
 
 
 def _enter(project: Project) -> None:
-    """Check the extensions, and point Dagster, and every process that it starts, at the project."""
+    """Check the locks and the extensions, and point Dagster, and every process that it starts, at the project."""
+    check_locks(project.layout.store)
     extension_assets(project.extensions())
     os.environ.update(HLV_PROJECT=str(project.layout.root), DAGSTER_HOME=dagster_home(project))
     os.chdir(project.layout.root)

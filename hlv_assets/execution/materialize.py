@@ -9,6 +9,7 @@ from contextlib import suppress
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import UnitsFailedError, do_model_work
 from hlv_assets.execution.processes import StoppedError
+from hlv_assets.execution.slurm import do_model_work_in_jobs
 from hlv_assets.execution.tables import build, current_plan, has_started, publish_plan
 from hlv_assets.planning.failures import clear_failure, record_failure
 from hlv_assets.planning.plan import AssetPartition, Plan
@@ -61,9 +62,10 @@ def materialize(
             problems.append(error)
 
     cancelled = threading.Event()
+    compute = do_model_work_in_jobs if project.config.executor.kind == "slurm" else do_model_work
     with ThreadPoolExecutor(max(len(with_work), 1)) as pool:
         try:
-            working = {pool.submit(do_model_work, project, asset, groups[o], cancelled): o for o in with_work}
+            working = {pool.submit(compute, project, asset, groups[o], cancelled): o for o in with_work}
             while working:
                 for future in wait(working, timeout=5, return_when=FIRST_COMPLETED).done:
                     finish(working.pop(future), future.result)

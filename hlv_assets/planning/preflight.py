@@ -50,8 +50,9 @@ def unusable_models(plan: Plan, scope: Scope) -> list[str]:
     """Read every input, and check each model that has work. One that cannot be had is reported and left out."""
     project = plan.project
     read_inputs(plan)
-    unusable, runs_here = [], project.config.executor.kind == "multiprocess"
+    unusable = []
     for alias, asset in models_with_work(plan, scope).items():
+        runs_here = _runs_here(plan, alias)
         try:
             pin(project, alias, runs_here=runs_here)
             if runs_here:
@@ -61,3 +62,12 @@ def unusable_models(plan: Plan, scope: Scope) -> list[str]:
             record_failure(project, asset, alias, str(error))
             unusable.append(alias)
     return unusable
+
+
+def _runs_here(plan: Plan, alias: str) -> bool:
+    """Whether all of a model's work is done on this machine. With Slurm, that is work which needs no devices."""
+    kind = plan.project.config.executor.kind
+    if kind != "slurm":
+        return kind == "multiprocess"
+    works = (work for asset, part in plan.everything() if part.owner == alias for work in plan.work(asset, part))
+    return not any(work.model.config.uses_devices for work in works)
