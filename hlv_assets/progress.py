@@ -34,7 +34,7 @@ def duration(seconds: float) -> str:
 class Progress:
     """Reports the rate and the time left: often at first, then once a minute.
 
-    A local engine counts its tokens, which shows life while a long batch has not finished anything yet.
+    An engine counts its tokens, which shows life while a long batch has not finished anything yet.
     """
 
     def __init__(self, label: str, total: int, unit: str, engine: object = None) -> None:
@@ -59,7 +59,7 @@ class Progress:
         elapsed = max(time.monotonic() - self._start, 1e-9)
         parts = [f"{self._label}: {self._done:,}/{self._total:,} {self._unit}"]
         if tokens := getattr(self._engine, "tokens_computed", 0):
-            parts.append(f"{tokens / elapsed:,.0f} tokens/s")
+            parts.append(f"{tokens:,} tokens at {tokens / elapsed:,.{0 if tokens > 10 * elapsed else 1}f} tokens/s")
         if not self._done:
             return ", ".join([*parts, f"first batch running for {duration(elapsed)}"])
         left = (self._total - self._done) * elapsed / self._done

@@ -1,9 +1,12 @@
 """Whole studies on real models."""
 
+import re
+
 import numpy as np
 import pytest
 
 from benchmarks import llama_cpp
+from hlv_assets_tests.execution.test_launch import is_listening
 from hlv_assets_tests.projects import SMOL_135M, SMOL_360M, Lab
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("fork_servers")]
@@ -27,7 +30,7 @@ def test_cross_cot_on_chaosnli(shared, tmp_path):
 
 
 @pytest.mark.skipif(not llama_cpp.available(), reason=str(llama_cpp.missing()))
-def test_both_studies_through_llama_server_match_the_local_backend(tmp_path):
+def test_both_studies_through_a_launched_llama_server_match_the_local_backend(tmp_path):
     calibration = {
         "models": ["served"],
         "questions": {"per_category": 1, "categories": ["anchor", "scaling"]},
@@ -36,16 +39,17 @@ def test_both_studies_through_llama_server_match_the_local_backend(tmp_path):
         "seeds": [1],
         "cabstop": {"check_interval": 16, "self_consistency_k": 2},
     }
-    with llama_cpp.llama_server(SMOL_135M, slots=2, context=1024, threads=1) as url:
-        served = {"checkpoint": SMOL_135M, "server": {"kind": "llama.cpp", "url": url, "api_key_env": "TEST_KEY"}}
-        lab = Lab(tmp_path, CHECKPOINTS, models=["small"], calibration=calibration)
-        lab.set(models={"served": served}, cross_cot=WORDS | {"sources": ["served"]})
-        log = lab.hlv("run", "--log-level", "debug", TEST_KEY="a-secret-key").stderr
+    launch = {"command": [llama_cpp._binary()], "weights": str(llama_cpp._model_file(SMOL_135M)), "args": "--threads 1"}
+    server = {"kind": "llama.cpp", "launch": launch, "concurrency": 2}
+    lab = Lab(tmp_path, CHECKPOINTS, models=["small"], calibration=calibration)
+    served = {"checkpoint": SMOL_135M, "context_length": 1024, "server": server}
+    lab.set(models={"served": served}, cross_cot=WORDS | {"sources": ["served"]})
+    ports = re.findall(r"--host 127\.0\.0\.1 --port (\d+)", lab.hlv("run").stderr)
     query = "SELECT [exp(x - logsumexp) FOR x IN logits] FROM logits WHERE model = '{}' ORDER BY uid, step"
     local, remote = (np.array(lab.sql(query.format(model))) for model in ("small", "served"))
     assert local.shape == (9, 1, 3)
     np.testing.assert_allclose(remote, local, atol=0.01)
     assert lab.count("responses") == 8
     assert lab.count("responses WHERE valid") > 0
-    assert "a-secret-key" not in log
-    assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"a-secret-key" in path.read_bytes()]
+    assert ports
+    assert not [port for port in ports if is_listening(int(port))]

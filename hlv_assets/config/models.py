@@ -5,10 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
+from hlv_assets.config.launch import LaunchConfig
 from hlv_assets.config.section import Section, distinct
 from hlv_assets.engine.spec import Dtype, Markers, ModelSpec, ServerKind, ServerSpec, Template
 
 ENV_NAME = r"^[A-Z_][A-Z0-9_]*$"
+_OWN_FIELDS = {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens"}
 
 
 def check_alias(name: str) -> str:
@@ -40,28 +42,67 @@ class MarkersConfig(Section):
     close: str = Field(min_length=1, description="Closes it, such as `[/THINK]`.")
 
 
-class LaunchConfig(Section):
-    """How to start a server on the model's leased devices, for as long as there is work for it."""
-
-    command: str | list[str] | None = Field(
-        None, description="The program, perhaps of another environment. By default the kind's own, on the PATH."
-    )
-
-
 class ServerConfig(Section):
     """A server that runs the model."""
 
     kind: ServerKind = Field(description="`openai` stands for any hosted OpenAI-compatible chat API.")
-    url: str = Field(pattern=r"^https?://[^\s@]+$", description="The server's address, with no password in it.")
+    url: str | None = Field(
+        None, pattern=r"^https?://[^\s@]+$", description="The address of a running server, with no password in it."
+    )
     api_key_env: str | None = Field(None, pattern=ENV_NAME, description="The environment variable that holds the key.")
     model: str | None = Field(None, description="The model's name on the server, if that is not the checkpoint.")
     label: str | None = Field(
         None, min_length=1, description="Tells apart what two servers offer under one name, such as `Q4` and `F16`."
     )
-    concurrency: int = Field(ServerSpec.concurrency, ge=1, le=10_000, description="Requests under way at once.")
+    concurrency: int | None = Field(
+        None, ge=1, le=10_000, description="Requests under way at once. By default 64 for vLLM and SGLang, else 8."
+    )
     timeout: float = Field(ServerSpec.timeout, gt=0, description="Seconds that one request may take.")
     retries: int = Field(ServerSpec.retries, ge=0, description="Further tries of a failed request.")
-    launch: LaunchConfig | None = Field(None, description="Start the server here, in place of a `url`.")
+    launch: LaunchConfig | None = Field(
+        None, description="Start the server on leased devices, in place of a `url`. It may be empty."
+    )
+    read_locally: bool = Field(False, description="Only write through the server, and read prefixes with our engine.")
+    extra_body: dict[str, JsonValue] = Field(
+        {}, description="Fields for every request to a hosted API. They override ours, and null leaves one out."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_bare_launch_counts(cls, data: Any) -> Any:
+        is_bare = isinstance(data, dict) and data.get("launch", {}) is None and not data.get("url")
+        return data | {"launch": {}} if is_bare else data
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        hosted, launch = self.kind == "openai", self.launch
+        if hosted and (launch or self.read_locally):
+            raise ValueError(f"`{'launch' if launch else 'read_locally'}` is not for a hosted API. Change `kind`")
+        if bool(self.url) == bool(launch):
+            raise ValueError("needs either `url`, for a running server, or `launch`, to start one")
+        if launch and self.api_key_env:
+            raise ValueError("a launched server needs no key of yours. Remove `api_key_env`")
+        if launch and bool(launch.weights) != (self.kind == "llama.cpp"):
+            raise ValueError("llama.cpp, and no other kind, needs a GGUF file in `launch.weights`")
+        if self.extra_body and not hosted:
+            raise ValueError("`extra_body` is only for a hosted API. Use the model's `sampling`")
+        for name in sorted(self.extra_body.keys() & _OWN_FIELDS):
+            raise ValueError(f"`extra_body` cannot set '{name}', which the study decides")
+        return self
+
+    def spec(self) -> ServerSpec:
+        batches_widely = self.kind in ("vllm", "sglang")
+        values: dict[str, Any] = self.model_dump(exclude={"label", "launch", "read_locally"}) | {
+            "url": self.url or "",
+            "concurrency": self.concurrency or (64 if batches_widely else ServerSpec.concurrency),
+        }
+        return ServerSpec(**values)
+
+    def results_rest_on(self) -> dict[str, Any]:
+        """The settings that go into a fingerprint, where they are set."""
+        settings = {"server.label": self.label, "server.extra_body": self.extra_body}
+        launch = self.launch.results_rest_on() if self.launch else {}
+        return {name: value for name, value in (settings | launch).items() if value}
 
 
 class ModelConfig(Section):
@@ -95,8 +136,10 @@ class ModelConfig(Section):
 
     @model_validator(mode="after")
     def _server_sets_its_own_dtype(self) -> Self:
-        if self.server and self.dtype != "auto":
-            raise ValueError("a server chooses its own precision. Remove `dtype` or `server`")
+        if self.server and not self.server.read_locally and self.dtype != "auto":
+            raise ValueError(
+                "a server chooses its own precision. Remove `dtype` or `server`, or set `server.read_locally`"
+            )
         return self
 
     @property
@@ -113,12 +156,17 @@ class ModelConfig(Section):
         """Whether it runs on devices that we lease: in our own process, or in a server that we launch."""
         return self.server is None or self.server.launch is not None
 
+    @property
+    def reader(self) -> Self:
+        """The settings with which it reads prefixes."""
+        return self.model_copy(update={"server": None}) if self.server and self.server.read_locally else self
+
     def spec(self, **resolved: Any) -> ModelSpec:
         """The engine's view of these settings, with some replaced by their resolved values."""
         values: dict[str, Any] = self.model_dump(exclude={"gpus", "replicas"}) | {
             "sampling": self.sampling.model_dump(exclude_none=True),
             "markers": self.markers and Markers(**self.markers.model_dump()),
-            "server": self.server and ServerSpec(**self.server.model_dump(exclude={"label", "launch"})),
+            "server": self.server and self.server.spec(),
             "option_token_ids": self.option_token_ids and tuple(self.option_token_ids),
         }
         return ModelSpec(**values | resolved)

@@ -1,15 +1,18 @@
 """A model that is ready for work: its settings, its chat format and its backend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 from hlv_assets.engine.chat import ChatFormat
-from hlv_assets.engine.protocol import ChatEngine, Engine
+from hlv_assets.engine.protocol import ChatEngine, Engine, Sampling
 from hlv_assets.engine.spec import ModelSpec
+from hlv_assets.errors import HlvError
+
+_SAMPLING = {field.name for field in fields(Sampling)}
 
 
 @dataclass(frozen=True)
 class Model:
-    """A model that takes token ids, here or behind vLLM or llama.cpp."""
+    """A model that takes token ids, here or behind vLLM, SGLang or llama.cpp."""
 
     spec: ModelSpec
     chat: ChatFormat
@@ -34,7 +37,12 @@ def open_model(spec: ModelSpec) -> Model | HostedModel:
 
     from hlv_assets.engine.server import HostedEngine, ServerEngine
 
+    if not spec.server.url:
+        raise HlvError("server.launch works only for a model of a project. Start the server, and give server.url.")
     if spec.server.kind == "openai":
-        return HostedModel(spec, HostedEngine.connect(spec, spec.server))
+        # Traces record `sampling`, so it has to say what is really sent.
+        sent = {**spec.sampling, **spec.server.extra_body}
+        sampling = {name: value for name, value in sent.items() if name in _SAMPLING and value is not None}
+        return HostedModel(replace(spec, sampling=sampling), HostedEngine.connect(spec, spec.server))
     chat = ChatFormat.load(spec)
     return Model(spec, chat, ServerEngine.connect(spec, spec.server, chat))

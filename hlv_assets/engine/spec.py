@@ -7,7 +7,7 @@ from typing import Any, Literal
 Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 Template = Literal["think", "gpt-oss", "plain"]
 ProtocolName = Literal["standard", "cot-hlv"]
-ServerKind = Literal["vllm", "llama.cpp", "openai"]
+ServerKind = Literal["vllm", "sglang", "llama.cpp", "openai"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,10 @@ class Markers:
 
 @dataclass(frozen=True)
 class ServerSpec:
-    """Where a served model is. `model` is its name on the server, by default the checkpoint."""
+    """Where a served model is. `model` is its name on the server, by default the checkpoint.
+
+    A server that is yet to be launched has no `url`. Once it runs, `api_key` is the key that it was given.
+    """
 
     kind: ServerKind
     url: str
@@ -29,6 +32,8 @@ class ServerSpec:
     concurrency: int = 8
     timeout: float = 3600.0
     retries: int = 5
+    extra_body: Mapping[str, Any] = field(default_factory=dict)
+    api_key: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

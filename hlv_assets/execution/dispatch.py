@@ -12,6 +12,7 @@ from hlv_assets.execution.fork_server import before_hang_up
 from hlv_assets.execution.leases import CancelledError, acquire, lease
 from hlv_assets.execution.model_process import Job, work
 from hlv_assets.execution.processes import SAVING_SECONDS, Child, ForkServer
+from hlv_assets.execution.server_process import outlast_servers
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.identity import copies, pin
 from hlv_assets.planning.plan import Plan
@@ -34,20 +35,26 @@ class UnitsFailedError(HlvError):
 def do_model_work(project: Project, asset: str, partitions: Sequence[Partition], cancelled: threading.Event) -> None:
     """Compute what is missing in partitions that all belong to one model. It is loaded only if anything is."""
     alias = partitions[0].owner
-    model = pin(project, alias)
+    pin(project, alias)
     project.layout.create()
     plan = Plan(project)
-    shard_sets = {w.shards.fingerprint: w.shards for partition in partitions for w in plan.work(asset, partition)}
+    works = [each for partition in partitions for each in plan.work(asset, partition)]
+    if not works:
+        return
+    model, shard_sets = works[0].model, {each.shards.fingerprint: each.shards for each in works}
     with ExitStack() as held:
         for name, shards in sorted(shard_sets.items()):
             waiting = f"{asset} {alias}: waiting for another run of the same work"
             acquire({name: shards.lock}, 1, held, cancelled, waiting)
             shards.label(alias)
-        shares = split_work(Plan(project), asset, partitions, copies(alias, project.config.models[alias]))
+        shares = split_work(Plan(project), asset, partitions, copies(alias, model.config))
         if shares:
             model.check_files()
         labels = [f"{asset} {alias}" + (f" (replica {n + 1})" if len(shares) > 1 else "") for n in range(len(shares))]
-        jobs = [Job(project, asset, partitions, keys, label) for keys, label in zip(shares, labels, strict=True)]
+        jobs = [
+            Job(project, asset, partitions, keys, label, model.config)
+            for keys, label in zip(shares, labels, strict=True)
+        ]
         with ThreadPoolExecutor(max(len(jobs), 1)) as pool:
             failures = list(filter(None, pool.map(lambda job: _run_child(job, alias, cancelled), jobs)))
         if failures:
@@ -72,7 +79,10 @@ def split_work(plan: Plan, asset: str, partitions: Sequence[Partition], replicas
 
 
 def _run_child(job: Job, alias: str, cancelled: threading.Event) -> str | None:
-    with lease(job.project, alias, cancelled) as gpus, (_GPU_SERVER if gpus else MODEL_SERVER).borrow() as address:
+    with (
+        lease(job.project, alias, cancelled, job.model) as gpus,
+        (_GPU_SERVER if gpus else MODEL_SERVER).borrow() as address,
+    ):
         if gpus:
             log.info(f"{job.label}: leased GPU {', '.join(gpus)}")
         child = Child(address, work, job, environment={"CUDA_VISIBLE_DEVICES": ",".join(gpus)})
@@ -87,6 +97,7 @@ def _run_child(job: Job, alias: str, cancelled: threading.Event) -> str | None:
         while not child.has_ended(0.2):
             if cancelled.is_set():
                 child.hang_up()
+        outlast_servers(child.pid)
         ended.set()
         before_hang_up.remove(let_it_save)
         if cancelled.is_set():

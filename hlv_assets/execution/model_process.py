@@ -8,16 +8,19 @@ from importlib.metadata import version
 
 import pyarrow as pa
 
+from hlv_assets.config.models import ModelConfig
 from hlv_assets.engine.devices import share_the_cpu
 from hlv_assets.engine.drafts import Drafts
-from hlv_assets.engine.model import Model, open_model
+from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.engine.protocol import RequestError
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.fork_server import before_hang_up
+from hlv_assets.execution.servers import serving
 from hlv_assets.files.write import whole_characters
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
+from hlv_assets.planning.work import Work
 from hlv_assets.progress import Progress
 from hlv_assets.store.shards import ShardWriter
 from hlv_assets.studies.base import Done, ModelAsset, Partition
@@ -29,13 +32,17 @@ NAMED_UNITS = 5
 
 @dataclass(frozen=True)
 class Job:
-    """One process's share of a model's work on an asset: the keys to compute, by the fingerprint of their settings."""
+    """One process's share of a model's work on an asset: the keys to compute, by the fingerprint of their settings.
+
+    `model` is how the model runs for this asset.
+    """
 
     project: Project
     asset: str
     partitions: Sequence[Partition]
     keys: dict[str, list[str]]
     label: str
+    model: ModelConfig | None = None
 
 
 def work(job: Job) -> str | None:
@@ -47,9 +54,15 @@ def work(job: Job) -> str | None:
     if not works.keys() >= job.keys.keys():
         raise HlvError(f"{job.label}: the checkpoint or hlv.lock changed while this step waited. Run it again.")
     identity = next(iter(works.values())).model
-    log.info(f"{job.label}: {'connecting to' if identity.config.server else 'loading'} {identity.config.checkpoint}")
-    model = open_model(identity.spec(job.project.layout.root))
-    libraries = ("hlv-assets", "transformers", *(() if identity.config.server else ("torch", "accelerate")))
+    server = identity.config.server
+    if not (server and server.launch):
+        log.info(f"{job.label}: {'connecting to' if server else 'loading'} {identity.config.checkpoint}")
+    with serving(identity, job.project) as model:
+        return _compute(job, plan, asset, works, model)
+
+
+def _compute(job: Job, plan: Plan, asset: ModelAsset, works: dict[str, Work], model: Model | HostedModel) -> str | None:
+    libraries = ("hlv-assets", "transformers", *(() if model.spec.server else ("torch", "accelerate")))
     notes = {"versions": {name: version(name) for name in libraries}}
     failed, reasons = list[str](), list[str]()
     with Progress(job.label, sum(map(len, job.keys.values())), asset.work.unit, model.engine) as progress:

@@ -1,14 +1,120 @@
-"""Opens a model for work."""
+"""Opens a model for work, and first launches its server if it has `server.launch`."""
 
+import logging
+import os
+import secrets
+import shlex
+import shutil
+import socket
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 
+from hlv_assets.config.launch import LaunchConfig
+from hlv_assets.engine.devices import visible_gpus
 from hlv_assets.engine.model import HostedModel, Model, open_model
+from hlv_assets.engine.spec import ModelSpec
+from hlv_assets.errors import HlvError
+from hlv_assets.execution.server_process import ServerProcess
+from hlv_assets.files.write import atomic
 from hlv_assets.planning.identity import Identity
 from hlv_assets.planning.project import Project
+from hlv_assets.progress import duration
+
+log = logging.getLogger(__name__)
+
+LOOPBACK = "127.0.0.1"
+TAIL_LINES = 20
+REPORT_SECONDS = 60
 
 
 @contextmanager
 def serving(identity: Identity, project: Project) -> Iterator[Model | HostedModel]:
     """The model, ready for work. Call it in a process that sees only the devices leased for the model."""
-    yield open_model(identity.spec(project.layout.root))
+    spec, server = identity.spec(project.layout.root), identity.config.server
+    if server and server.launch:
+        with _launched(identity, project, spec, server.launch) as served:
+            yield open_model(served)
+    else:
+        yield open_model(spec)
+
+
+@contextmanager
+def _launched(identity: Identity, project: Project, spec: ModelSpec, launch: LaunchConfig) -> Iterator[ModelSpec]:
+    """A running server, as the settings that reach it."""
+    from hlv_assets.engine.server.kinds import DIALECTS
+
+    assert spec.server
+    root, dialect, setting = project.layout.root, DIALECTS[spec.server.kind], f"models.{identity.alias}.server.launch"
+    weights = root / Path(launch.weights).expanduser() if launch.weights else None
+    if weights and not weights.is_file():
+        raise HlvError(f"{setting}.weights: {weights} is not a file.")
+    gpus = max(min(identity.config.gpus, len(visible_gpus())), 1)
+    environment = os.environ | launch.env
+    command = _program(list(launch.command or [dialect.program]), environment, root, setting)
+    # Programs of another environment, such as its compilers, lie beside its server.
+    environment["PATH"] = os.pathsep.join([str(Path(command[0]).parent), *os.get_exec_path(environment)])
+    if Path(command[-1]).name == dialect.program:
+        command += dialect.subcommand
+    port, key = _free_port(), None
+    command += [*dialect.flags(spec, spec.server, weights, gpus), *launch.args, "--host", LOOPBACK, "--port", str(port)]
+    if dialect.key_variable:
+        key = environment[dialect.key_variable] = secrets.token_hex(24)
+
+    url, process = f"http://{LOOPBACK}:{port}", ServerProcess(command, environment, root)
+    kept_log = project.layout.store / "servers" / f"{identity.alias}.log"
+    try:
+        log.info(f"{identity.alias}: starting {shlex.join(command)}, which logs to {process.log}")
+        if fault := _await_ready(process, url, launch.timeout, identity.alias):
+            raise HlvError(f"{setting}: the server {fault}. {_log_tail(process, kept_log)}")
+        try:
+            yield replace(spec, server=replace(spec.server, url=url, api_key=key))
+        except HlvError as error:
+            if process.has_ended(0.2):
+                raise HlvError(f"{setting}: the server died at work. {_log_tail(process, kept_log)}") from error
+            raise
+    finally:
+        process.stop()
+
+
+def _program(command: list[str], environment: dict[str, str], root: Path, setting: str) -> list[str]:
+    """The command with its program's whole path."""
+    name = str(root / Path(command[0]).expanduser()) if os.sep in command[0] else command[0]
+    if not (found := shutil.which(name, path=environment.get("PATH"))):
+        raise HlvError(f"{setting}.command: there is no program '{name}'. Install it, or give its whole path here.")
+    return [str(Path(found).absolute()), *command[1:]]
+
+
+def _free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def _await_ready(process: ServerProcess, url: str, timeout: float, alias: str) -> str | None:
+    """What went wrong, if the server does not get ready."""
+    import httpx
+
+    start, reports = time.monotonic(), 0
+    with httpx.Client(trust_env=False, timeout=min(timeout, 30)) as client:
+        while not process.has_ended(0.1):
+            waited = time.monotonic() - start
+            with suppress(httpx.TransportError):
+                if client.get(f"{url}/health").is_success:
+                    log.info(f"{alias}: the server is ready after {duration(waited)}")
+                    return None
+            if waited > timeout:
+                return f"was not ready within its `timeout` of {timeout:g} s"
+            if waited // REPORT_SECONDS > reports:
+                reports += 1
+                log.info(f"{alias}: the server has been starting for {duration(waited)}")
+    return "exited before it was ready"
+
+
+def _log_tail(process: ServerProcess, kept: Path) -> str:
+    """Keep the log in the project, since the cause of a crash often stands far above its last lines."""
+    with atomic(kept) as temporary:
+        shutil.copyfile(process.log, temporary)
+    lines = kept.read_text(encoding="utf-8", errors="replace").splitlines()[-TAIL_LINES:]
+    return "\n  ".join([f"Its log, {kept}, ends:", *(line[:300] for line in lines)])

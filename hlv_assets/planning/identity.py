@@ -9,7 +9,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hlv_assets.config.models import ModelConfig
+from hlv_assets.config.models import ModelConfig, ServerConfig
 from hlv_assets.engine.devices import default_dtype, visible_gpus
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
@@ -68,7 +68,7 @@ class Identity:
             "dtype": self.dtype,
             "backend": self.config.backend,
             "served_as": server and server.model,
-            **({"server.label": server.label} if server and server.label else {}),
+            **(server.results_rest_on() if server else {}),
         }
 
     def spec(self, root: Path) -> ModelSpec:
@@ -77,9 +77,10 @@ class Identity:
         return self.config.spec(dtype=self.dtype or "auto", cache_dir=cache_dir, **where)
 
 
-def identify(project: Project, alias: str) -> Identity:
-    """What is known of a model without the network."""
-    config, pins, layout = project.config.models[alias], _read_pins(project), project.layout
+def identify(project: Project, alias: str, *, reading: bool = False) -> Identity:
+    """What is known of a model without the network. With `read_locally`, it is another model when `reading`."""
+    model, pins, layout = project.config.models[alias], _read_pins(project), project.layout
+    config = model.reader if reading else model
     folder = Folder(layout, config.checkpoint, gguf=config.backend == "llama.cpp", in_a_hurry=project.in_a_hurry)
     content = None if config.hosted else folder.content()
     pinned = pins.get(_pin_name(config), {})
@@ -105,7 +106,7 @@ def pin(project: Project, alias: str, *, runs_here: bool = True) -> Identity:
             raise _no_folder(alias, path)
         if known.revision is None:
             resolved["revision"] = _hub_commit(known, root)
-    if runs_here and not config.server and known.dtype is None:
+    if runs_here and not config.reader.server and identify(project, alias, reading=True).dtype is None:
         resolved["dtype"] = default_dtype(use_gpu=config.gpus > 0)
     if resolved:
         with locked(project.layout.locks / "pins.lock"):
@@ -117,11 +118,12 @@ def pin(project: Project, alias: str, *, runs_here: bool = True) -> Identity:
 def check_servers(project: Project) -> None:
     """Refuse two aliases on different servers that would share their results, so that one was never called."""
     servers = {alias: model.server for alias, model in project.config.models.items() if model.server}
-    urls = {alias: server.url.rstrip("/").removesuffix("/v1") for alias, server in servers.items()}
+    urls = {alias: _whereabouts(server) for alias, server in servers.items()}
     if len(set(urls.values())) < 2:
         return
     for one, other in combinations([identify(project, alias) for alias in urls], 2):
-        roles = [{"option_token_ids"}, *([] if one.config.hosted else [{"sampling"}])]
+        both_read = not one.config.hosted and one.config.reader.server and other.config.reader.server
+        roles = [{"option_token_ids"}, *([{"sampling"}] if both_read else [])]
         if urls[one.alias] != urls[other.alias] and any(one.settings(r) == other.settings(r) for r in roles):
             worked = {shards.alias for shards in ShardSet.all(project.layout.shards)}
             first, second = sorted((one.alias, other.alias), key=lambda alias: alias not in worked)
@@ -135,11 +137,17 @@ def check_servers(project: Project) -> None:
 def copies(alias: str, model: ModelConfig) -> int:
     """How many of a model's replicas this machine has GPUs for."""
     gpus = len(visible_gpus())
-    if model.server or not model.gpus or not gpus:
+    if not model.uses_devices or not model.gpus or not gpus:
         return 1
     if model.gpus > gpus:
         raise HlvError(f"models.{alias}.gpus: asks for {model.gpus} GPUs, but this machine shows {gpus}.")
     return min(model.replicas, gpus // model.gpus)
+
+
+def _whereabouts(server: ServerConfig) -> str:
+    if server.launch:
+        return repr((server.launch.command, server.launch.weights, sorted(server.launch.env.items())))
+    return (server.url or "").rstrip("/").removesuffix("/v1")
 
 
 def _no_folder(alias: str, path: Path) -> HlvError:

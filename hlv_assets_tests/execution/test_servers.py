@@ -127,3 +127,14 @@ def test_nan_log_probabilities_are_retried_and_never_stored(lab, loads, serve):
     vllm.logprobs[b] = -2.0
     lab.build("logits")
     assert lab.sql("SELECT logits, count(*) FROM logits GROUP BY ALL") == [([-1, -2, -3], 9)]
+
+
+def test_extra_body_decides_results_and_traces_record_the_sampling_that_was_sent(lab, loads, serve):
+    hosted(lab, serve, lambda _: chat_completion(content="A"))
+    lab.settings["models"]["b"]["sampling"] = {"temperature": 0.6, "top_p": 0.9}
+    lab.set(datasets={"demo": {"limit": 1}})
+    lab.build("traces")
+    lab.settings["models"]["b"]["server"]["extra_body"] = {"temperature": 1, "top_p": None, "user": "me"}
+    lab.set()
+    lab.build("traces")
+    assert [json.loads(sampling) for (sampling,) in lab.sql("SELECT sampling FROM traces")] == [{"temperature": 1}]

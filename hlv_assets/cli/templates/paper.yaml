@@ -1,6 +1,8 @@
 # The full experiments of CoT-HLV (arXiv 2601.03154) and CDUR (arXiv 2606.11211).
 # See the size of the job with `hlv run --dry-run` first. `gpus` counts 80 GB cards.
 # The Llama checkpoints are gated: accept their terms on the hub, and set HF_TOKEN.
+# Traces are written by a vLLM that `hlv run` starts, and read by our own engine. If `vllm` is not
+# on the PATH, write `launch: {command: /its/env/bin/vllm}`. Without `server`, our engine writes too.
 models:
   # PRESETS
 
@@ -16,6 +18,7 @@ cross_cot:
   sources: [qwen, r1-llama, r1-qwen, olmo, glm, seed, gpt]
   readers: [qwen, r1-llama, r1-qwen, olmo, glm, seed, gpt]
   max_new_tokens: 32768
+  stop_after_reasoning: true
   num_chunks: 10
   method: token
   protocol: standard

@@ -10,12 +10,14 @@ from hlv_assets.engine.spec import ModelSpec
 
 
 def parse_reply(reply: Any, spec: ModelSpec) -> ChatReply:
-    """Reasoning comes in a field of either name, or inside the content between markers."""
+    """Reasoning comes in a field of either name, as parts of the content, or inside the content between markers."""
     choice = first_choice(reply)
     finish_reason: FinishReason = "length" if choice.get("finish_reason") in ("length", "content_filter") else "stop"
     message = choice["message"]
-    reasoning = (message.get("reasoning") or message.get("reasoning_content") or "").strip()
-    content = (message.get("content") or message.get("refusal") or "").strip()
+    reasoning = (
+        message.get("reasoning") or message.get("reasoning_content") or _thinking(message.get("content"))
+    ).strip()
+    content = _text(message.get("content") or message.get("refusal")).strip()
     if not content and not choice.get("finish_reason"):
         raise BadReply("a reply with no content and no finish reason")
     seen = markers_in_reply(content)
@@ -27,6 +29,18 @@ def parse_reply(reply: Any, spec: ModelSpec) -> ChatReply:
     steps = (choice.get("logprobs") or {}).get("content") or []
     n_tokens = (reply.get("usage") or {}).get("completion_tokens")
     return ChatReply(reasoning, content, finish_reason, n_tokens, _content_logprobs(steps, content))
+
+
+def _text(content: Any) -> str:
+    """Content is a string or, from Mistral, a list of typed parts."""
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part["type"] == "text")
+    return content or ""
+
+
+def _thinking(content: Any) -> str:
+    parts = content if isinstance(content, list) else ()
+    return "".join(_text(part["thinking"]) for part in parts if part["type"] == "thinking")
 
 
 def _content_logprobs(steps: list[Any], content: str) -> list[tuple[str, float]] | None:

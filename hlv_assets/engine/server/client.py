@@ -1,14 +1,16 @@
 """JSON over HTTP, with a bound on requests in flight, retries, and errors that never hold the API key."""
 
 import asyncio
+import json
 import logging
 import os
 import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
 import httpx
 from tenacity import (
@@ -29,7 +31,19 @@ log = logging.getLogger(__name__)
 CONNECT_SECONDS = 10.0
 LONGEST_WAIT_SECONDS = 3600.0
 _backoff = wait_exponential(multiplier=0.5, max=60) + wait_random(0, 0.25)
-_OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum model length|prompt is too long", re.IGNORECASE)
+_OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum (model|allowed) length|prompt is too long", re.I)
+_CROWDED = "Context size has been exceeded"
+"""llama.cpp's words when its slots have filled a context that they share. Nothing that it reports tells of sharing."""
+
+Result_co = TypeVar("Result_co", covariant=True)
+
+
+class Collector(Protocol[Result_co]):
+    """Makes one result of the events of a streamed reply."""
+
+    def add(self, event: Any) -> None: ...
+
+    def result(self) -> Result_co: ...
 
 
 class Refused(RequestError):
@@ -64,7 +78,9 @@ class Client:
         self._base = _base_url(server)
         self._key = _api_key(server)
         self._in_flight = asyncio.Semaphore(server.concurrency)
+        self._turn: AbstractAsyncContextManager[None] = nullcontext()
         self._http = httpx.AsyncClient(
+            trust_env=httpx.URL(self._base).host not in ("127.0.0.1", "localhost"),  # No proxy can reach those.
             headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
             timeout=httpx.Timeout(server.timeout, connect=min(server.timeout, CONNECT_SECONDS)),
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=server.concurrency),
@@ -73,6 +89,26 @@ class Client:
     async def call(self, path: str, body: Mapping[str, Any] | None, parse: Callable[[Any], T]) -> T:
         """POST a body, or GET without one, and parse the JSON reply."""
         url = self._base + path
+        return await self._retried(partial(self._attempt, url, body, parse))
+
+    async def stream(self, path: str, body: Mapping[str, Any], collector: Callable[[], Collector[T]]) -> T:
+        """POST a body, and collect the server-sent events of the reply. Each attempt has a new collector."""
+        return await self._retried(lambda: self._attempt_stream(self._base + path, body, collector()))
+
+    async def glance(self, path: str) -> Any:
+        """GET something that the work can do without: at once, only once, and None if it fails."""
+        with suppress(httpx.HTTPError, ValueError):
+            return (await self._http.get(self._base + path)).raise_for_status().json()
+        return None
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def _retried(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        async def in_turn() -> T:
+            async with self._turn:
+                return await attempt()
+
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(_Transient),
             stop=stop_after_attempt(self._server.retries + 1),
@@ -83,55 +119,109 @@ class Client:
         try:
             # A request that waits to retry keeps its place, which eases the load on a server that is struggling.
             async with self._in_flight:
-                return await retrying(self._attempt, url, body, parse)
+                return await retrying(in_turn)
         except _Transient as error:
             raise error.kind(
                 f"{error} Gave up after {self._server.retries} retries. Check the server and server.url, or raise "
                 "server.retries or server.timeout."
             ) from None
 
-    async def close(self) -> None:
-        await self._http.aclose()
-
     async def _attempt(self, url: str, body: Mapping[str, Any] | None, parse: Callable[[Any], T]) -> T:
-        response = await self._send(url, body)
+        with self._transport(url):
+            response = await self._http.request("GET" if body is None else "POST", url, json=body)
+        self._check(url, response)
+        with self._parsing(url, response.text):
+            return parse(self._decoded(url, response.text))
+
+    async def _attempt_stream(self, url: str, body: Mapping[str, Any], collector: Collector[T]) -> T:
+        with self._transport(url):
+            async with self._http.stream("POST", url, json=body) as response:
+                if response.is_success and "event-stream" in response.headers.get("Content-Type", ""):
+                    events = _events(response)
+                else:
+                    await response.aread()
+                    self._check(url, response)
+                    events = _one_event(response.text)
+                async for text in events:
+                    with self._parsing(url, text):
+                        collector.add(self._decoded(url, text))
+        with self._parsing(url, ""):
+            return collector.result()
+
+    @contextmanager
+    def _transport(self, url: str) -> Iterator[None]:
         try:
-            return parse(response.json())
+            yield
+        except httpx.RequestError as error:
+            raise _Transient(f"No answer from {url}: {self._hide_key(repr(error))}.", HlvError) from None
+
+    @contextmanager
+    def _parsing(self, url: str, text: str) -> Iterator[None]:
+        try:
+            yield
         except BadReply as error:
             raise _Transient(f"{url} sent {error}.", RequestError) from None
         except (ValueError, LookupError, TypeError, AttributeError):
             raise RequestError(
-                f"{url} did not answer as a current '{self._server.kind}' server does: {self._reason(response)} "
+                f"{url} did not answer as a current '{self._server.kind}' server does: {self._reason(text)} "
                 "Check server.kind, server.url and the server's version."
             ) from None
 
-    async def _send(self, url: str, body: Mapping[str, Any] | None) -> httpx.Response:
-        try:
-            response = await self._http.request("GET" if body is None else "POST", url, json=body)
-        except httpx.RequestError as error:
-            raise _Transient(f"No answer from {url}: {self._hide_key(repr(error))}.", HlvError) from None
-        status = response.status_code
-        if response.is_success:
-            return response
-        if status in (401, 403):
-            # The body is left out, since some APIs quote part of the key in it.
-            raise Refused(f"{url} refused access (HTTP {status}). Check the key that server.api_key_env names.")
-        reason = self._reason(response)
-        message = f"{url} answered HTTP {status}: {reason}"
-        if status in (408, 429) or status >= 500:
-            lasting = RequestError if status == 500 else HlvError
-            raise _Transient(message, lasting, retry_after(response.headers.get("Retry-After", "")))
-        kind = Overflow if _OVERFLOW.search(reason) else Refused
-        raise kind(f"{message} Check the model's settings.", reason)
+    def _check(self, url: str, response: httpx.Response) -> None:
+        if not response.is_success:
+            wait = retry_after(response.headers.get("Retry-After", ""))
+            raise self._error(url, response.status_code, response.text, wait)
 
-    def _reason(self, response: httpx.Response) -> str:
-        text = response.text
+    def _decoded(self, url: str, text: str) -> Any:
+        """A fault that comes after the headers have said 200 stands in the body, with its status as its `code`."""
+        reply = json.loads(text)
+        if isinstance(reply, dict) and (fault := reply.get("error")):
+            code = fault.get("code") if isinstance(fault, dict) else None
+            raise self._error(url, code if isinstance(code, int) else 500, text)
+        return reply
+
+    def _error(self, url: str, status: int, text: str, wait: float = 0.0) -> Exception:
+        reason = self._reason(text)
+        if status == 401 or (status == 403 and "logprobs" not in reason):
+            # The body is left out, since some APIs quote part of the key in it.
+            return Refused(f"{url} refused access (HTTP {status}). Check the key that server.api_key_env names.")
+        message = f"{url} answered HTTP {status}: {reason}"
+        if status == 500 and _CROWDED in reason:
+            self._take_turns()
+        if status in (408, 429) or status >= 500:
+            return _Transient(message, RequestError if status == 500 else HlvError, wait)
+        kind = Overflow if _OVERFLOW.search(reason) else Refused
+        return kind(f"{message} Check the model's settings.", reason)
+
+    def _take_turns(self) -> None:
+        if isinstance(self._turn, nullcontext):
+            self._turn = asyncio.Lock()
+            log.warning(
+                f"The slots of {self._server.url} share one context, and have filled it. Requests now go one at a "
+                "time. Start the server with --parallel, and with a --ctx-size for all of its slots together."
+            )
+
+    def _reason(self, text: str) -> str:
         with suppress(ValueError):
-            text = str(response.json())  # Undoes JSON's escapes, behind which a key could hide.
+            text = str(json.loads(text))  # Undoes JSON's escapes, behind which a key could hide.
         return " ".join(self._hide_key(text).split())[:500]
 
     def _hide_key(self, text: str) -> str:
         return text.replace(self._key, "[key]") if self._key else text
+
+
+async def _events(response: httpx.Response) -> AsyncIterator[str]:
+    """The data of each event. httpx's own lines would also end at U+2028 and the like, which JSON may hold."""
+    rest = b""
+    async for chunk in response.aiter_bytes():
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in lines:
+            if line.startswith(b"data:") and (data := line.removeprefix(b"data:").strip()) != b"[DONE]":
+                yield data.decode(errors="replace")
+
+
+async def _one_event(text: str) -> AsyncIterator[str]:
+    yield text
 
 
 def retry_after(header: str) -> float:
@@ -156,7 +246,7 @@ def _log_retry(state: RetryCallState) -> None:
 
 
 def _base_url(server: ServerSpec) -> str:
-    """The root of vLLM or llama.cpp, or the folder of a hosted API's endpoints; users write either with `/v1`."""
+    """The root of a server, or the folder of a hosted API's endpoints; users write either with `/v1`."""
     try:
         url = httpx.URL(server.url)
     except httpx.InvalidURL:
@@ -174,7 +264,7 @@ def _base_url(server: ServerSpec) -> str:
 def _api_key(server: ServerSpec) -> str | None:
     name = server.api_key_env
     if name is None:
-        return None
+        return server.api_key
     if not re.fullmatch(r"[A-Za-z_]\w*", name):
         raise HlvError("server.api_key_env takes the name of an environment variable, not the key itself.")
     key = os.environ.get(name, "").strip()

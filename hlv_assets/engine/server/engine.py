@@ -4,12 +4,13 @@ import asyncio
 import logging
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.protocol import (
+    TOP_TOKENS,
     FinishReason,
     GenerateRequest,
     Generation,
@@ -21,9 +22,8 @@ from hlv_assets.engine.protocol import (
 )
 from hlv_assets.engine.server.client import Client, Overflow
 from hlv_assets.engine.server.dialect import SENTINEL, Completion, Dialect
-from hlv_assets.engine.server.llama_cpp import LlamaCpp
-from hlv_assets.engine.server.session import Session, Work
-from hlv_assets.engine.server.vllm import Vllm
+from hlv_assets.engine.server.kinds import DIALECTS
+from hlv_assets.engine.server.session import Session
 from hlv_assets.engine.spec import ModelSpec, ServerSpec
 from hlv_assets.errors import HlvError
 from hlv_assets.hashing import seed_for
@@ -34,18 +34,31 @@ SEGMENT_TOKENS = 4096
 """A long reply is asked for in segments, so that an interruption costs no more than the last."""
 
 
+_Known = dict[tuple[tuple[int, ...], tuple[int, ...]], Reading]
+"""A group's readings so far, by prompt and options."""
+
+
+@dataclass
+class _Tally:
+    """The tokens of finished replies, and of those under way. The event loop writes it, and any thread may read it."""
+
+    finished: int = 0
+    under_way: dict[object, int] = field(default_factory=dict)
+    warned_of_rounding: bool = False
+
+
 @dataclass(frozen=True)
 class ServerEngine:
     server: ServerSpec
     chat: ChatFormat
     dialect: Dialect
+    _tally: _Tally = field(default_factory=_Tally, compare=False)
 
     @classmethod
     def connect(cls, spec: ModelSpec, server: ServerSpec, chat: ChatFormat) -> Self:
         """Check that the server has the checkpoint, and learn its limits."""
         with Session(server) as session:
-            connect = Vllm.connect if server.kind == "vllm" else LlamaCpp.connect
-            connecting: Work[Dialect] = connect(session.client, spec.checkpoint, server, chat)
+            connecting = DIALECTS[server.kind].connect(session.client, spec.checkpoint, server, chat)
             dialect = session.start(connecting).result()
         if dialect.context and chat.context_length and dialect.context < chat.context_length:
             log.warning(
@@ -53,6 +66,11 @@ class ServerEngine:
                 *(server.url, dialect.context, chat.context_length),
             )
         return cls(server, chat, dialect)
+
+    @property
+    def tokens_computed(self) -> int:
+        """The tokens that the server has written for this engine, those of unfinished replies included."""
+        return self._tally.finished + sum(self._tally.under_way.copy().values())
 
     def read(self, groups: Iterable[Sequence[ReadRequest]]) -> Iterator[list[Reading]]:
         with self._session() as session:
@@ -67,16 +85,28 @@ class ServerEngine:
 
     async def _read_group(self, session: Session, group: Sequence[ReadRequest], lane: int) -> list[Reading]:
         """In sorted order, each prompt shares as much with the one before as with any, so no token is read twice."""
-        keys = [(tuple(request.prompt), tuple(request.option_ids)) for request in group]
-        readings = {}
-        for key in sorted(set(keys)):
+        known: _Known = {}
+        order = sorted(range(len(group)), key=lambda i: tuple(group[i].prompt))
+        readings = {i: await self._read_and_follow(session, group[i], lane, known) for i in order}
+        return [readings[i] for i in range(len(group))]
+
+    async def _read_and_follow(self, session: Session, request: ReadRequest, lane: int, known: _Known) -> Reading:
+        """Depth first, while the server still has the prompt's cache."""
+        failed = Reading([None] * len(request.option_ids), None, "failed", raw=False)
+        if (key := (tuple(request.prompt), tuple(request.option_ids))) not in known:
             try:
-                readings[key] = await self._read(session.client, ReadRequest(*key), lane)
+                known[key] = await self._read(session.client, request, lane)
                 session.failures.note_success()
             except RequestError as error:
                 session.failures.note(error)
-                readings[key] = Reading([None] * len(key[1]), None, "failed", raw=False)
-        return [readings[key] for key in keys]
+                known[key] = failed
+        reading, followed = known[key], []
+        if request.follow and reading.status in ("ok", "unknown_option"):
+            for further in request.follow(reading):
+                followed.append(await self._read_and_follow(session, further, lane, known))
+                if followed[-1].status == "failed":
+                    return failed
+        return replace(reading, followed=followed) if followed else reading
 
     async def _read(self, client: Client, request: ReadRequest, lane: int) -> Reading:
         too_long = Reading([None] * len(request.option_ids), None, "too_long", raw=False)
@@ -89,7 +119,14 @@ class ServerEngine:
         if any(logprob > 1e-3 for logprob in found.values()):
             raise HlvError(f"{self.server.url} sends logits for log-probabilities. Start it without --logprobs-mode.")
         logits = [found[token] if found.get(token, SENTINEL) > SENTINEL else None for token in request.option_ids]
-        return Reading(logits, 0.0, "unknown_option" if None in logits else "ok", raw=False)
+        top = sorted((pair for pair in found.items() if pair[1] > SENTINEL), key=lambda pair: -pair[1])[:TOP_TOKENS]
+        if self.dialect.float32_head and not self._tally.warned_of_rounding and _in_bfloat16(top):
+            self._tally.warned_of_rounding = True
+            log.warning(
+                f"{self.server.url} rounds its logits to bfloat16, which can move an option's probability by a few "
+                f"percent. Start it with {self.dialect.float32_head}, or set server.read_locally."
+            )
+        return Reading(logits, 0.0, "unknown_option" if None in logits else "ok", raw=False, top=top)
 
     async def _generate_all(self, client: Client, requests: Sequence[GenerateRequest], lane: int) -> list[Generation]:
         """Longest first: a slot forgets all that follows a branch, and shorter prompts branch off earlier."""
@@ -111,7 +148,7 @@ class ServerEngine:
             # A server starts its noise afresh from the seed, so a trace's next segment would reuse the last one's.
             sent = replace(request, prompt=prompt, max_new_tokens=wanted, seed=seed_for(request.seed, len(prompt)))
             try:
-                segment = await self.dialect.complete(client, sent, lane)
+                segment = await self._complete(client, sent, lane)
             except Overflow:
                 reason = "length" if tokens else "too_long"
                 break
@@ -122,6 +159,15 @@ class ServerEngine:
                 return Generation(whole.tokens[:n], reason, logprobs[:n] if request.logprobs else None)
             tokens += segment.tokens
         return Generation(list(tokens), reason, logprobs if request.logprobs else None)
+
+    async def _complete(self, client: Client, request: GenerateRequest, lane: int) -> Completion:
+        under_way, own = self._tally.under_way, object()
+        try:
+            completion = await self.dialect.complete(client, request, lane, partial(under_way.__setitem__, own))
+        finally:
+            under_way.pop(own, None)
+        self._tally.finished += len(completion.tokens)
+        return completion
 
     def _room(self, prompt: Sequence[int], wanted: int) -> int:
         """How many of the wanted new tokens fit."""
@@ -141,3 +187,9 @@ class ServerEngine:
         if stop and has_stop(end):
             return bisect_left(range(end), True, key=has_stop), "marker"
         return end, "length" if end == len(tokens) and completion.ended_by == "limit" else "stop"
+
+
+def _in_bfloat16(top: Sequence[tuple[int, float]]) -> bool:
+    """Whether the tokens' distances are all whole 64ths, as those between bfloat16 numbers above 2 are."""
+    distances = {(top[0][1] - value) * 64 for _, value in top}
+    return len(distances) >= 5 and all(abs(distance - round(distance)) < 1e-3 for distance in distances)

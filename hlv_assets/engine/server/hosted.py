@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from hlv_assets.engine.protocol import ChatProgram, ChatReply, ChatRequest, T
 from hlv_assets.engine.server.chat_reply import parse_reply
@@ -19,6 +21,13 @@ log = logging.getLogger(__name__)
 _DISPENSABLE = ("logprobs", "seed")
 """Fields that do not change what the model is likely to write. Any other that an API refuses is an error."""
 
+_CAPS = ("max_tokens", "max_completion_tokens")
+_CAP_REACHED = "output limit was reached"
+_CAP_TOO_HIGH = re.compile(r"max_(?:completion_)?tokens\W* must be less than or equal to \W*(\d+)")
+_OWN_TEMPERATURE = (
+    "To leave the temperature out for this model, set `extra_body: {temperature: null}` under its `server`."
+)
+
 
 class HostedEngine:
     def __init__(self, spec: ModelSpec, server: ServerSpec) -> None:
@@ -26,6 +35,9 @@ class HostedEngine:
         self._server = server
         self._model = server.model or spec.checkpoint
         self._refused: set[str] = set()
+        self._ignored: set[str] = set()
+        self._highest_cap: int | None = None
+        self.tokens_computed = 0
 
     @classmethod
     def connect(cls, spec: ModelSpec, server: ServerSpec) -> Self:
@@ -51,15 +63,31 @@ class HostedEngine:
         while True:
             body = self._body(request, capped)
             try:
-                return await client.call("/chat/completions", body, partial(parse_reply, spec=self._spec))
-            except Overflow:
-                if not capped:
-                    return ChatReply("", "", "too_long", None)
-                # APIs count the cap against the context. The prompt alone may fit, with less room than the cap.
-                capped = False
+                return await client.call("/chat/completions", body, partial(self._parse, body))
             except Refused as error:
-                if not self._learn(error.reason, body):
+                cap = next((body[name] for name in _CAPS if name in body), None)
+                if _CAP_REACHED in error.reason:
+                    return ChatReply("", "", "length", cap)
+                if self._learn_cap(error.reason, cap):
+                    continue
+                if isinstance(error, Overflow):
+                    if not capped:
+                        return ChatReply("", "", "too_long", None)
+                    # APIs count the cap against the context. The prompt alone may fit, with less room than the cap.
+                    capped = False
+                elif not self._learn(error.reason, body):
+                    if "temperature" in body and "temperature" in error.reason:
+                        raise Refused(f"{error} {_OWN_TEMPERATURE}", error.reason) from None
                     raise
+
+    def _parse(self, body: dict[str, Any], reply: Any) -> ChatReply:
+        parsed = parse_reply(reply, self._spec)
+        self.tokens_computed += parsed.n_tokens if isinstance(parsed.n_tokens, int) else 0
+        ignored = ignored_settings(self._server.url, reply.get("system_fingerprint"), bool(parsed.reasoning))
+        for name in sorted(ignored.intersection(body) - self._ignored):
+            self._ignored.add(name)
+            log.warning(f"{self._server.url} takes '{name}' for '{self._model}', but is known to ignore it.")
+        return parsed
 
     def _body(self, request: ChatRequest, capped: bool) -> dict[str, Any]:
         messages = list(request.messages)
@@ -73,14 +101,25 @@ class HostedEngine:
         body = {
             "model": self._model,
             "messages": [{"role": role, "content": whole_characters(content)} for role, content in messages],
-            cap: request.max_new_tokens if capped else None,
+            cap: min(request.max_new_tokens, self._highest_cap or request.max_new_tokens) if capped else None,
             **settings,
             "seed": request.seed,
             "logprobs": request.logprobs or None,
             "reasoning_effort": template_args.pop("reasoning_effort", None),
             "chat_template_kwargs": template_args or None,
+            **self._server.extra_body,
         }
         return {name: value for name, value in body.items() if value is not None and name not in self._refused}
+
+    def _learn_cap(self, reason: str, cap: int | None) -> bool:
+        """Note the most tokens that the API writes, if its refusal says that the cap is above them."""
+        found = _CAP_TOO_HIGH.search(reason)
+        if not (found and cap and 0 < (highest := int(found[1])) < cap):
+            return False
+        if highest != self._highest_cap:
+            self._highest_cap = highest
+            log.warning(f"{self._server.url} writes at most {highest:,} tokens for '{self._model}', not {cap:,}.")
+        return True
 
     def _learn(self, reason: str, body: dict[str, Any]) -> bool:
         """Note a field of the body that the API does not take, if its refusal names one that can be done without."""
@@ -92,6 +131,15 @@ class HostedEngine:
             log.warning("%s does not take '%s' for '%s', so it is left out.", self._server.url, name, self._model)
             self._refused.add(name)
         return name is not None
+
+
+def ignored_settings(url: str, system_fingerprint: str | None, has_reasoned: bool) -> set[str]:
+    """The sampling settings that an API takes without complaint, and does not apply."""
+    if system_fingerprint == "fp_ollama":
+        return {"top_k", "min_p", "repetition_penalty"}
+    if has_reasoned and urlsplit(url).hostname == "api.deepseek.com":
+        return {"temperature", "presence_penalty", "frequency_penalty"}
+    return set()
 
 
 def _model_names(reply: Any) -> list[str]:

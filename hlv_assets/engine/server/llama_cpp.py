@@ -1,19 +1,23 @@
 """llama.cpp's /completion."""
 
+import asyncio
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.protocol import GREEDY, GenerateRequest, ReadRequest, Sampling, T
 from hlv_assets.engine.server.client import Client
-from hlv_assets.engine.server.dialect import SENTINEL, Completion, EndedBy, logprob, not_served
-from hlv_assets.engine.spec import ServerSpec
+from hlv_assets.engine.server.dialect import SENTINEL, Completion, EndedBy, Written, as_flags, logprob, not_served
+from hlv_assets.engine.spec import ModelSpec, ServerSpec
 from hlv_assets.errors import HlvError
 
 TOP_LOGPROBS = 40
 WHOLE_VOCABULARY = 2**20
+WATCH_SECONDS = 2.0
 _FORCING_BIAS = 1000.0
 _SENTENCE = "Two readers weigh the same reasoning."
 _ENDED_BY: dict[str, EndedBy] = {"eos": "token", "word": "string", "limit": "limit"}
@@ -26,6 +30,22 @@ class LlamaCpp:
     chat: ChatFormat
     context: int
     slots: int
+
+    program: ClassVar[str] = "llama-server"
+    subcommand: ClassVar[Sequence[str]] = ()
+    key_variable: ClassVar[str | None] = "LLAMA_API_KEY"
+    float32_head: ClassVar[str | None] = None
+
+    @staticmethod
+    def flags(spec: ModelSpec, server: ServerSpec, weights: Path | None, gpus: int) -> list[str]:
+        """It spreads over all the GPUs that it sees, and divides its context among its slots."""
+        context = spec.context_length or ChatFormat.load(spec).context_length
+        return as_flags(
+            model=weights,
+            alias=server.model or spec.checkpoint,
+            parallel=server.concurrency,
+            ctx_size=context and context * server.concurrency,
+        )
 
     @classmethod
     async def connect(cls, client: Client, checkpoint: str, server: ServerSpec, chat: ChatFormat) -> Self:
@@ -42,12 +62,12 @@ class LlamaCpp:
     async def next_logprobs(self, client: Client, request: ReadRequest, lane: int) -> Mapping[int, float]:
         """The server lists only the top tokens and the drawn one, so an option outside them is forced to be drawn."""
         found: dict[int, float] = {}
-        for option in request.option_ids:
+        for option in request.option_ids or self.chat.encode_text("A")[-1:]:
             if option not in found:
                 found = await self._peek(client, request.prompt, lane, option, TOP_LOGPROBS) | found
         return found
 
-    async def complete(self, client: Client, request: GenerateRequest, lane: int) -> Completion:
+    async def complete(self, client: Client, request: GenerateRequest, lane: int, written: Written) -> Completion:
         turn_ends = [self.chat.decode([token]) for token in sorted(self.chat.eos_ids)]
         stop = [*request.stop, *turn_ends]
         body = self._body(request.prompt, request.sampling, request.max_new_tokens, lane) | {
@@ -58,7 +78,11 @@ class LlamaCpp:
             "n_probs": int(request.logprobs),
             "return_tokens": True,
         }
-        tokens, reported, ended_by = await self._post(client, body, _generated)
+        watching = asyncio.create_task(_watch(client, lane, written))
+        try:
+            tokens, reported, ended_by = await self._post(client, body, _generated)
+        finally:
+            watching.cancel()
         if not request.logprobs:
             return Completion(tokens, None, ended_by)
         return Completion(tokens, await self._logprobs(client, request.prompt, tokens, reported, lane), ended_by)
@@ -111,7 +135,7 @@ class LlamaCpp:
             "top_p": sampling.top_p,
             "min_p": sampling.min_p,
             "repeat_penalty": sampling.repetition_penalty,
-            "repeat_last_n": -1,
+            "repeat_last_n": len(prompt) + n_predict,  # Current builds refuse -1, which once meant all.
             "presence_penalty": 0.0,
             "frequency_penalty": 0.0,
             "dynatemp_range": 0.0,
@@ -119,6 +143,16 @@ class LlamaCpp:
             "ignore_eos": False,
             "post_sampling_probs": False,
         }
+
+
+async def _watch(client: Client, lane: int, written: Written) -> None:
+    """Follow a slot's own count. A streamed reply would not do: it omits the tokens that end inside a character."""
+    with suppress(LookupError, TypeError):  # A server with `--no-slots` has no count to give.
+        while True:
+            await asyncio.sleep(WATCH_SECONDS)
+            slot = (await client.glance("/slots"))[lane]
+            if slot["is_processing"]:
+                written(slot["next_token"][0]["n_decoded"])
 
 
 def _ids_by_name(reply: Any) -> dict[str, str]:

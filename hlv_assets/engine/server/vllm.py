@@ -1,20 +1,31 @@
 """vLLM's /v1/completions."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.protocol import GenerateRequest, ReadRequest, Sampling
 from hlv_assets.engine.server.client import BadReply, Client
-from hlv_assets.engine.server.dialect import Completion, EndedBy, first_choice, logprob, not_served
-from hlv_assets.engine.spec import ServerSpec
-
-log = logging.getLogger(__name__)
+from hlv_assets.engine.server.dialect import (
+    STREAM_TOKENS,
+    Completion,
+    EndedBy,
+    Written,
+    as_flags,
+    first_choice,
+    logprob,
+    served_card,
+    split_gpus,
+)
+from hlv_assets.engine.spec import ModelSpec, ServerSpec
 
 TOP_LOGPROBS = 20
 """vLLM's default limit. Versions that ignore `logprob_token_ids` answer with this many instead."""
+
+STOP_STRINGS = 4
+"""vLLM refuses more. The engine cuts a reply at the others."""
 
 
 @dataclass(frozen=True)
@@ -24,35 +35,54 @@ class Vllm:
     context: int | None
     slots: None = None
 
+    program: ClassVar[str] = "vllm"
+    subcommand: ClassVar[Sequence[str]] = ("serve",)
+    key_variable: ClassVar[str | None] = "VLLM_API_KEY"
+    float32_head: ClassVar[str | None] = """--hf-overrides '{"head_dtype": "float32"}'"""
+
+    @staticmethod
+    def flags(spec: ModelSpec, server: ServerSpec, weights: Path | None, gpus: int) -> list[str]:
+        tensor, pipeline = split_gpus(gpus)
+        flags = as_flags(
+            served_model_name=server.model or spec.checkpoint,
+            revision=spec.revision,
+            tokenizer_revision=spec.revision,
+            download_dir=spec.cache_dir,
+            trust_remote_code=spec.trust_remote_code,
+            # Without `auto`, vLLM refuses to start where the model's whole context does not fit the memory.
+            max_model_len=spec.context_length or "auto",
+            tensor_parallel_size=tensor,
+            pipeline_parallel_size=pipeline,
+        )
+        return [spec.checkpoint, *flags]
+
     @classmethod
     async def connect(cls, client: Client, checkpoint: str, server: ServerSpec, chat: ChatFormat) -> Self:
-        cards = await client.call("/v1/models", None, lambda reply: {card["id"]: card for card in reply["data"]})
-        # `root` is what the server loaded, whatever name it gives it.
-        by_root = next((name for name, card in cards.items() if card.get("root") == checkpoint), checkpoint)
-        name = server.model or by_root
-        if name not in cards:
-            raise not_served(server.url, name, cards)
-        if (root := cards[name].get("root", checkpoint)) != checkpoint:
-            log.warning("%s loaded '%s' from '%s'. Its results are filed as '%s'.", server.url, name, root, checkpoint)
-        return cls(name, chat.eos_ids, cards[name].get("max_model_len"))
+        card = await served_card(client, checkpoint, server)
+        return cls(card["id"], chat.eos_ids, card.get("max_model_len"))
 
     async def next_logprobs(self, client: Client, request: ReadRequest, lane: int) -> Mapping[int, float]:
+        """vLLM lists either the top tokens or some named ones, so an option outside the top takes a second request."""
         body = self._body(request.prompt, Sampling(), 1) | {
             "logprobs": TOP_LOGPROBS,
-            "logprob_token_ids": list(request.option_ids),
             "return_tokens_as_token_ids": True,
         }
-        return await client.call("/v1/completions", body, _top_logprobs)
+        found = await client.call("/v1/completions", body, _top_logprobs)
+        if missing := [option for option in request.option_ids if option not in found]:
+            found = await client.call("/v1/completions", body | {"logprob_token_ids": missing}, _top_logprobs) | found
+        return found
 
-    async def complete(self, client: Client, request: GenerateRequest, lane: int) -> Completion:
+    async def complete(self, client: Client, request: GenerateRequest, lane: int, written: Written) -> Completion:
         body = self._body(request.prompt, request.sampling, request.max_new_tokens) | {
             "seed": request.seed,
-            "stop": list(request.stop),
+            "stop": list(request.stop[:STOP_STRINGS]),
             "stop_token_ids": sorted(self.eos_ids),
             "logprobs": 0 if request.logprobs else None,
             "return_token_ids": True,
+            "stream": True,
+            "stream_interval": STREAM_TOKENS,
         }
-        return await client.call("/v1/completions", body, lambda reply: _completion(reply, request.logprobs))
+        return await client.stream("/v1/completions", body, lambda: _Streamed(written, request.logprobs))
 
     def _body(self, prompt: Sequence[int], sampling: Sampling, max_tokens: int) -> dict[str, Any]:
         """A setting that is left out would come from the server's flags or the model's generation config."""
@@ -76,11 +106,27 @@ def _top_logprobs(reply: Any) -> dict[int, float]:
     return {int(token.split("token_id:")[1]): logprob(value) for token, value in steps[0].items()}
 
 
-def _completion(reply: Any, with_logprobs: bool) -> Completion:
-    choice = first_choice(reply)
-    if choice["finish_reason"] not in ("stop", "length"):
-        raise BadReply("a reply that it did not finish")
-    logprobs = list(map(logprob, choice["logprobs"]["token_logprobs"])) if with_logprobs else None
-    # `stop_reason` is the stop string, the stop token's id, or None for the model's own end-of-turn token.
-    stopped_by: EndedBy = "string" if isinstance(choice.get("stop_reason"), str) else "token"
-    return Completion(list(choice["token_ids"]), logprobs, stopped_by if choice["finish_reason"] == "stop" else "limit")
+class _Streamed:
+    """Each event holds the new tokens, and the last one says what ended them."""
+
+    def __init__(self, written: Written, with_logprobs: bool) -> None:
+        self._written = written
+        self._tokens: list[int] = []
+        self._logprobs: list[float] | None = [] if with_logprobs else None
+        self._last: Any = {}
+
+    def add(self, event: Any) -> None:
+        if not event["choices"]:  # Some servers are set to add an event that only counts the usage.
+            return
+        self._last = first_choice(event)
+        self._tokens += self._last["token_ids"]
+        if self._logprobs is not None and self._last["token_ids"]:
+            self._logprobs += map(logprob, self._last["logprobs"]["token_logprobs"])
+        self._written(len(self._tokens))
+
+    def result(self) -> Completion:
+        if (reason := self._last.get("finish_reason")) not in ("stop", "length"):
+            raise BadReply("a reply that it did not finish")
+        # `stop_reason` is the stop string, the stop token's id, or None for the model's own end-of-turn token.
+        stopped_by: EndedBy = "string" if isinstance(self._last.get("stop_reason"), str) else "token"
+        return Completion(self._tokens, self._logprobs, stopped_by if reason == "stop" else "limit")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection
 from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.extensions import Extensions
 from hlv_assets.hashing import fingerprint
+from hlv_assets.planning.identity import identify
 from hlv_assets.planning.work import Work, running_digests
 from hlv_assets.store.rows import as_table
 from hlv_assets.store.shard_set import ShardSet
@@ -49,10 +50,13 @@ def metrics_of(extensions: Extensions) -> tuple[Metric, ...]:
 
 
 class CrossCotPlan(StudyPlan):
+    """`identity` gives a model as it reads, and `writer` as it writes. They differ under `server.read_locally`."""
+
     def __init__(self, project: Project) -> None:
         super().__init__(project)
         assert isinstance(project.config, CrossCotSettings) and project.config.cross_cot
         self.settings, self.config, self.bootstrap = project.config, project.config.cross_cot, project.config.bootstrap
+        self.writer, self.identity = self.identity, cache(partial(identify, project, reading=True))
         self.imports = Imports(project.layout)
         self.readings, self.keys_to_read = cache(self._readings), cache(self._keys_to_read)
 
@@ -243,7 +247,7 @@ class CrossCotPlan(StudyPlan):
         return [Partition(model, source) for model, source in self.imports.rows if model]
 
     def _model_source(self, alias: str) -> ModelSource:
-        model = self.identity(alias)
+        model = self.writer(alias)
         settings = model.settings({"option_token_ids"}) | self.config.writing_settings()
         shards = ShardSet(self.project.layout.shards, "traces", settings)
         return ModelSource(alias, Work(model, shards, list(self.slots)), self.slots)

@@ -1,7 +1,8 @@
-"""Loopback servers that answer in the shapes of vLLM and of OpenAI-compatible chat APIs."""
+"""Loopback servers that answer in the shapes of vLLM, SGLang and OpenAI-compatible chat APIs."""
 
 import json
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -16,10 +17,10 @@ class Status:
 
 
 class StandIn(ThreadingHTTPServer):
-    """Answers each path with `routes[path](body)`, and records what was posted."""
+    """Answers each path with `routes[path](body)`, and records what was posted. A generator's reply is streamed."""
 
-    def __init__(self, routes):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, routes, port=0):
+        super().__init__(("127.0.0.1", port), Handler)
         self.routes, self.bodies, self.authorization = routes, [], None
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -40,6 +41,9 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self, body):
         self.server.authorization = self.headers.get("Authorization")
         reply = self.server.routes.get(self.path, lambda _: Status(404, {"detail": "Not Found"}))(body)
+        if isinstance(reply, Iterator):
+            self.stream(reply)
+            return
         reply = reply if isinstance(reply, Status) else Status(200, reply)
         data = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
         self.send_response(reply.code)
@@ -47,6 +51,14 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
+
+    def stream(self, events):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream; charset=utf-8")
+        self.end_headers()
+        for event in events:
+            self.wfile.write(f"data: {json.dumps(event, ensure_ascii=False)}\n\n".encode())
+        self.wfile.write(b"data: [DONE]\n\n")
 
     def log_message(self, *args):
         """Keeps the test output clean."""
@@ -83,17 +95,17 @@ class FakeVllm:
         max_tokens = body.get("max_tokens", 16)
         if not 0 < max_tokens <= self.context - len(body["prompt"]):
             return error(400, f"This model's maximum context length is {self.context} tokens.")
-        tokens, choice = [], {"finish_reason": "length", "stop_reason": None}
-        for token in (self.script or [0])[:max_tokens]:
-            tokens.append(token)
-            text = self.chat.decode(tokens)
-            reasons = (
-                [token] if token in body.get("stop_token_ids", []) else [s for s in body.get("stop", []) if s in text]
-            )
-            if reasons:
-                choice = {"finish_reason": "stop", "stop_reason": reasons[0]}
-                break
-        choice["token_ids"] = tokens if body.get("return_token_ids") else None
+        if len(body.get("stop", [])) > 4:
+            return error(400, "List should have at most 4 items after validation")
+        tokens, matched = write(self.chat, self.script, max_tokens, body)
+        ending = {"finish_reason": "length" if matched is None else "stop", "stop_reason": matched}
+        if not body.get("stream"):
+            return self._reply(body, tokens, ending)
+        parts = [(tokens[:-1], {"finish_reason": None}), (tokens[-1:], ending)]
+        return (self._reply(body, *part) for part in parts if part[0])
+
+    def _reply(self, body, tokens, ending):
+        choice = {"text": "\N{LINE SEPARATOR}", "token_ids": tokens if body.get("return_token_ids") else None, **ending}
         choice["logprobs"] = None if body.get("logprobs") is None else self._logprobs(body, tokens)
         return {"object": "text_completion", "model": self.name, "choices": [choice]}
 
@@ -104,6 +116,55 @@ class FakeVllm:
         name = "token_id:{}".format if body.get("return_tokens_as_token_ids") else lambda t: self.chat.decode([t])
         top = {name(token): self.logprobs.get(token, -9999.0) for token in listed}
         return {"token_logprobs": [-token / 1000 for token in tokens], "top_logprobs": [top] * len(tokens)}
+
+
+@dataclass
+class FakeSglang:
+    """SGLang's /generate, defaults included, over the same kind of model as `FakeVllm`."""
+
+    chat: object
+    script: list = field(default_factory=list)
+    logprobs: dict = field(default_factory=dict)
+    context: int = 64
+    name: str = "lab/small"
+    incremental: bool = False
+
+    def routes(self):
+        card = {"id": self.name, "root": self.name, "max_model_len": 10 * self.context}
+        return {
+            "/v1/models": lambda _: {"object": "list", "data": [card]},
+            "/server_info": lambda _: {"max_req_input_len": self.context},
+            "/generate": self.generate,
+        }
+
+    def generate(self, body):
+        settings = body["sampling_params"]
+        if settings.get("top_k", -1) == 0:
+            return error(400, "top_k must be -1 (disable) or at least 1, got 0.")
+        tokens, matched = write(self.chat, self.script, settings.get("max_new_tokens", 128), settings)
+        finish = {"type": "length", "length": len(tokens)} if matched is None else {"type": "stop", "matched": matched}
+        about = {"finish_reason": finish, "completion_tokens": len(tokens)}
+        if body.get("return_logprob"):
+            top = sorted(self.logprobs, key=self.logprobs.get, reverse=True)[: body["top_logprobs_num"]]
+            for name, ids in (("output_top_logprobs", top), ("output_token_ids_logprobs", body["token_ids_logprob"])):
+                about[name] = [[[self.logprobs.get(t, -t / 1000) / settings["temperature"], t, None] for t in ids]]
+        if not body.get("stream"):
+            return {"output_ids": tokens, "meta_info": about}
+        first = {"output_ids": tokens[:-1], "meta_info": {"finish_reason": None, "completion_tokens": len(tokens) - 1}}
+        return iter([first, {"output_ids": tokens[-1:] if self.incremental else tokens, "meta_info": about}])
+
+
+def write(chat, script, most, settings):
+    """The script up to the first stop token or stop string, and which that was."""
+    tokens = []
+    for token in (script or [0])[:most]:
+        tokens.append(token)
+        if token in settings.get("stop_token_ids", []):
+            return tokens, token
+        for stop in settings.get("stop", []):
+            if stop in chat.decode(tokens):
+                return tokens, stop
+    return tokens, None
 
 
 def chat_completion(finish_reason="stop", logprobs=None, **message):

@@ -176,3 +176,22 @@ def test_ctrl_c_does_not_wait_for_the_server(engine_for, never):
     finally:
         signal.signal(signal.SIGINT, previous)
     assert "hlv-server" not in [thread.name for thread in threading.enumerate()]
+
+
+@pytest.mark.parametrize(("message", "turns"), [("Context size has been exceeded.", True), ("Compute error.", False)])
+def test_requests_take_turns_once_slots_have_filled_a_shared_context(engine_for, waits, caplog, message, turns):
+    first, second = threading.Barrier(2), threading.Barrier(2)
+
+    def route(body):
+        if len(server.bodies) <= 2:
+            first.wait()
+            return error(500, message)
+        try:
+            second.wait(0.3 if turns else 60)
+        except threading.BrokenBarrierError:
+            return chat_completion(content="alone")
+        return chat_completion(content="together")
+
+    engine, server = engine_for(route)
+    assert {reply.content for reply in ask(engine, REQUEST, REQUEST)} == {"alone" if turns else "together"}
+    assert caplog.text.count("--parallel") == turns

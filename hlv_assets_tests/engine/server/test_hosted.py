@@ -2,6 +2,7 @@ import pytest
 
 from hlv_assets.engine.model import HostedModel, open_model
 from hlv_assets.engine.protocol import ChatReply, ChatRequest
+from hlv_assets.engine.server.hosted import ignored_settings
 from hlv_assets.engine.spec import ModelSpec, ServerSpec
 from hlv_assets.errors import HlvError
 from hlv_assets_tests.engine.server.stand_ins import ask, chat_completion, error, in_turn
@@ -12,9 +13,10 @@ OVERFLOW = error(400, "This model's maximum context length is 50 tokens.")
 
 @pytest.fixture
 def exchange(serve):
-    def run(*replies, request=REQUEST, **settings):
+    def run(*replies, request=REQUEST, retries=0, extra_body=None, **settings):
         server = serve({"/v1/chat/completions": in_turn(*replies)})
-        model = open_model(ModelSpec("big", server=ServerSpec("openai", server.url, retries=0), **settings))
+        api = ServerSpec("openai", server.url, retries=retries, extra_body=extra_body or {})
+        model = open_model(ModelSpec("big", server=api, **settings))
         return ask(model.engine, request)[0], server.bodies
 
     return run
@@ -79,7 +81,7 @@ def test_a_refused_field_is_dropped_only_if_the_experiment_stays_the_same(exchan
     assert (reply.content, bodies[-1]["max_completion_tokens"]) == ("B", 100)
     assert not {"max_tokens", "logprobs"} & bodies[-1].keys()
     assert "does not take 'logprobs'" in caplog.text
-    with pytest.raises(HlvError, match="'temperature' does not support"):
+    with pytest.raises(HlvError, match=r"'temperature' does not support.*extra_body: \{temperature: null"):
         exchange(error(400, "'temperature' does not support 0.7"), sampling={"temperature": 0.7})
 
 
@@ -93,3 +95,57 @@ def test_a_model_that_the_api_does_not_list_is_refused_unless_it_is_named(serve)
     with pytest.raises(HlvError, match="serves 'small', not 'big'"):
         open_model(ModelSpec("big", server=ServerSpec("openai", url)))
     assert isinstance(open_model(ModelSpec("big", server=ServerSpec("openai", url, model="big"))), HostedModel)
+
+
+def test_a_403_about_logprobs_is_not_blamed_on_the_key(exchange):
+    forbidden = error(403, "You are not allowed to request logprobs from this model")
+    reply, bodies = exchange(forbidden, chat_completion(content="B"))
+    assert (reply.content, ["logprobs" in body for body in bodies]) == ("B", [True, False])
+    with pytest.raises(HlvError, match="api_key_env"):
+        exchange(error(403, "Forbidden"))
+
+
+def test_a_400_for_a_cap_that_was_reached_is_a_reply_cut_short(exchange):
+    reached = error(400, "Could not finish the message because max_tokens or model output limit was reached.")
+    assert exchange(reached)[0] == ChatReply("", "", "length", 100)
+
+
+def test_a_cap_above_the_apis_own_is_lowered_to_it_and_never_lifted(exchange, caplog):
+    too_high = error(400, "`max_tokens` must be less than or equal to `64`, which is less than the `context_window`")
+    _, bodies = exchange(too_high, chat_completion(content="B"))
+    assert [body["max_tokens"] for body in bodies] == [100, 64]
+    assert "at most 64 tokens" in caplog.text
+
+
+def test_content_may_be_a_list_of_thinking_and_text(exchange):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "So "}, {"type": "text", "text": "B."}]}
+    reply, _ = exchange(chat_completion(content=[thinking, {"type": "text", "text": "B"}]))
+    assert (reply.reasoning, reply.content) == ("So B.", "B")
+
+
+@pytest.mark.parametrize("fault", [error(502, "down").body, chat_completion("insufficient_system_resource")])
+def test_a_passing_fault_inside_a_200_is_retried(exchange, fault):
+    assert exchange(fault, chat_completion(content="B"), retries=1)[0].content == "B"
+
+
+def test_a_lasting_fault_inside_a_200_is_not_retried(exchange):
+    with pytest.raises(HlvError, match=r"HTTP 402.*no credit"):
+        exchange(error(402, "no credit").body, chat_completion(content="B"), retries=1)
+
+
+def test_extra_body_adds_fixes_and_leaves_out_fields(exchange):
+    request, reply = ChatRequest([("user", "Q?")], 100, temperature=0.7), chat_completion(content="B")
+    (body,) = exchange(reply, request=request, extra_body={"temperature": 1, "thinking": {"type": "enabled"}})[1]
+    assert (body["temperature"], body["thinking"]) == (1, {"type": "enabled"})
+    assert "temperature" not in exchange(reply, request=request, extra_body={"temperature": None})[1][0]
+
+
+def test_a_setting_that_the_api_is_known_to_ignore_is_reported(exchange, caplog):
+    ollama = chat_completion(content="B") | {"system_fingerprint": "fp_ollama"}
+    exchange(ollama, sampling={"top_p": 0.9})
+    exchange(chat_completion(content="B"), sampling={"top_k": 5})
+    assert not caplog.text
+    exchange(ollama, sampling={"top_k": 5})
+    assert "takes 'top_k' for 'big', but is known to ignore it" in caplog.text
+    assert "temperature" in ignored_settings("https://api.deepseek.com/v1", None, has_reasoned=True)
+    assert not ignored_settings("https://api.deepseek.com/v1", None, has_reasoned=False)

@@ -8,6 +8,7 @@ from benchmarks.llama_cpp import llama_server, missing
 from hlv_assets.engine.model import open_model
 from hlv_assets.engine.protocol import ChatRequest, GenerateRequest, ReadRequest, Sampling
 from hlv_assets.engine.server import ServerEngine, llama_cpp
+from hlv_assets.engine.server.session import Session
 from hlv_assets.engine.spec import ModelSpec, ServerSpec
 from hlv_assets.errors import HlvError
 from hlv_assets_tests.engine.families import small_chat
@@ -67,6 +68,8 @@ def test_option_probabilities_match_transformers(model, plain, protocol):
         assert (reading.status, reading.raw, reading.logsumexp) == ("ok", False, 0.0)
         assert (served.softmax(-1) - expected.softmax(-1)).abs().max() < 0.01
         assert (served - expected).abs().max() < 0.05
+        top = torch.tensor([value for _, value in reading.top])
+        assert (top - plain(prompt)[0].topk(10).values).abs().max() < 0.05
 
 
 def test_groups_side_by_side_keep_their_caches(model, tokens_read):
@@ -120,6 +123,22 @@ def test_samples_follow_their_seeds_and_logprobs_ignore_the_temperature(model, p
     assert samples[0].tokens == samples[3].tokens
     assert len({tuple(sample.tokens) for sample in samples}) == 3
     assert samples[0].logprobs[0] == pytest.approx(plain(prompt)[0, samples[0].tokens[0]].item(), abs=0.05)
+
+
+def test_a_repetition_penalty_covers_the_whole_prompt(model):
+    prompt = model.chat.encode_text("Paris Paris." + " 1" * 40 + "\nThe capital of France is")
+    free, penalized = ask(
+        model.engine, *(GenerateRequest(prompt, 1, Sampling(0, repetition_penalty=p)) for p in (1, 5))
+    )
+    assert model.chat.decode(free.tokens) == " Paris" != model.chat.decode(penalized.tokens)
+
+
+def test_tokens_are_counted_while_a_reply_is_under_way(model, monkeypatch):
+    monkeypatch.setattr(llama_cpp, "WATCH_SECONDS", 0.001)
+    counts, request = [], GenerateRequest(model.chat.encode_text("1, 2, 3, 4,"), 24)
+    with Session(model.spec.server) as session:
+        session.start(model.engine.dialect.complete(session.client, request, 1, counts.append)).result()
+    assert set(counts) & set(range(1, 24))
 
 
 def test_the_servers_own_overflow_becomes_too_long(model):

@@ -1,11 +1,15 @@
+import threading
+
 import pytest
 
 from hlv_assets.engine.protocol import GenerateRequest, Generation, Reading, ReadRequest, Sampling
 from hlv_assets.engine.server import ServerEngine
 from hlv_assets.engine.spec import ModelSpec, ServerSpec
 from hlv_assets.errors import HlvError
+from hlv_assets.progress import Progress
 from hlv_assets_tests.engine.families import FAMILIES, small_chat
 from hlv_assets_tests.engine.server.stand_ins import FakeVllm, ask, error
+from hlv_assets_tests.projects import wait_until
 
 BOS = "<|begin_of_text|>"
 
@@ -31,13 +35,14 @@ def read(engine, prompt=(1, 2), options=(7, 8, 9)):
 
 def test_options_far_from_the_top_are_read_by_id(connect):
     engine, _ = connect(logprobs=dict.fromkeys(range(100, 130), -4.0) | {7: -1.0, 8: -2.0, 9: -30.0})
-    assert read(engine) == Reading([-1.0, -2.0, -30.0], 0.0, "ok", raw=False)
+    top = [(7, -1.0), (8, -2.0), *((token, -4.0) for token in range(100, 108))]
+    assert read(engine) == Reading([-1.0, -2.0, -30.0], 0.0, "ok", raw=False, top=top)
 
 
 @pytest.mark.parametrize("takes_ids", [True, False], ids=["sentinel", "left out"])
 def test_an_option_that_the_server_does_not_give_is_unknown(connect, takes_ids):
     engine, _ = connect(logprobs={7: -1.0, 8: -2.0}, takes_logprob_token_ids=takes_ids)
-    assert read(engine) == Reading([-1.0, -2.0, None], 0.0, "unknown_option", raw=False)
+    assert read(engine) == Reading([-1.0, -2.0, None], 0.0, "unknown_option", False, [(7, -1.0), (8, -2.0)])
 
 
 def test_logits_are_not_taken_for_log_probabilities(connect):
@@ -122,3 +127,70 @@ def test_a_long_reply_comes_in_segments_that_a_draft_keeps(connect, monkeypatch)
     server.bodies.clear()
     assert ask(engine, GenerateRequest([1, 2], 10, Sampling(), 0, draft=draft[:8])) == [whole]
     assert server.bodies == [last]
+
+
+def test_stop_strings_beyond_the_servers_limit_still_end_a_reply(connect, chat):
+    text = chat.encode_text("xyz")
+    assert ask(connect(script=text)[0], GenerateRequest([1], 3, stop=(*"1234", "y"))) == [
+        Generation(text[:2], "marker")
+    ]
+
+
+def test_following_requests_are_answered_at_once_and_depth_first(connect):
+    engine, server = connect(logprobs={7: -1.0, 8: -2.0}, context=4)
+
+    def branching(prompt):
+        return ReadRequest(prompt, [7], lambda reading: [branching([*prompt, token]) for token, _ in reading.top])
+
+    ((plain, tree, later),) = engine.read([[ReadRequest([1, 2], [7]), branching([1, 2]), ReadRequest([1, 2, 3], [7])]])
+    assert [body["prompt"] for body in server.bodies] == [[1, 2], [1, 2, 7], [1, 2, 8], [1, 2, 3]]
+    assert not plain.followed and not later.followed
+    assert [[leaf.status for leaf in branch.followed] for branch in tree.followed] == [["too_long"] * 2] * 2
+
+
+def test_a_failure_among_following_requests_fails_their_reading_alone(connect):
+    engine, server = connect(logprobs={7: -1.0})
+    answer = server.routes["/v1/completions"]
+    server.routes["/v1/completions"] = lambda body: error(500, "down") if 9 in body["prompt"] else answer(body)
+    results = engine.read([[ReadRequest([1], [7], lambda _: [ReadRequest([1, 9], [7])]), ReadRequest([2], [7])]])
+    assert [reading.status for reading in next(results)] == ["failed", "ok"]
+    with pytest.raises(HlvError, match="down"):
+        next(results)
+
+
+@pytest.mark.parametrize(("step", "warnings"), [(0.125, 1), (0.1237, 0)])
+def test_logits_that_are_rounded_to_bfloat16_are_reported_once(connect, caplog, step, warnings):
+    engine, _ = connect(logprobs={token: -0.731 - step * token for token in range(12)})
+    read(engine)
+    read(engine)
+    assert caplog.text.count("head_dtype") == warnings
+
+
+def test_progress_counts_the_tokens_of_a_reply_that_is_under_way(connect):
+    (engine, server), seen = connect(), threading.Event()
+
+    def slow(body):
+        yield {"choices": [{"token_ids": [70, 71, 72], "finish_reason": None}]}
+        seen.wait()
+        yield {"choices": [{"token_ids": [73], "finish_reason": "length"}]}
+
+    server.routes["/v1/completions"] = slow
+    progress = Progress("traces", 1, "traces", engine)
+    assert "tokens" not in progress.line()
+    asking = threading.Thread(target=ask, args=(engine, GenerateRequest([1], 4)), daemon=True)
+    asking.start()
+    wait_until(lambda: "0/1 traces, 3 tokens at" in progress.line(), "tokens are counted", 60, 0.01)
+    seen.set()
+    asking.join()
+    assert engine.tokens_computed == 4
+
+
+@pytest.mark.parametrize(
+    ("last", "message"), [([], "did not finish"), ([{"error": {"message": "engine died", "code": 500}}], "engine died")]
+)
+def test_a_stream_that_breaks_off_is_no_reply(connect, last, message):
+    engine, server = connect()
+    server.routes["/v1/completions"] = lambda _: iter([{"choices": [{"token_ids": [70]}]}, *last])
+    with pytest.raises(HlvError, match=f"{message}.*Gave up"):
+        ask(engine, GenerateRequest([1], 5))
+    assert engine.tokens_computed == 0
