@@ -32,11 +32,13 @@ def inspect(args: Namespace) -> None:
         "option_tokens": {letter: {"id": token, "text": chat.decode([token])} for letter, token in tokens.items()},
         "context_length": chat.context_length,
         "sampling": asdict(chat.sampling),
+        "doubts": chat.doubts,
     }
     if args.format == "json":
         sample = {"item": item.prompt, "prefix": SAMPLE_PREFIX, "prompt": chat.decode(prompt), "prompt_ids": prompt}
         print(json.dumps(found | sample, indent=2))
         return
+    del found["doubts"]  # They have been logged as warnings.
     for name, value in found.items():
         say(f"{name}: {json.dumps(value, ensure_ascii=False)}")
     heading(f"prompt, for a sample item and the prefix {SAMPLE_PREFIX!r} ({len(prompt)} tokens):")

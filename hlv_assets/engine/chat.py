@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import logging
-import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from hlv_assets.engine.checkpoint import Checkpoint
+from hlv_assets.engine.detection import Detection, detect
 from hlv_assets.engine.markers import (
     GPT_OSS,
+    TAG,
     THINK,
     Defuser,
     Reply,
     choose_markers,
     closing_text,
-    detect_markers,
     end_of_reasoning,
     split_reply,
 )
-from hlv_assets.engine.options import option_ids
+from hlv_assets.engine.options import letter_forms, option_ids
 from hlv_assets.engine.protocol import Sampling
 from hlv_assets.engine.spec import Markers, ModelSpec, ProtocolName
 from hlv_assets.engine.template import ChatTemplate
@@ -29,11 +29,12 @@ __all__ = ["ChatFormat", "Reply"]
 
 log = logging.getLogger(__name__)
 
-_TAG = re.compile(r"[<\[].+[>\]]")
-
 
 class ChatFormat:
-    """A checkpoint's tokenizer, template, markers and generation settings."""
+    """A checkpoint's tokenizer, template, markers and generation settings.
+
+    `doubts` are the warnings that it has logged about its markers.
+    """
 
     def __init__(self, spec: ModelSpec, checkpoint: Checkpoint) -> None:
         self._spec = spec
@@ -42,12 +43,17 @@ class ChatFormat:
         self._template = ChatTemplate(spec, self._tokenizer)
         added = self._tokenizer.added_tokens_decoder
         # Tags such as <think> are often not flagged as special. Other added tokens, such as runs of spaces, are text.
-        self._control = {i: token.content for i, token in added.items() if token.special or _TAG.match(token.content)}
-        self._detected = self._detect_markers()
+        self._control = {i: token.content for i, token in added.items() if token.special or TAG.match(token.content)}
+        has_template = bool(self._tokenizer.chat_template)
+        found = detect(spec, self._template, self._tokenizer.get_added_vocab()) if has_template else Detection(None)
+        self._detected, self.doubts = found.markers, found.doubts
+        for doubt in self.doubts:
+            log.warning(doubt)
         self.markers: Markers | None = choose_markers(spec, self._detected)
         self.context_length: int | None = spec.context_length or checkpoint.context_length
         self.sampling: Sampling = checkpoint.sampling(spec.sampling)
         self._defuse = Defuser(self._control.values(), self.markers)
+        self.token_text, self.letter_ids = cache(self._token_text), cache(self._letter_ids)
 
     @classmethod
     def load(cls, spec: ModelSpec) -> ChatFormat:
@@ -64,6 +70,10 @@ class ChatFormat:
     def decode(self, tokens: Sequence[int]) -> str:
         """The tokens' text, special tokens included."""
         return str(self._tokenizer.decode(list(tokens), skip_special_tokens=False, clean_up_tokenization_spaces=False))
+
+    def is_control(self, token: int) -> bool:
+        """Whether a token is special, or a tag such as a marker, and so not text."""
+        return token in self._control or token in self.eos_ids
 
     def encode_text(self, text: str) -> list[int]:
         """Plain text to append to other tokens: no BOS, and nothing in it acts as a marker or special token."""
@@ -110,18 +120,19 @@ class ChatFormat:
         text = self._template.with_open_block(self._template.after_answer(self._defuse(user)), self.markers)
         return self._encode(text + (closing_text(self.markers) if self.markers else "") + self._defuse(reply_start))
 
-    def _detect_markers(self) -> Markers | None:
-        if not self._tokenizer.chat_template:
-            return None
-        source = self._template.source
-        detected = detect_markers(source, self._tokenizer.get_added_vocab())
-        if detected and not (self._spec.markers or self._spec.template or detect_markers(source, ())):
-            log.warning(
-                "%s has %s in its vocabulary but not in its template. If it does not reason, set `template: plain`.",
-                self._spec.checkpoint,
-                detected.open,
-            )
-        return detected
+    def _token_text(self, token: int) -> str:
+        """A token's text in the middle of a prompt. At the start, SentencePiece would drop its leading space."""
+        anchor = self._encode("0")
+        return self.decode([*anchor, token]).removeprefix(self.decode(anchor))
+
+    def _letter_ids(self, letters: tuple[str, ...], formatting: str) -> list[int] | None:
+        """Each letter's token after some formatting, such as ` **`. None if they are not one token each."""
+        for space in letter_forms(formatting):
+            encoded = [self._encode(space + letter) for letter in letters]
+            ids = [tokens[0] for tokens in encoded if len(tokens) == 1]
+            if len(set(ids)) == len(letters):
+                return ids
+        return None
 
     def _open_prompt(self, user: str) -> str:
         return self._template.with_open_block(self._template.render(self._defuse(user)), self.markers)

@@ -1,7 +1,7 @@
-"""Reasoning markers as text: finding a model's, splitting a reply at them, and keeping them out of plain text."""
+"""Reasoning markers as text: the known ones, splitting a reply at them, and keeping them out of plain text."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hlv_assets.engine.spec import Markers, ModelSpec
@@ -19,6 +19,8 @@ FAMILIES = (
 )
 _TEMPLATES = {"think": THINK, "gpt-oss": GPT_OSS, "plain": None}
 
+TAG = re.compile(r"[<\[].+[>\]]")
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -26,14 +28,6 @@ class Reply:
 
     reasoning: str
     answer: str | None
-
-
-def detect_markers(template_source: str, added_tokens: Collection[str]) -> Markers | None:
-    """The family that the template mentions, or else the one whose two markers are both tokens."""
-    for family in FAMILIES:
-        if family.open in template_source or family.close in template_source:
-            return family
-    return next((family for family in FAMILIES if {family.open, family.close} <= set(added_tokens)), None)
 
 
 def choose_markers(spec: ModelSpec, detected: Markers | None) -> Markers | None:
@@ -55,13 +49,18 @@ def closing_text(markers: Markers | None) -> str:
 
 def end_of_reasoning(markers: Markers) -> str:
     """The text at which reasoning ends. gpt-oss leaves it at `<|end|>`, whichever channel it opens next."""
-    return "<|end|>" if markers == GPT_OSS else markers.close
+    return "<|end|>" if markers == GPT_OSS else _closer(markers)
+
+
+def _closer(markers: Markers) -> str:
+    """A tag closes the reasoning with or without the whitespace that a template puts around it."""
+    return markers.close.strip() if TAG.fullmatch(markers.close.strip()) else markers.close
 
 
 def open_block(turn_start: str, markers: Markers) -> str:
     """The start of an assistant's turn with one open block, whether it had none, an open one or a closed one."""
-    if markers.close in turn_start:
-        turn_start = turn_start.partition(markers.close)[0].partition(markers.open)[0]
+    if _closer(markers) in turn_start:
+        turn_start = turn_start.partition(_closer(markers))[0].partition(markers.open)[0]
     return turn_start if markers.open in turn_start else turn_start + opening_text(markers)
 
 
@@ -70,7 +69,7 @@ def split_reply(text: str, markers: Markers | None) -> Reply:
     if markers is None:
         return Reply(text.strip(), None)
     reasoning = text.partition(end_of_reasoning(markers))[0].strip().removeprefix(markers.open)
-    _, closed, answer = text.partition(markers.close)
+    _, closed, answer = text.partition(_closer(markers))
     return Reply(reasoning.strip(), answer.strip() if closed else None)
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # No space comes before the letter after a line break, a marker, an opening bracket, or an opening quote or `**`.
 _LETTER_COMES_BARE = re.compile(r"""([\s(\[{<]|\|>|think>|THINK\]|\s[*"'`“]+)\Z""")
+_SPACE_COMES_NEXT = re.compile(r"(:[*_]*|\A[*_]+|#)\Z")
 
 
 def option_ids(
@@ -35,6 +36,11 @@ def option_ids(
     if len(set(ids)) < len(ids):
         raise HlvError(f"For '{spec.checkpoint}', two options share a token in {ids}. Give each option its own.")
     return ids
+
+
+def letter_forms(formatting: str) -> tuple[str, str]:
+    """What may stand between some formatting and a letter, the likelier first. After a colon, that is a space."""
+    return (" ", "") if _SPACE_COMES_NEXT.search(formatting) else ("", " ")
 
 
 def _configured(ids: Sequence[int], n_options: int, vocabulary_size: int, checkpoint: str) -> list[int]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hlv_assets.engine.markers import open_block
 from hlv_assets.engine.spec import Markers, ModelSpec
@@ -30,7 +31,8 @@ _PINNED_CLOCK = (
     + " }}{% endmacro %}"
 )
 
-_QUESTION, _ANSWER = "HLVQUESTIONHLV", "HLVANSWERHLV"
+QUESTION, ANSWER = "HLVQUESTIONHLV", "HLVANSWERHLV"
+"""Stand-ins for turns, by which they are found in the rendered text."""
 
 
 class ChatTemplate:
@@ -43,26 +45,19 @@ class ChatTemplate:
 
     def render(self, *turns: str) -> str:
         """The generation prompt after turns that alternate between the user and the assistant."""
-        from jinja2 import TemplateError
+        return self._render([{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(turns)])
 
-        messages = [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(turns)]
-        if self._spec.system_prompt is not None:
-            messages.insert(0, {"role": "system", "content": self._spec.system_prompt})
-        source = _PINNED_CLOCK + self.source if "strftime_now" in self.source else self.source
+    def try_render(self, reply: Mapping[str, object] | None = None, **arguments: object) -> str:
+        """`QUESTION` with the generation prompt, or with a reply of `ANSWER` and these fields. Empty if refused."""
+        answer = [] if reply is None else [{"role": "assistant", "content": ANSWER, **reply}]
         try:
-            text = self._tokenizer.apply_chat_template(
-                messages, chat_template=source, tokenize=False, add_generation_prompt=True, **self._spec.template_args
-            )
-        except (TemplateError, TypeError, ValueError) as error:
-            raise HlvError(
-                f"The chat template of '{self._spec.checkpoint}' failed: {error}. "
-                "Check the model's system_prompt and template_args."
-            ) from error
-        return str(text)
+            return self._render([{"role": "user", "content": QUESTION}, *answer], **arguments)
+        except HlvError:
+            return ""
 
     def after_answer(self, user: str) -> str:
         """What follows an assistant's answer when the user writes again, up to the next generation prompt."""
-        _, found, rest = self.render(_QUESTION, _ANSWER, user).partition(_ANSWER)
+        _, found, rest = self.render(QUESTION, ANSWER, user).partition(ANSWER)
         if not found:
             raise HlvError(f"The chat template of '{self._spec.checkpoint}' drops earlier answers. Use a chat model.")
         return rest
@@ -74,6 +69,27 @@ class ChatTemplate:
         start = max(len(prompt) - self._turn_start_length, 0)
         return prompt[:start] + open_block(prompt[start:], markers)
 
+    def _render(self, messages: list[dict[str, Any]], **arguments: Any) -> str:
+        from jinja2 import TemplateError
+
+        if self._spec.system_prompt is not None:
+            messages = [{"role": "system", "content": self._spec.system_prompt}, *messages]
+        source = _PINNED_CLOCK + self.source if "strftime_now" in self.source else self.source
+        try:
+            text = self._tokenizer.apply_chat_template(
+                messages,
+                chat_template=source,
+                tokenize=False,
+                add_generation_prompt=messages[-1]["role"] == "user",
+                **{**self._spec.template_args, **arguments},
+            )
+        except (TemplateError, TypeError, ValueError) as error:
+            raise HlvError(
+                f"The chat template of '{self._spec.checkpoint}' failed: {error}. "
+                "Check the model's system_prompt and template_args."
+            ) from error
+        return str(text)
+
     @cached_property
     def _turn_start_length(self) -> int:
-        return len(self.render(_QUESTION).rpartition(_QUESTION)[2])
+        return len(self.render(QUESTION).rpartition(QUESTION)[2])
