@@ -1,7 +1,6 @@
 """The functions of the Python interface that run models. Import them from `hlv_assets`."""
 
 import logging
-import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +14,6 @@ from hlv_assets.config.loading import explain
 from hlv_assets.config.models import ModelConfig
 from hlv_assets.config.section import Section
 from hlv_assets.engine.model import HostedModel, Model, open_model
-from hlv_assets.engine.protocol import Reading
 from hlv_assets.errors import HlvError
 from hlv_assets.progress import log_to_terminal
 from hlv_assets.results import Results
@@ -26,7 +24,7 @@ from hlv_assets.studies.cross_cot.prefixes import prefixes
 S = TypeVar("S", bound=Section)
 
 
-_READ_SETTINGS = ("num_chunks", "method", "protocol", "cue")
+_READ_SETTINGS = ("num_chunks", "method", "protocol", "cue", "reading")
 
 
 def run(project: str | Path | None = None, *, study: str | None = None, models: Sequence[str] | None = None) -> Results:
@@ -55,8 +53,9 @@ def read_prefixes(
 ) -> pd.DataFrame:
     """A model's option logits after each prefix of one trace.
 
-    A row per step has `prefix`, `logits`, `status` and `option_mass`, as in the table `logits`. `settings` may be
-    `num_chunks`, `method`, `protocol` and `cue`, as under `cross_cot` in hlv.yaml. Its other keys get a warning.
+    A row per step has `prefix`, and these columns of the table `logits`: `logits`, `status`, `option_mass`,
+    `top_tokens`, `top_probabilities` and `first_token_mass`. `settings` may be `num_chunks`, `method`, `protocol`,
+    `cue` and `reading`, as under `cross_cot` in hlv.yaml. Its other keys get a warning.
     """
     study = _validated(CrossCotConfig, settings)
     if ignored := [name for name in settings if name not in _READ_SETTINGS]:
@@ -65,20 +64,23 @@ def read_prefixes(
         raise HlvError(f"n_options is {n_options}, but an item has 2 to {len(ascii_uppercase)} options.")
     reader = load_model(model) if isinstance(model, str) else model
     if isinstance(reader, HostedModel):
-        raise HlvError("A hosted chat API cannot read prefixes. Use a local, vLLM or llama.cpp model.")
+        raise HlvError("A hosted chat API cannot read prefixes. Use a local, vLLM, SGLang or llama.cpp model.")
     texts = prefixes(reasoning, study.num_chunks, study.method, study.protocol)
     item = reading.ItemPrefixes(prompt, tuple(ascii_uppercase[:n_options]), [texts])
-    ((steps,),) = reading.read_prefixes(reader, [item], study.cue, study.protocol)
-    logits, status = [list(step.reading.logits) for step in steps], [step.reading.status for step in steps]
-    columns = {"step": range(len(texts)), "prefix": texts, "logits": logits, "status": status}
-    return pd.DataFrame(columns | {"option_mass": [_option_mass(step.reading) for step in steps]})
-
-
-def _option_mass(reading: Reading) -> float:
-    known = [logit for logit in reading.logits if logit is not None]
-    if reading.status != "ok" or reading.logsumexp is None:
-        return math.nan
-    return min(sum(math.exp(logit - reading.logsumexp) for logit in known), 1)
+    ((steps,),) = reading.read_prefixes(reader, [item], study.cue, study.protocol, study.reading)
+    rows = [
+        {
+            "step": number,
+            "prefix": text,
+            "logits": list(step.reading.logits),
+            "status": step.reading.status,
+            "option_mass": reading.option_mass(step.reading),
+            **reading.top_tokens(reader.chat, step.first),
+            "first_token_mass": reading.option_mass(step.first),
+        }
+        for number, (text, step) in enumerate(zip(texts, steps, strict=True))
+    ]
+    return pd.DataFrame(rows).astype({"option_mass": float, "first_token_mass": float})
 
 
 def _validated(section: type[S], settings: dict[str, Any]) -> S:

@@ -22,7 +22,7 @@ from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig, canonica
 from hlv_assets.studies.cross_cot.prefixes import prefixes
 from hlv_assets.studies.cross_cot.reading import ItemPrefixes, Step, greedy_answers, read_prefixes
 from hlv_assets.studies.cross_cot.released import ReleasedRecord, stream_released
-from hlv_assets.studies.cross_cot.traces import write_traces
+from hlv_assets.studies.cross_cot.traces import is_truncated, write_traces
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,10 @@ WINDOW_CHARACTERS = 100_000_000
 
 def generate(args: Namespace) -> None:
     items = read_items(canonical_name(args.dataset), DatasetConfig.model_validate({"path": str(args.input)}), Path())
-    config = CrossCotConfig.model_validate({"max_new_tokens": args.max_new_tokens})
+    config = CrossCotConfig.model_validate(
+        {"max_new_tokens": args.max_new_tokens, "stop_after_reasoning": args.stop_after_reasoning}
+    )
+    newer = ["stop_after_reasoning"] if args.stop_after_reasoning else []
 
     keys = {item.uid: fingerprint(item.dataset, item.uid, item.prompt) for item in items}
 
@@ -45,18 +48,19 @@ def generate(args: Namespace) -> None:
             row |= {name: value for name, value in item.fields.items() if name not in row}
             row |= {"label_origin": "model"} if item.label_origin == "model" else {}
             row |= journal[keys[item.uid]]
-            cut += row["finish_reason"] in ("length", "too_long")
+            cut += row.get("truncated", row["finish_reason"] == "length") or row["finish_reason"] == "too_long"
             yield row
         if cut:
-            log.warning(f"{cut} of {len(items)} traces were cut off: see their `finish_reason`.")
+            log.warning(f"{cut} of {len(items)} traces were cut off: see their `finish_reason` and `truncated`.")
 
     with unfinished(args.output) as folder:
         model = _load(args)
-        with open_journal(folder, model, "generate", args.max_new_tokens) as journal:
+        with open_journal(folder, model, "generate", args.max_new_tokens, *newer) as journal:
             todo = [(item, 0) for item in items if keys[item.uid] not in journal]
             with Progress("generate", len(todo), "traces", model.engine) as progress:
                 for new in write_traces(journal.model, config, todo):
-                    journal.add(keys[new.item.uid], {"ReasoningQ": new.reasoning, "finish_reason": new.finish_reason})
+                    row = {"ReasoningQ": new.reasoning, "finish_reason": new.finish_reason}
+                    journal.add(keys[new.item.uid], row | {"truncated": is_truncated(new.finish_reason, new.answer)})
                     progress.advance()
             write_jsonl(args.output, rows(journal))
 
@@ -85,16 +89,17 @@ def trace(args: Namespace) -> None:
 
     keys = [fingerprint(record.prompt, _options(args, record), record.chunks) for record in records()]
     cue = args.cue or CrossCotConfig.model_fields["cue"].default
+    newer = [] if args.reading == "first_token" else [args.reading]
     with unfinished(args.output) as folder:
         ids = args.option_token_ids and tuple(args.option_token_ids)
         model = _load(args, template=args.template, option_token_ids=ids)
-        with open_journal(folder, model, "trace", cue, args.protocol, args.max_new_tokens) as journal:
+        with open_journal(folder, model, "trace", cue, args.protocol, args.max_new_tokens, *newer) as journal:
             todo = ((key, record) for key, record in zip(keys, records(), strict=True) if key not in journal)
             left = {key for key in keys if key not in journal}
             with Progress("trace", len(left), "traces", model.engine) as progress:
                 while window := _next_window(args, todo):
                     items = [ItemPrefixes(*item, list(chunks.values())) for item, chunks in window.items()]
-                    readings = read_prefixes(model, items, cue, args.protocol)
+                    readings = read_prefixes(model, items, cue, args.protocol, args.reading)
                     for item, chunks, traces in zip(items, window.values(), readings, strict=True):
                         for key, steps in zip(chunks, traces, strict=True):
                             journal.add(key, _traced(model, item.letters, steps, args.max_new_tokens))

@@ -8,7 +8,7 @@ from typing import get_args
 from hlv_assets import __version__
 from hlv_assets.engine.spec import Dtype, ProtocolName, Template
 from hlv_assets.studies import NAMES
-from hlv_assets.studies.cross_cot.choices import MOST_CHUNKS, Method, ProbabilityMode
+from hlv_assets.studies.cross_cot.choices import MOST_CHUNKS, Method, ProbabilityMode, ReadingName
 
 AddCommand = Callable[[str, str, str], ArgumentParser]
 
@@ -64,6 +64,13 @@ def _project_commands(add: AddCommand) -> None:
     for command in (run, add("status", "status:show_status", "Show what is done and left, why, and what it costs.")):
         command.add_argument("--study", type=lambda s: s.replace("-", "_"), choices=NAMES)
         command.add_argument("--models", nargs="+", metavar="ALIAS", help="load no other model")
+
+    doctor = add("doctor", "doctor:doctor", "Try each model on a few items, and estimate the time of the whole plan.")
+    doctor.add_argument("--models", nargs="+", metavar="ALIAS", help="try no other model")
+    doctor.add_argument("--items", type=_positive, default=4, metavar="N", help="items and questions (default: 4)")
+    doctor.add_argument(
+        "--max-new-tokens", type=_positive, default=2048, metavar="N", help="the trial's cap on a trace (default: 2048)"
+    )
 
     calibrate = add("calibrate", "calibrate:calibrate", "Run the calibration study and show its results.")
     calibrate.add_argument("--models", nargs="+", metavar="MODEL", help="aliases, preset names or checkpoints")
@@ -141,6 +148,7 @@ def _file_commands(add: AddCommand) -> None:
     generate = add("generate", "files:generate", "Write a trace for each item of a file.")
     generate.add_argument("--dataset", required=True, help="snli, mnli, anli, or a name of your own")
     generate.add_argument("--max-new-tokens", type=_positive, default=32768)
+    generate.add_argument("--stop-after-reasoning", action="store_true", help="write no answer after the reasoning")
 
     chunk = add("chunk", "files:chunk", "Cut each trace into cumulative prefixes.")
     chunk.add_argument("--num-chunks", type=_chunk_count, default=10)
@@ -151,6 +159,7 @@ def _file_commands(add: AddCommand) -> None:
     trace.add_argument("--options", nargs="+", metavar="OPTION", help="default: a letter for each entry of HJD")
     trace.add_argument("--option-token-ids", nargs="+", type=int, metavar="ID")
     trace.add_argument("--max-new-tokens", type=_positive, help="make `answers` greedy text, not the top option")
+    trace.add_argument("--reading", choices=get_args(ReadingName), default="first_token")
 
     evaluate = add("evaluate", "scores:evaluate", "Score logits against the label distributions.")
     evaluate.add_argument("--probability-mode", choices=get_args(ProbabilityMode), default="linear")

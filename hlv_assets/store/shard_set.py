@@ -101,13 +101,13 @@ class ShardSet:
         return dict(zip(reversed(index["key"].to_pylist()), values, strict=True))
 
     def rows(self, keys: Iterable[str], schema: pa.Schema) -> pa.Table:
-        """The rows of those keys that are stored."""
+        """The rows of those keys that are stored. A column that a shard is too old to have is null."""
         by_shard = defaultdict(list)
         for key in keys:
             if key in self.shard_of:
                 by_shard[self.shard_of[key]].append(key)
-        tables = (self._read(shard, wanted).select(schema.names) for shard, wanted in sorted(by_shard.items()))
-        return pa.concat_tables([schema.empty_table(), *(table.cast(schema) for table in tables)])
+        tables = (_conformed(self._read(shard, wanted), schema) for shard, wanted in sorted(by_shard.items()))
+        return pa.concat_tables([schema.empty_table(), *tables])
 
     def size(self, keys: Collection[str]) -> tuple[int, float]:
         """The bytes that some stored units take, and the seconds that they cost, as shares of their shards'."""
@@ -188,6 +188,12 @@ class ShardSet:
         with suppress(FileNotFoundError):
             path.rename(path.with_suffix(".damaged"))
         return f"{path}: this shard is damaged. It is kept as {path.stem}.damaged, and only its work is done again."
+
+
+def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    stored = set(table.column_names)
+    columns = [table[field.name] if field.name in stored else pa.nulls(len(table), field.type) for field in schema]
+    return pa.table(columns, schema.names).cast(schema)
 
 
 def _stamp(path: Path) -> list[int] | None:

@@ -1,10 +1,15 @@
 import csv
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from hlv_assets.engine.model import Model
+from hlv_assets.engine.protocol import Generation
+from hlv_assets_tests.engine.families import QWEN, small_chat
 from hlv_assets_tests.projects import ROOT, SMOL_135M, read_lines, write_lines
+from hlv_assets_tests.studies.calibration.scripted import run_each
 
 RELEASED_CUE = "Based on the reasoning so far, the Answer is:"
 
@@ -67,6 +72,27 @@ def test_the_file_commands_chain_and_give_the_assets_results(cli, lab, loads, tm
     assert "model-labelled" in cli("evaluate", "--input", files[2], "--aggregate").err
     cli("trace", "--input", files[1], "--output", files[3], *model, "--max-new-tokens", 5)
     assert any(len(answer) > 1 for row in read_lines(files[3]) for answer in row["answers"])
+    flags = ("--cue", "The Answer is:", "--reading", "through_formatting")
+    cli("trace", "--input", files[1], "--output", files[3], *model, *flags)
+    gains = np.concatenate([np.subtract(row["logits"], stored[row["uid"]]) for row in read_lines(files[3])])
+    assert gains.min() > -1e-4 and gains.max() > 0.01
+
+
+@pytest.mark.parametrize(("written", "truncated"), [("so", True), ("so</think>It i", False)])
+def test_generate_warns_only_of_cut_reasoning(cli, tmp_path, monkeypatch, written, truncated):
+    chat, stops = small_chat(QWEN, template="think"), set()
+
+    def reply(request):
+        stops.add(request.stop)
+        return Generation(chat._encode(written), "length")
+
+    engine = SimpleNamespace(run=lambda programs: run_each(programs, reply))
+    monkeypatch.setattr("hlv_assets.cli.files.open_model", lambda spec: Model(spec, chat, engine))
+    files = ("--input", ROOT / "examples/meanings.jsonl", "--output", tmp_path / "out.jsonl")
+    flags = ["--stop-after-reasoning"] * truncated
+    printed = cli("generate", "--dataset", "own", *files, "--model", "lab/small", "--dtype", "float32", *flags)
+    assert ("cut off" in printed.err, read_lines(tmp_path / "out.jsonl")[0]["truncated"]) == (truncated, truncated)
+    assert stops == {("</think>",) * truncated}
 
 
 def test_bad_input_is_refused_before_a_model_loads(cli, tmp_path):

@@ -11,6 +11,12 @@ def test_a_clean_run_has_no_warnings(both_studies):
     assert warnings_of(both_studies) == {}
 
 
+def test_a_cut_answer_and_a_small_drift_are_no_problems(store):
+    store.execute("UPDATE traces SET finish_reason = 'length', answer = 'It i', truncated = false")
+    store.execute("UPDATE logits SET option_mass = 0.5 - 0.03 * step")
+    assert warnings_of(store) == {}
+
+
 @pytest.mark.parametrize(
     ("change", "heading", "line"),
     [
@@ -22,7 +28,7 @@ def test_a_clean_run_has_no_warnings(both_studies):
         ),
         ("UPDATE sources SET redaction = 1 WHERE base_source = 'a'", "A redaction that leaks", "a:mismatched."),
         (
-            "UPDATE traces SET finish_reason = 'length' WHERE uid = 'u1' AND cot_source LIKE 'a%'",
+            "UPDATE traces SET truncated = true WHERE uid = 'u1' AND cot_source LIKE 'a%'",
             "Truncated traces",
             "a: 1 of 80 traces hit the token cap.",
         ),
@@ -32,9 +38,21 @@ def test_a_clean_run_has_no_warnings(both_studies):
             "b: 1 of 80 prompts did not fit its context.",
         ),
         (
-            "UPDATE logits SET option_mass = 0.001 WHERE model = 'b' AND step = 0",
+            "UPDATE logits SET option_mass = 0.001 WHERE model = 'b' AND uid = 'u0'",
             "Low option mass",
-            "b: 320 of 1,280 readings.",
+            "b: 16 of 1,280 readings.",
+        ),
+        (
+            "UPDATE logits SET option_mass = 0.3, top_tokens = [' **', ' A', chr(10), 'x'], "
+            "top_probabilities = [0.6, 0.3, 0.05, 0.001] WHERE (model, cot_source, step) = ('b', 'a', 3)",
+            "Option mass that drifts across steps",
+            'b × a on snli: 50% at step 0, but 30% at step 3, where the likeliest other tokens are " **" (60%), '
+            '"\\n" (5%).',
+        ),
+        (
+            "UPDATE logits SET option_mass = 0.3 WHERE (model, cot_source, step) = ('b', 'a', 0)",
+            "Option mass that drifts across steps",
+            "b × a on snli: 50% at step 1, but 30% at step 0.",
         ),
         (
             "UPDATE logits SET status = 'too_long' WHERE model = 'a' AND uid = 'u0'",

@@ -11,10 +11,11 @@ TWICE = "FROM t UNION ALL (FROM t LIMIT 1)"
 CASES = {
     "traces.complete": ("traces", "FROM t", "FROM t LIMIT 5", "FROM t WHERE cot_source = 'a'", "FROM t LIMIT 0"),
     "traces.unique": ("traces", "FROM t", TWICE),
-    "traces.finished": ("traces", *replaced("finish_reason", "'stop'", "'length'")),
+    "traces.finished": ("traces", *replaced("truncated", "false", "true")),
     "logits.complete": ("logits", "FROM t", "FROM t LIMIT 35", "FROM t WHERE model = 'a'", "FROM t LIMIT 0"),
     "logits.unique": ("logits", "FROM t", TWICE),
     "logits.option_mass": ("logits", *replaced("option_mass", 0.5, 0.001)),
+    "logits.steady_mass": ("logits", *replaced("option_mass", "0.9 - 0.04 * step", "0.9 - 0.06 * step", "step / 4")),
     "logits.same_prompt": (
         "logits",
         *replaced("other_prompt", "false", "true"),

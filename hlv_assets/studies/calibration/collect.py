@@ -15,10 +15,11 @@ from hlv_assets.studies.calibration.probe import PROBE_SCHEMA, Probe
 from hlv_assets.studies.calibration.questions import Question
 from hlv_assets.studies.calibration.reasoning import Reasoning, user_turn
 
-__all__ = ["PROBE_SCHEMA", "Unit", "collect", "max_tokens", "unit_for", "unit_settings", "units"]
+__all__ = ["PROBE_SCHEMA", "Unit", "collect", "max_tokens", "spent_tokens", "unit_for", "unit_settings", "units"]
 
 Rows = list[dict[str, Any]]
 
+_TOKEN_COLUMNS = ("trace_tokens", "answer_tokens", "confidence_tokens", "sample_tokens")
 _SAMPLING = {"temperature", "extend", "answer_tokens", "confidence_tokens"}
 _PROMPTS = {"question", "trace_start", "answer_cue", "answer_end", "answer_request"}
 _PROMPTS |= {"confidence_request", "confidence_cue", "nudge"}
@@ -79,6 +80,11 @@ def max_tokens(config: CalibrationConfig, unit: Unit) -> int:
     if unit.cap is not None:
         return unit.cap + probe
     return config.checkpoints[-1] + len(config.checkpoints) * (probe + k * config.cabstop.lookahead)
+
+
+def spent_tokens(rows: Rows) -> int:
+    """The tokens that a unit generated."""
+    return sum(row[count] or 0 for row in rows for count in _TOKEN_COLUMNS)
 
 
 def collect(model: Model | HostedModel, config: CalibrationConfig, units: Iterable[Unit]) -> Iterator[Rows]:

@@ -6,10 +6,8 @@ from textwrap import shorten
 from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.planning.work import Work, tokens_per_unit
 from hlv_assets.studies.base import Cost, Done, ModelWork, Partition
-from hlv_assets.studies.calibration.collect import PROBE_SCHEMA, collect, max_tokens
+from hlv_assets.studies.calibration.collect import PROBE_SCHEMA, collect, max_tokens, spent_tokens
 from hlv_assets.studies.calibration.plan import CalibrationPlan
-
-_TOKEN_COLUMNS = ("trace_tokens", "answer_tokens", "confidence_tokens", "sample_tokens")
 
 
 class Answering(ModelWork[CalibrationPlan]):
@@ -27,7 +25,7 @@ class Answering(ModelWork[CalibrationPlan]):
     ) -> Iterator[Done]:
         units = plan.units[work.shards.settings["budget_mode"]]
         for rows in collect(model, plan.config, (units[key] for key in work.keys if key in units)):
-            yield Done(rows, sum(row[count] or 0 for row in rows for count in _TOKEN_COLUMNS))
+            yield Done(rows, spent_tokens(rows))
 
     def name(self, plan: CalibrationPlan, partitions: Sequence[Partition], work: Work, key: str) -> str:
         unit = plan.units[work.shards.settings["budget_mode"]][key]

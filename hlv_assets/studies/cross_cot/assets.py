@@ -14,6 +14,7 @@ from hlv_assets.studies.cross_cot.analysis.step_calibration import calibrate_ste
 from hlv_assets.studies.cross_cot.analysis.yardsticks import yardsticks
 from hlv_assets.studies.cross_cot.config import CrossCotSettings
 from hlv_assets.studies.cross_cot.logits import logits_of_imports, logits_of_readings
+from hlv_assets.studies.cross_cot.mass_drift import STEADY_MASS
 from hlv_assets.studies.cross_cot.model_work import Reading, Writing
 from hlv_assets.studies.cross_cot.plan import READ, WRITE, CrossCotPlan, metrics_of
 from hlv_assets.studies.cross_cot.prefixes import cuts
@@ -68,7 +69,7 @@ def prefixes(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) 
 
 @model_asset(READ, Reading(), deps=("prefixes",), preview="SELECT logits, option_mass, status, uid, step FROM logits")
 def logits(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tables:
-    """A reader's first-token logits for the options, after each prefix of a source's traces and the cue."""
+    """A reader's logits for the options, after each prefix of a source's traces and the cue."""
     is_read = cell.model in plan.reader_shards
     return {"logits": logits_of_readings(plan, cell, con) if is_read else logits_of_imports(plan, cell, con)}
 
@@ -144,7 +145,7 @@ STUDY = Study(
     plan=CrossCotPlan,
     assets=[items, traces, prefixes, logits, metrics, step_calibration, anova],
     tables=lambda extensions: sql.tables(metrics_of(extensions)),
-    checks=read_checks(sql.FOLDER / "checks"),
+    checks=[*read_checks(sql.FOLDER / "checks"), STEADY_MASS],
     macros=sql.MACROS,
     chapter=chapter,
 )

@@ -3,6 +3,7 @@
 from typing import Literal
 
 Method = Literal["token", "sentence", "char"]
+ReadingName = Literal["first_token", "through_formatting"]
 ProbabilityMode = Literal["linear", "softmax", "proportional", "tempered"]
 
 MOST_CHUNKS = 10_000

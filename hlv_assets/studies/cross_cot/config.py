@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from hlv_assets.config.root import Config
 from hlv_assets.config.section import Section, distinct, present_if_empty
 from hlv_assets.engine.spec import ProtocolName
-from hlv_assets.studies.cross_cot.choices import Method, ProbabilityMode
+from hlv_assets.studies.cross_cot.choices import Method, ProbabilityMode, ReadingName
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig, canonical_name
 
 Control = Literal["mismatched", "redacted"]
@@ -52,14 +52,21 @@ class CrossCotConfig(Section):
         "linear", description="The mode that summaries and the report show. The tables hold all four."
     )
     ece_bins: int = Field(10, ge=1, le=100, description="Equal-width confidence bins of `step_calibration`.")
+    reading: ReadingName = Field(
+        "first_token",
+        description="`through_formatting` also counts a letter that comes after formatting, such as `**` or `(`.",
+    )
+    stop_after_reasoning: bool = Field(
+        False, description="Stop a trace at its closing marker. No reader sees the answer that would follow."
+    )
 
     def writing_settings(self) -> dict[str, Any]:
         """What decides a trace, besides the item and the model."""
-        return self.deciding(always=_WRITING, harmless=_READING | _HARMLESS)
+        return self.deciding(always=_WRITING, harmless={*_READING, "reading", *_HARMLESS})
 
     def reading_settings(self) -> dict[str, Any]:
         """What decides a reading, besides the trace and the model."""
-        return self.deciding(always=_READING, harmless=_WRITING | _HARMLESS)
+        return self.deciding(always=_READING, harmless={*_WRITING, "stop_after_reasoning", *_HARMLESS})
 
 
 class CrossCotSettings(Config):

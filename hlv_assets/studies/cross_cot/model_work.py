@@ -10,7 +10,7 @@ from hlv_assets.planning.work import Work, tokens_per_unit
 from hlv_assets.studies.base import Cost, Done, ModelWork, Partition
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.prefixes import prefixes
-from hlv_assets.studies.cross_cot.reading import ItemPrefixes, Step, read_prefixes
+from hlv_assets.studies.cross_cot.reading import ItemPrefixes, Step, option_mass, read_prefixes, top_tokens
 from hlv_assets.studies.cross_cot.shard_schemas import READING_SCHEMA, TRACE_SCHEMA
 from hlv_assets.studies.cross_cot.sources import ModelSource, TraceRef
 from hlv_assets.studies.cross_cot.traces import write_traces
@@ -78,10 +78,11 @@ class Reading(ModelWork[CrossCotPlan]):
     ) -> Iterator[Done]:
         assert isinstance(model, Model)
         todo = _units_by_item(plan, [cell.source or "" for cell in partitions], set(work.keys))
-        results = read_prefixes(model, _item_prefixes(plan, iter(todo.values())), plan.config.cue, plan.config.protocol)
+        config, items = plan.config, _item_prefixes(plan, iter(todo.values()))
+        results = read_prefixes(model, items, config.cue, config.protocol, config.reading)
         for (item_key, units), traces in zip(todo.items(), results, strict=True):
             rows = [
-                _reading_row(key, number, step)
+                _reading_row(key, number, step) | top_tokens(model.chat, step.first)
                 for key, steps in zip(units, traces, strict=True)
                 if all(step.reading.status != "failed" for step in steps)
                 for number, step in enumerate(steps, start=0 if key == item_key else 1)
@@ -164,4 +165,5 @@ def _reading_row(key: str, number: int, step: Step) -> dict[str, Any]:
         "option_token_ids": list(step.request.option_ids),
         "n_tokens": len(step.request.prompt),
         "status": step.reading.status,
+        "first_token_mass": None if step.reading is step.first else option_mass(step.first),
     }

@@ -1,4 +1,4 @@
-"""How traces and readings are stored. Stores hold these formats, so they must not change."""
+"""How traces and readings are stored. Stores hold these formats, so a column may be added last, and none may change."""
 
 import pyarrow as pa
 
@@ -29,6 +29,12 @@ READING_SCHEMA = pa.schema(
         "option_token_ids": pa.list_(pa.int32()),
         "n_tokens": pa.int32(),
         "status": pa.string(),
+        "top_tokens": pa.list_(pa.string()),
+        "top_probabilities": pa.list_(pa.float64()),
+        "first_token_mass": pa.float64(),
     }
 )
-"""An item's step 0 is a unit of its own, so that all sources get the very same reading. A trace's steps follow."""
+"""An item's step 0 is a unit of its own, so that all sources get the very same reading. A trace's steps follow.
+
+`first_token_mass` is null where the logits are the first token's, and so give it.
+"""

@@ -20,6 +20,7 @@ from hlv_assets.studies.cross_cot.imported_prompts import is_other_prompt
 from hlv_assets.studies.cross_cot.items import Item
 from hlv_assets.studies.cross_cot.redaction import redact
 from hlv_assets.studies.cross_cot.shard_schemas import TRACE_SCHEMA
+from hlv_assets.studies.cross_cot.traces import is_truncated
 
 
 class TraceRef(NamedTuple):
@@ -64,6 +65,7 @@ class ModelSource:
             wanted = {trace.address: trace for trace in neighbours}
             for row in shards.rows(wanted, TRACE_SCHEMA).to_pylist():
                 more = {"fingerprint": fingerprint(shards.fingerprint, row["key"]), "other_prompt": False}
+                more["truncated"] = is_truncated(row["finish_reason"], row["answer"])
                 yield wanted[row["key"]], row | more
 
 
@@ -96,7 +98,7 @@ class ImportedSource:
         wanted = {trace.address: trace for trace in traces}
         for number, text in self.imports.texts(wanted, "reasoning"):
             trace = wanted[number]
-            row = {"reasoning": text, "finish_reason": "imported", "fingerprint": trace.digest}
+            row = {"reasoning": text, "finish_reason": "imported", "fingerprint": trace.digest, "truncated": None}
             yield trace, row | {"other_prompt": is_other_prompt(self.imports.prompts[number], trace.item)}
 
 
@@ -149,7 +151,7 @@ class ControlSource:
                     "donor_uid": base.item.uid if mismatched else None,
                     "fingerprint": fingerprint(row["fingerprint"], trace.digest, item.uid),
                 }
-                yield trace, altered | {name: row[name] for name in ("finish_reason", "other_prompt")}
+                yield trace, altered | {name: row[name] for name in ("finish_reason", "other_prompt", "truncated")}
 
 
 def base_name(source: str) -> str:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 
+from hlv_assets.engine.markers import end_of_reasoning
 from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.engine.protocol import ChatProgram, ChatRequest, FinishReason, GenerateRequest, Program
 from hlv_assets.hashing import seed_for
@@ -23,6 +24,11 @@ class Trace:
     sampling: str
 
 
+def is_truncated(finish_reason: str, answer: str | None) -> bool:
+    """Whether the cap cut the reasoning. Once the answer has begun, the reasoning is whole."""
+    return finish_reason == "length" and answer is None
+
+
 def write_traces(
     model: Model | HostedModel, config: CrossCotConfig, wanted: Iterable[tuple[Item, int]]
 ) -> Iterator[Trace]:
@@ -35,11 +41,13 @@ def write_traces(
 def _sample(model: Model, config: CrossCotConfig, item: Item, replicate: int) -> Program[Trace]:
     chat, seed = model.chat, _seed(config, item, replicate)
     prompt = chat.reasoning_prompt(item.prompt if chat.markers else _told_to_reason(item, config))
-    (output,) = yield [GenerateRequest(prompt, config.max_new_tokens, chat.sampling, seed)]
+    stop = (end_of_reasoning(chat.markers),) if chat.markers and config.stop_after_reasoning else ()
+    (output,) = yield [GenerateRequest(prompt, config.max_new_tokens, chat.sampling, seed, stop)]
     reply, sampling = chat.split(output.tokens), json.dumps(asdict(chat.sampling))
-    return Trace(
-        item, replicate, reply.reasoning, reply.answer, output.finish_reason, len(output.tokens), seed, sampling
-    )
+    answer = None if output.finish_reason == "marker" else reply.answer
+    if output.finish_reason == "length" and chat.reasoning_length(output.tokens) < len(output.tokens):
+        answer = answer or ""  # The cap can fall inside a closer of several tokens, after the reasoning's end.
+    return Trace(item, replicate, reply.reasoning, answer, output.finish_reason, len(output.tokens), seed, sampling)
 
 
 def _ask_hosted(model: HostedModel, config: CrossCotConfig, item: Item, replicate: int) -> ChatProgram[Trace]:

@@ -7,10 +7,11 @@ from hlv_assets.report.elements import Statement
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import counted, listed, share
 from hlv_assets.studies.cross_cot.config import OLD_REDACTION
+from hlv_assets.studies.cross_cot.mass_drift import DRIFT_ADVICE, DRIFTING_CELLS, LOW_OPTION_MASS
 from hlv_assets.studies.cross_cot.one_letter import ADVICE
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step
 
-LOW_OPTION_MASS = 0.1
+MOST_DRIFTING_CELLS = 10
 
 _ONE_LETTER = """
     SELECT dataset, model, letter, min(least), min(n), steps, list(cot_source ORDER BY cot_source)
@@ -24,8 +25,7 @@ _ONE_LETTER = """
 """
 _TRACES = """
     SELECT
-        cot_source, count(*) FILTER (finish_reason = 'length'), count(*) FILTER (finish_reason = 'too_long'),
-        count(*)
+        cot_source, count(*) FILTER (truncated), count(*) FILTER (finish_reason = 'too_long'), count(*)
     FROM traces WHERE cot_source NOT IN (SELECT cot_source FROM sources WHERE kind = 'control')
     GROUP BY ALL ORDER BY ALL
 """
@@ -94,6 +94,7 @@ def _readings(results: CrossCotResults) -> Iterator[Statement]:
         f"The options got under {LOW_OPTION_MASS:.0%} of the next-token probability, so their logits mean little. "
         "Check the cue and the option tokens with hlv inspect.",
     )
+    yield _drift(results)
     lines = [f"{model}: {share(long, n)} readings did not fit its context." for model, n, _, long, _ in rows if long]
     lines += [f"{model}: the server left an option out of {share(k, n)} readings." for model, n, _, _, k in rows if k]
     lines += [
@@ -106,6 +107,13 @@ def _readings(results: CrossCotResults) -> Iterator[Statement]:
     if results.mode == "proportional":
         note += " The proportional mode also needs raw logits that are all positive."
     yield Statement("Unscorable readings", lines, note)
+
+
+def _drift(results: CrossCotResults) -> Statement:
+    lines = [detail for *_, detail in results.rows(DRIFTING_CELLS)]
+    if (more := len(lines) - MOST_DRIFTING_CELLS) > 0:
+        lines[MOST_DRIFTING_CELLS:] = [f"It drifts less in {counted(more, 'other cell')}."]
+    return Statement("Option mass that drifts across steps", lines, DRIFT_ADVICE)
 
 
 def _other_prompts(results: CrossCotResults) -> Statement:

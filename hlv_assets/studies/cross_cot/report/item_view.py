@@ -25,7 +25,7 @@ _SAMPLED = "replicate = 0 AND uid IN (SELECT unnest($uids))"
 _CUTS = f"""
     SELECT dataset, uid, cot_source, list(end_offset ORDER BY step) FROM prefixes WHERE {_SAMPLED} GROUP BY ALL
 """
-_TRACES = f"SELECT dataset, uid, cot_source, reasoning, finish_reason FROM traces WHERE {_SAMPLED}"
+_TRACES = f"SELECT dataset, uid, cot_source, reasoning, truncated FROM traces WHERE {_SAMPLED}"
 _READINGS = f"""
     SELECT dataset, uid, cot_source, model, step, probabilities FROM item_metrics
     WHERE probability_mode = $mode AND {_SAMPLED} ORDER BY dataset, uid, cot_source, model, step
@@ -77,11 +77,11 @@ def _sources(results: CrossCotResults, uids: list[str]) -> dict[tuple[str, str],
     cuts = {(dataset, uid, name): ends for dataset, uid, name, ends in results.rows(_CUTS, uids=uids)}
     traces = results.con.execute(_TRACES, {"uids": uids})
     while trace := traces.fetchone():
-        dataset, uid, name, reasoning, finish_reason = trace
+        dataset, uid, name, reasoning, truncated = trace
         if name in found[dataset, uid] and (dataset, uid, name) in cuts:
             spans = pairwise([0, *cuts[dataset, uid, name]])
             texts = [_excerpt((reasoning or "")[start:end], MAX_STEP_CHARACTERS) for start, end in spans]
-            found[dataset, uid][name] |= {"texts": texts, "truncated": finish_reason == "length"}
+            found[dataset, uid][name] |= {"texts": texts, "truncated": bool(truncated)}
     return found
 
 

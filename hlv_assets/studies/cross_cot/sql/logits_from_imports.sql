@@ -10,6 +10,9 @@ SELECT
     true AS raw_logits,
     NULL AS option_token_ids,
     NULL AS n_tokens,
+    NULL AS top_tokens,
+    NULL AS top_probabilities,
+    NULL AS first_token_mass,
     CASE
         WHEN other_options THEN 'other_options'
         WHEN list_count(steps.logits) = len(steps.logits) THEN 'ok'

@@ -2,8 +2,9 @@
 -- that of its item's step 0, and that of its own steps.
 SELECT
     wanted.* EXCLUDE (key),
-    readings.* EXCLUDE (key),
+    readings.* EXCLUDE (key, first_token_mass),
     CASE WHEN status = 'ok' THEN least(list_sum([exp(x - logsumexp) FOR x IN logits]), 1) END AS option_mass,
+    coalesce(readings.first_token_mass, option_mass) AS first_token_mass,
     false AS other_prompt
 FROM readings
 JOIN wanted USING (key)

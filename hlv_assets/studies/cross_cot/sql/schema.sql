@@ -26,15 +26,16 @@ CREATE TABLE traces (
     cot_source VARCHAR,    -- Who wrote the trace.
     replicate INTEGER,     -- Which sample this is, from 0.
     reasoning VARCHAR,     -- The reasoning, without markers. For a model without markers, its whole reply.
-    answer VARCHAR,        -- What followed the reasoning. NULL if the reasoning was cut off or has no markers.
-    finish_reason VARCHAR, -- `stop`; `length` if it hit the cap; `too_long` if the prompt did not fit; `imported`.
+    answer VARCHAR,        -- What followed the reasoning. NULL if the reasoning was cut off or has no markers, and under `stop_after_reasoning`.
+    finish_reason VARCHAR, -- `stop`; `marker` under `stop_after_reasoning`; `length` if the reasoning or the answer hit the cap; `too_long` if the prompt did not fit; `imported`.
     n_tokens INTEGER,      -- Tokens that the source generated. NULL for imports and controls.
     seed BIGINT,           -- Seed of the sample.
     sampling VARCHAR,      -- The resolved sampling settings, as JSON.
     donor_uid VARCHAR,     -- For the `mismatched` control, the item that the trace was written for.
     fingerprint VARCHAR,   -- Digest of all that decides this trace.
     other_prompt BOOLEAN,  -- True for an import whose `InputQ` is not the item's prompt.
-    changed BOOLEAN        -- For a control, whether its text differs from that of the source's trace for the item.
+    changed BOOLEAN,       -- For a control, whether its text differs from that of the source's trace for the item.
+    truncated BOOLEAN      -- True if the reasoning itself hit the cap, and not only the answer after it. NULL for imports.
 );
 
 -- One cut of a trace. Its text is `left(traces.reasoning, end_offset)`.
@@ -56,14 +57,17 @@ CREATE TABLE logits (
     cot_source VARCHAR,         -- Who wrote the trace.
     replicate INTEGER,          -- Which sample this is, from 0.
     step INTEGER,               -- Which prefix was read. Step 0 is one reading, shared by all sources.
-    logits DOUBLE[],            -- One value per option. An unknown one is NULL.
+    logits DOUBLE[],            -- One value per option. An unknown one is NULL. Under `through_formatting`, the logarithm of its total probability plus `logsumexp`.
     option_mass DOUBLE,         -- Total next-token probability of the options. When it is low, the logits mean little.
     logsumexp DOUBLE,           -- Log-sum-exp of the logits over the whole vocabulary.
     raw_logits BOOLEAN,         -- False where a server gave log-probabilities, which rule out the `proportional` mode.
     option_token_ids INTEGER[], -- The tokens whose logits were read.
     n_tokens INTEGER,           -- Length of the reader's prompt.
     status VARCHAR,             -- `ok`; `too_long` for the reader's context; `unknown_option` if a server left one out; `other_options` for an import whose letters are not the item's.
-    other_prompt BOOLEAN        -- True for an import whose `InputQ` is not the item's prompt.
+    other_prompt BOOLEAN,       -- True for an import whose `InputQ` is not the item's prompt.
+    top_tokens VARCHAR[],       -- The five likeliest tokens after the cue, the likeliest first. NULL for imports, and for readings that were stored without them.
+    top_probabilities DOUBLE[], -- Their probabilities, to four decimals.
+    first_token_mass DOUBLE     -- The option mass in the first token alone. Under `reading: first_token` it is `option_mass`.
 );
 
 -- One reading, scored against the item's labels in one probability mode. Scores are NULL where it cannot be scored.

@@ -1,0 +1,67 @@
+"""Top tokens, the two readings and truncation, from a project's shards to its tables."""
+
+import pyarrow as pa
+import pytest
+
+from hlv_assets import load_model, open_results, read_prefixes
+from hlv_assets.execution.tables import refresh
+from hlv_assets.store.shards import open_shard, write_shard
+from hlv_assets.studies.cross_cot.config import CrossCotConfig
+from hlv_assets_tests.projects import CROSS_COT
+
+
+def rewrite(lab, kind, change):
+    for path in lab.folder.glob(f"store/shards/{kind}/*/*.parquet"):
+        file, notes = open_shard(path)
+        write_shard(path.parent, change(file.read()), notes)
+        path.unlink()
+
+
+def test_each_new_setting_decides_only_its_own_work():
+    usual, follows = CrossCotConfig(), CrossCotConfig(reading="through_formatting")
+    stops = CrossCotConfig(stop_after_reasoning=True)
+    assert follows.writing_settings() == usual.writing_settings() != stops.writing_settings()
+    assert stops.reading_settings() == usual.reading_settings() != follows.reading_settings()
+
+
+def test_shards_without_top_tokens_stay_current(built, loads):
+    whole = "len(top_tokens) = 5 AND top_probabilities = list_reverse_sort(top_probabilities)"
+    assert built.count(f"logits WHERE {whole} AND first_token_mass = option_mass") == 36
+    rewrite(built, "logits", lambda rows: rows.drop_columns(["top_tokens", "top_probabilities", "first_token_mass"]))
+    built.build("logits")
+    assert built.count("logits WHERE top_tokens IS NULL AND first_token_mass = option_mass") == 36
+    assert loads == []
+
+
+def test_one_run_through_formatting_gives_the_mass_under_both_readings(built, loads):
+    order = "FROM logits ORDER BY uid, model, cot_source, step"
+    before = [mass for (mass,) in built.sql(f"SELECT option_mass {order}")]
+    built.set(cross_cot={"reading": "through_formatting"})
+    built.build("traces", "prefixes", "logits")
+    assert {asset for asset, *_ in loads} == {"logits"}
+    first, total = zip(*built.sql(f"SELECT first_token_mass, option_mass {order}"), strict=True)
+    assert first == pytest.approx(before, rel=1e-3)
+    assert all(a <= b + 1e-12 for a, b in zip(first, total, strict=True)) and sum(total) > 1.01 * sum(first)
+
+    with open_results(built.folder) as results:
+        item = results.table("items").iloc[0]
+        text = results.prefixes("demo", item.uid, "a")[-1]
+        stored = results.sql("FROM logits WHERE (uid, model, cot_source) = (?, 'b', 'a') ORDER BY step", [item.uid])
+    settings = {name: CROSS_COT[name] for name in ("num_chunks", "method", "cue")}
+    model = load_model(built.checkpoints["b"], dtype="float32")
+    again = read_prefixes(model, item.prompt, text, reading="through_formatting", **settings)
+    for column in ("option_mass", "first_token_mass"):
+        assert list(again[column]) == pytest.approx(list(stored[column]), rel=1e-3)
+    assert list(again.top_tokens) == list(map(list, stored.top_tokens))
+
+
+@pytest.mark.parametrize(("answer", "truncated"), [(None, True), ("The answer i", False)])
+def test_a_stored_trace_is_truncated_only_if_its_answer_had_not_begun(built, answer, truncated):
+    def cut(rows):
+        changed = [row | {"finish_reason": "length", "answer": answer} for row in rows.to_pylist()]
+        return pa.Table.from_pylist(changed, rows.schema)
+
+    rewrite(built, "traces", cut)
+    built.set(cross_cot={"controls": ["redacted"]})
+    refresh(built.project, ["traces"])
+    assert built.sql("SELECT truncated, count(*) FROM traces GROUP BY ALL") == [(truncated, 12)]
