@@ -40,13 +40,12 @@ class Pool:
         self.layer_share = layer_share
         self.used = 0
         self.layers: dict[int, Tensor] = {}
-        self._capacity = 0
+        self._zeroed: dict[int, int] = {}
 
     def block(self, layer: int, like: Tensor) -> Tensor:
         """A layer's keys and values as (2, pages, heads, slots, head size), made on the device of `like`."""
         if layer not in self.layers:
-            # Unwritten slots are read under a mask, which does not hide a NaN.
-            self.layers[layer] = like.new_zeros(2, self._capacity, like.shape[1], PAGE_SLOTS, like.shape[3])
+            self._fit(layer, like.new_empty(2, 0, like.shape[1], PAGE_SLOTS, like.shape[3]), 0, self.used)
         return self.layers[layer]
 
     def arrange(self, wanted: dict[PageTable, int]) -> None:
@@ -62,22 +61,25 @@ class Pool:
         for table in wanted if moves else ():
             table.set([moves.get(page, page) for page in table.pages])
         self.used = min(self.used, used)
-        self._resize(used)
+        for layer, block in self.layers.items():
+            self._fit(layer, block, self.used, used)
         for table, count in wanted.items():
             if missing := count - len(table.pages):
                 table.set(table.pages + [next(free) for _ in range(missing)])
         self.used = used
 
-    def _resize(self, used: int) -> None:
-        """Keep some room to grow, so that the pool is copied a logarithmic number of times, a layer at a time."""
-        roomy = used + used // 8 + SPARE_PAGES
-        if not used <= self._capacity <= roomy + used // 2:
-            self._capacity = roomy
-        for layer, old in self.layers.items():
-            if old.shape[1] != self._capacity:
-                new = old.new_zeros(2, self._capacity, *old.shape[2:])
-                new[:, : self.used] = old[:, : self.used]
-                self.layers[layer] = new
+    def _fit(self, layer: int, block: Tensor, kept: int, used: int) -> None:
+        """Give a layer `used` pages, of which the first `kept` are the block's, and room to grow without a copy."""
+        # Main memory costs nothing until it is written.
+        roomy = used + SPARE_PAGES + (used if block.is_cpu else used // 8)
+        if not used <= block.shape[1] <= roomy + used // 2:
+            old, block = block, block.new_empty(2, roomy, *block.shape[2:])
+            block[:, :kept] = old[:, :kept]
+            self.layers[layer], self._zeroed[layer] = block, kept
+        if used > self._zeroed[layer]:
+            # Unwritten slots are read under a mask, which does not hide a NaN.
+            block[:, self._zeroed[layer] : used + SPARE_PAGES] = 0
+            self._zeroed[layer] = used + SPARE_PAGES
 
 
 class Pools:

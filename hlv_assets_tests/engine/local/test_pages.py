@@ -123,14 +123,14 @@ def test_finished_programs_leave_no_gap_and_give_their_memory_back(monkeypatch):
 @pytest.mark.parametrize("failing", range(6))
 def test_out_of_memory_while_the_pool_is_resized_leaves_the_traces_unchanged(failing, monkeypatch):
     requests = traces(*[(PAGE_SLOTS - 2, 4)] * 14, (PAGE_SLOTS - 3, 9))
-    engine, new_zeros, calls = tiny_engine(), torch.Tensor.new_zeros, itertools.count()
+    engine, new_empty, calls = tiny_engine(), torch.Tensor.new_empty, itertools.count()
 
     def fail_once(tensor, *shape):
-        if tensor.ndim == 5 and next(calls) == failing:
+        if tensor.ndim == 5 and len(shape) == 5 and next(calls) == failing:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return new_zeros(tensor, *shape)
+        return new_empty(tensor, *shape).fill_(torch.nan)
 
-    monkeypatch.setattr(torch.Tensor, "new_zeros", fail_once)
+    monkeypatch.setattr(torch.Tensor, "new_empty", fail_once)
     for request, generation in zip(requests, generate(engine, requests), strict=True):
         assert_plain_logprobs(engine.model, request, generation)
     assert next(calls) > failing
