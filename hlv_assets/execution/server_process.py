@@ -53,6 +53,7 @@ class ServerProcess:
             with suppress(ProcessLookupError):
                 os.killpg(self._guard.pid, signal.SIGKILL)
         _remove_when_free(self.log)
+        self._guard.poll()
 
 
 def outlast_servers(pid: int) -> None:

@@ -65,7 +65,8 @@ class Sglang:
         return await client.call("/generate", body, _next_tokens)
 
     async def complete(self, client: Client, request: GenerateRequest, lane: int, written: Written) -> Completion:
-        body = _body(request.prompt, request.sampling, request.max_new_tokens) | {"stream": True}
+        body = _body(request.prompt, request.sampling, request.max_new_tokens)
+        body["stream"] = True
         body["sampling_params"] |= {
             "sampling_seed": request.seed,
             "stop": list(request.stop[:STOP_STRINGS]),
