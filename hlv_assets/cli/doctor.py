@@ -12,6 +12,7 @@ from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import MODEL_SERVER
 from hlv_assets.execution.leases import lease
 from hlv_assets.execution.processes import SAVING_SECONDS, Child, ForkServer
+from hlv_assets.execution.server_process import outlast_servers
 from hlv_assets.planning.identity import Identity, copies, identify, pin
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.preflight import check_scope, read_inputs
@@ -60,13 +61,13 @@ def doctor(args: Namespace) -> int:
 def _examine(project: Project, alias: str, found: Examination) -> Examination:
     # The dtype is not locked, since the run may be on another machine.
     pin(project, alias, runs_here=False).check_files()
-    for identity, assets in _roles(Plan(project), alias):
+    for identity, assets in roles_of(Plan(project), alias):
         copies(alias, identity.config)  # It refuses more GPUs than there are, for which a lease would wait for ever.
         found = _in_child(project, identity, assets, found)
     return found
 
 
-def _roles(plan: Plan, alias: str) -> list[tuple[Identity, list[str]]]:
+def roles_of(plan: Plan, alias: str) -> list[tuple[Identity, list[str]]]:
     """Each way in which the model is opened, with the assets that it then works on. Writing comes first."""
     roles: list[tuple[Identity, list[str]]] = []
     for asset in ("traces", "responses", "logits"):
@@ -92,6 +93,7 @@ def _in_child(project: Project, identity: Identity, assets: Sequence[str], found
         finally:
             child.hang_up()
             child.kill(after=SAVING_SECONDS)
+            outlast_servers(child.pid)
         return child.result(f"{identity.alias}: the model's process")
 
 

@@ -48,7 +48,8 @@ def generate(args: Namespace) -> None:
             row |= {name: value for name, value in item.fields.items() if name not in row}
             row |= {"label_origin": "model"} if item.label_origin == "model" else {}
             row |= journal[keys[item.uid]]
-            cut += row.get("truncated", row["finish_reason"] == "length") or row["finish_reason"] == "too_long"
+            row.setdefault("truncated", row["finish_reason"] == "length")  # An earlier release's journal has none.
+            cut += bool(row["truncated"]) or row["finish_reason"] == "too_long"
             yield row
         if cut:
             log.warning(f"{cut} of {len(items)} traces were cut off: see their `finish_reason` and `truncated`.")

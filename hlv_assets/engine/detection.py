@@ -13,7 +13,9 @@ SWITCHES = ("enable_thinking", "thinking", "enable_reasoning", "reasoning")
 
 _THOUGHT = "HLVTHOUGHTHLV"
 _REASONING_FIELDS = dict.fromkeys(("reasoning_content", "reasoning", "thinking"), _THOUGHT)
-_TOOL_CALL = {"tool_calls": [{"id": "hlvcall00", "type": "function", "function": {"name": "look", "arguments": {}}}]}
+_TOOL_CALL: dict[str, object] = {
+    "tool_calls": [{"id": "hlvcall00", "type": "function", "function": {"name": "look", "arguments": {}}}]
+}
 _IF_IT_DOES_NOT = "If it does not reason, set `template: plain`."
 
 

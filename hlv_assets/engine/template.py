@@ -47,7 +47,7 @@ class ChatTemplate:
         """The generation prompt after turns that alternate between the user and the assistant."""
         return self._render([{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(turns)])
 
-    def try_render(self, reply: Mapping[str, object] | None = None, **arguments: object) -> str:
+    def try_render(self, reply: Mapping[str, object] | None = None, /, **arguments: object) -> str:
         """`QUESTION` with the generation prompt, or with a reply of `ANSWER` and these fields. Empty if refused."""
         answer = [] if reply is None else [{"role": "assistant", "content": ANSWER, **reply}]
         try:

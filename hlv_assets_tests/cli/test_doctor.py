@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hlv_assets.cli.doctor import Estimate, estimate
+from hlv_assets.cli.doctor import Estimate, estimate, roles_of
 from hlv_assets.cli.trials import backend_facts
 from hlv_assets.engine.local import LocalEngine
 from hlv_assets.engine.model import HostedModel, Model
@@ -64,6 +64,14 @@ def test_it_passes_with_the_chosen_model_and_counts_only_what_is_left(built, cli
     assert re.search(r"writing: .*; about .* for the 2 traces", found["b"])
     assert not re.search("lower bound|Failed", found["The remaining plan"])
     assert built.shards() == shards
+
+
+def test_a_model_that_reads_locally_is_opened_once_for_each_role(lab):
+    server = {"kind": "vllm", "launch": {}, "read_locally": True}
+    lab.set(models={"b": lab.model("b", server=server)}, calibration=CALIBRATION)
+    roles = {alias: [(bool(i.config.server), assets) for i, assets in roles_of(lab.plan, alias)] for alias in "ab"}
+    assert roles["a"] == [(False, ["traces", "responses", "logits"])]
+    assert roles["b"] == [(True, ["traces", "responses"]), (False, ["logits"])]
 
 
 def writer(text, finish, markers=True):

@@ -74,7 +74,7 @@ def test_the_file_commands_chain_and_give_the_assets_results(cli, lab, loads, tm
     assert any(len(answer) > 1 for row in read_lines(files[3]) for answer in row["answers"])
     flags = ("--cue", "The Answer is:", "--reading", "through_formatting")
     cli("trace", "--input", files[1], "--output", files[3], *model, *flags)
-    gains = np.concatenate([np.subtract(row["logits"], stored[row["uid"]]) for row in read_lines(files[3])])
+    gains = np.concatenate([np.subtract(row["logits"], stored[row["uid"]]).flat for row in read_lines(files[3])])
     assert gains.min() > -1e-4 and gains.max() > 0.01
 
 

@@ -4,6 +4,8 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+import pyarrow as pa
+
 from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.studies.calibration.collect import collect, spent_tokens, units
 from hlv_assets.studies.calibration.config import BudgetMode, CalibrationConfig
@@ -29,7 +31,8 @@ def try_answering(
     seconds = time.perf_counter() - start
 
     graded = grade_probes("trial", limited, questions, probes)["responses"]
-    responses = graded.to_pylist()  # type: ignore[union-attr]
+    assert isinstance(graded, pa.Table)
+    responses = graded.to_pylist()
     reasons = Counter(row["invalid_reason"] for row in responses if not row["valid"])
     n_valid, warnings = len(responses) - reasons.total(), []
     if n_valid < LEAST_VALID_SHARE * len(responses):
