@@ -44,7 +44,7 @@ def generate(args: Namespace) -> None:
     def rows(journal: Journal) -> Iterator[Row]:
         cut = 0
         for item in items:
-            row = {"uid": item.uid, "dataset": item.dataset, "HJD": item.label_dist, "InputQ": item.prompt}
+            row: Row = {"uid": item.uid, "dataset": item.dataset, "HJD": item.label_dist, "InputQ": item.prompt}
             row |= {name: value for name, value in item.fields.items() if name not in row}
             row |= {"label_origin": "model"} if item.label_origin == "model" else {}
             row |= journal[keys[item.uid]]
@@ -60,7 +60,7 @@ def generate(args: Namespace) -> None:
             todo = [(item, 0) for item in items if keys[item.uid] not in journal]
             with Progress("generate", len(todo), "traces", model.engine) as progress:
                 for new in write_traces(journal.model, config, todo):
-                    row = {"ReasoningQ": new.reasoning, "finish_reason": new.finish_reason}
+                    row: Row = {"ReasoningQ": new.reasoning, "finish_reason": new.finish_reason}
                     journal.add(keys[new.item.uid], row | {"truncated": is_truncated(new.finish_reason, new.answer)})
                     progress.advance()
             write_jsonl(args.output, rows(journal))
