@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt $(PIP_FLAGS)
 PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal --durations 10
 TORCH := $(shell grep '^torch==' constraints.txt)
+# The oldest transformers that pyproject.toml allows, and the oldest hub client that it does.
+OLDEST := transformers==5.17.0 huggingface_hub==1.5.0
+OLDEST_TESTS := hlv_assets_tests/engine --ignore hlv_assets_tests/engine/server
 
-.PHONY: demo test test-slow lint bench docs pins
+.PHONY: demo test test-slow test-all test-oldest lint bench docs pins
 
 demo: .venv/installed
 	$(BIN)/hlv demo
@@ -15,6 +18,18 @@ test: .venv/installed-dev
 # Real models, services, a browser, a fresh install and the small validity suite.
 test-slow: .venv/installed-dev
 	$(PYTEST) -m slow
+
+test-all: .venv/installed-dev
+	$(PYTEST)
+
+# The engine on the oldest libraries, which shadow the pinned ones.
+test-oldest: export PYTHONPATH := $(CURDIR)/.tools/oldest
+test-oldest: export OMP_NUM_THREADS := 1
+# The pinned hub client announces a plugin for pytest, which the oldest does not have.
+test-oldest: export PYTEST_DISABLE_PLUGIN_AUTOLOAD := 1
+test-oldest: .venv/installed-dev .tools/oldest/installed
+	$(BIN)/python -c 'import transformers; assert "transformers==" + transformers.__version__ in "$(OLDEST)".split()'
+	$(BIN)/python -m pytest -p no:cacheprovider -m "not slow" $(OLDEST_TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -49,4 +64,9 @@ pins:
 
 .venv/installed-dev: .venv/installed
 	$(PIP) --editable '.[celery,dev]'
+	touch $@
+
+.tools/oldest/installed: Makefile | .venv/installed
+	rm -rf $(@D)
+	$(BIN)/python -m pip install --quiet --target $(@D) --no-deps --no-compile $(OLDEST)
 	touch $@

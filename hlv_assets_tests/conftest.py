@@ -19,6 +19,20 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 LAB_NAME = "it's a [lab]"
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Start both workers on slow tests, so that neither ends alone on one. xdist gives each a half of the list."""
+    if os.environ.get("PYTEST_XDIST_WORKER_COUNT") != "2":
+        return
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    fast = [item for item in items if not item.get_closest_marker("slow")]
+    first_files = sorted({item.path for item in slow})[::2]
+    first = [item for item in slow if item.path in first_files]
+    second = [item for item in slow if item.path not in first_files]
+    middle = max(len(items) // 2 - len(first), 0)
+    items[:] = [*first, *fast[:middle], *second, *fast[middle:]]
+
+
 def pytest_collection_finish():
     """By now torch and Dagster are imported, and the garbage collector would walk through them again and again."""
     gc.freeze()

@@ -2,7 +2,7 @@
 
 import re
 import signal
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import httpx
 import psutil
@@ -29,12 +29,36 @@ def until(page, condition, what):
     return wait_until(lambda: page.wait_for_timeout(1500) or condition(), what, pause=0)
 
 
-def ended_backfill(page, url):
+def materialize_all(page, url, dimensions=0):
+    """Launch a backfill from the page, with all partitions in each of the dialog's `dimensions`, and await its end.
+
+    The dialog shows its buttons before it has the partitions, and resets the selection when they come. So every
+    click is repeated until it has had its effect.
+    """
+    from playwright.sync_api import TimeoutError as NotClickableError
+
+    dialog = page.get_by_role("dialog")
+
     def backfills():
         query = "{partitionBackfillsOrError {... on PartitionBackfills {results {id status}}}}"
         return ask(url, query)["partitionBackfillsOrError"]["results"]
 
-    until(page, backfills, "the backfill is launched")
+    def click_launch():
+        with suppress(NotClickableError):
+            if not dialog.count():
+                page.get_by_role("button", name="Materialize all").click(timeout=10_000)
+            for dimension in range(dimensions):
+                dialog.get_by_role("button", name="All", exact=True).nth(dimension).click(timeout=10_000)
+            dialog.get_by_role("button", name=re.compile("Launch .*backfill")).click(timeout=3_000)
+        page.wait_for_timeout(500)
+        return launches
+
+    launches = []
+    page.on(
+        "request", lambda sent: "mutation LaunchPartitionBackfill" in (sent.post_data or "") and launches.append(sent)
+    )
+    wait_until(click_launch, "the dialog launches a backfill", seconds=120, pause=0)
+    until(page, backfills, "the backfill is stored")
     page.goto("about:blank")  # The UI's polling and spinners would take a core from the runs.
     return wait_until(lambda: next((b for b in backfills() if b["status"] != "REQUESTED"), None), "it ends", pause=2)
 
@@ -59,12 +83,7 @@ def test_a_new_cue_shows_as_stale_and_materializing_clears_it(finished):
         page.get_by_text("cue (reader b)").first.wait_for()
 
         page.goto(f"{url}/assets/logits?view=lineage&lineageScope=downstream&lineageDepth=3")
-        page.get_by_role("button", name="Materialize all").click()
-        dialog = page.get_by_role("dialog")
-        for dimension in range(2):
-            dialog.get_by_role("button", name="All", exact=True).nth(dimension).click()
-        dialog.get_by_role("button", name=re.compile("Launch .*backfill")).click()
-        backfill = ended_backfill(page, url)
+        backfill = materialize_all(page, url, dimensions=2)
         assert backfill["status"] == "COMPLETED_SUCCESS"
         own = [run for run in runs(url) if run["tags"].get("dagster/backfill") == backfill["id"]]
         # One load per model. The steps that need none may take one run or two, as the daemon's ticks fall.
@@ -88,9 +107,7 @@ def test_materialize_all_with_a_missing_folder_fails_only_that_model(finished):
     lab.set(models={"gone": {"checkpoint": "./gone"}}, calibration={"models": ["a", "gone"]})
     with ui_page(lab) as (url, page):
         page.goto(f"{url}/asset-groups/")
-        page.get_by_role("button", name="Materialize all").click()
-        page.get_by_role("dialog").get_by_role("button", name=re.compile("Launch .*backfill")).click()
-        assert ended_backfill(page, url)["status"] == "COMPLETED_FAILED"
+        assert materialize_all(page, url)["status"] == "COMPLETED_FAILED"
         page.goto(f"{url}/assets/logits?view=partitions")
         page.get_by_text("Failed (2)").wait_for()
         page.get_by_text("Materialized (4)").wait_for()
