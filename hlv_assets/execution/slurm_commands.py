@@ -111,7 +111,8 @@ def sbatch_options(config: ExecutorConfig, gpus: int, name: str) -> dict[str, ob
         "export": "ALL",
         "signal": f"B:{WARNING_SIGNAL.name.removeprefix('SIG')}@{WARNING_SECONDS}",
         "no-requeue": True,  # The driver submits the next job, and counts those that get nowhere.
-    } | config.options
+        **config.options,
+    }
 
 
 def _flags(options: Mapping[str, object]) -> list[str]:
