@@ -5,12 +5,16 @@ from itertools import pairwise
 from statistics import median_high
 from typing import Any
 
+import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from benchmarks.engine.harness import Endless, print_table
+from benchmarks.gpu.shapes import SHAPES, random_model, tiny
 from hlv_assets.engine.local import LocalEngine
 from hlv_assets.engine.protocol import GenerateRequest, Program
 
 STEPS = 12
+LAYERS, TOKENS, SEQUENCES = 8, 4200, 64
 
 
 class _Counter(TorchDispatchMode):
@@ -40,3 +44,22 @@ def decode_step_operations(engine: LocalEngine, lengths: Sequence[int]) -> int:
         next(engine.run(map(program, lengths)))
     counts = [after - before for (before, rows), (after, _) in pairwise(passes) if rows == len(lengths)]
     return median_high(counts)
+
+
+def _row(name: str) -> list[object]:
+    shape = tiny(SHAPES[name])
+    if "num_experts_per_tok" in shape.more:  # With every expert in use, one token calls as many of them as 64 do.
+        shape = shape._replace(more=shape.more | {"num_experts_per_tok": 4})
+    engine = LocalEngine(random_model(shape, LAYERS, "cpu", torch.float32), Endless(), batch_tokens=2**16)
+    one = decode_step_operations(engine, [TOKENS])
+    many = decode_step_operations(engine, [TOKENS + 11 * index for index in range(SEQUENCES)])
+    return [name, one, many, f"{many / one:.2f}x", "at most 1.2x"]
+
+
+if __name__ == "__main__":
+    print_table(
+        "Operations in a decode step",
+        f"Tiny models of {LAYERS} layers in the presets' architectures, over {TOKENS:,} tokens or more.",
+        ["Architecture", "One sequence", f"{SEQUENCES} sequences", "Ratio", "Target"],
+        map(_row, ["qwen", "gpt", "olmo", "r1-llama"]),
+    )

@@ -30,6 +30,7 @@ from hlv_assets.studies.cross_cot.shard_schemas import READING_SCHEMA, TRACE_SCH
 DATASETS = {"three-way-1": (1514, 3), "three-way-2": (1599, 3), "two-way": (1532, 2)}
 MODELS = [f"model-{number}" for number in range(7)]
 STEPS, ROWS_PER_SHARD = 10, 20_000
+TOP_TOKENS = [" A", " B", " C", " **", " the"]
 NOTES = {"versions": {}, "tokens": 0, "seconds": 0}
 HLV = [sys.executable, "-m", "hlv_assets"]
 SCORE = "from hlv_assets.execution.tables import refresh; from hlv_assets.planning.project import Project; "
@@ -83,11 +84,19 @@ def _write_logits(plan: Plan, random: np.random.Generator) -> None:
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         fixed = {"logsumexp": 23.0, "raw_logits": True, "n_tokens": 1000, "status": "ok"}
         columns = {"key": pa.array(keys), "step": pa.array(steps), "option_token_ids": pa.nulls(len(keys))}
+        columns["first_token_mass"] = pa.nulls(len(keys))
         columns |= {name: pa.repeat(value, len(keys)) for name, value in fixed.items()}
         for shards in study.reader_shards.values():
             logits = pa.ListArray.from_arrays(offsets, random.normal(20, 1.5, offsets[-1]).astype(np.float32))
-            rows = pa.table(columns | {"logits": logits}).select(READING_SCHEMA.names).cast(READING_SCHEMA)
-            write_shard(shards.folder, rows, NOTES)
+            rows = pa.table(columns | {"logits": logits} | _top_tokens(len(keys), random))
+            write_shard(shards.folder, rows.select(READING_SCHEMA.names).cast(READING_SCHEMA), NOTES)
+
+
+def _top_tokens(rows: int, random: np.random.Generator) -> dict[str, pa.Array]:
+    orders = random.permuted(np.tile(np.arange(len(TOP_TOKENS)), (rows, 1)), axis=1)
+    shares = -np.sort(-random.dirichlet(np.full(len(TOP_TOKENS), 0.3), rows)).round(4)
+    columns = {"top_tokens": pa.array(TOP_TOKENS).take(orders.ravel()), "top_probabilities": pa.array(shares.ravel())}
+    return {name: pa.FixedSizeListArray.from_arrays(values, len(TOP_TOKENS)) for name, values in columns.items()}
 
 
 def _batches(units: dict[str, dict[str, int]]) -> Iterator[list[tuple[str, int, int]]]:

@@ -38,15 +38,17 @@ def sql_checks(context: dg.AssetCheckExecutionContext, project: ProjectResource)
 
 def _evaluate(con: duckdb.DuckDBPyConnection, check: Check) -> dg.AssetCheckResult:
     con.execute(f"CREATE OR REPLACE TEMP TABLE faults AS {check.query}")
-    if count := len(con.table("faults")):
-        log.warning(f"The check {check.asset}.{check.name} failed in {count} case(s). {check.failure}")
+    faults = con.table("faults")
+    if count := len(faults):
+        example = f" {faults.select('detail').limit(1).fetchall()[0][0]}" if "detail" in faults.columns else ""
+        log.warning(f"The check {check.asset}.{check.name} failed in {count} case(s).{example} {check.failure}")
     return dg.AssetCheckResult(
         asset_key=check.asset,
         check_name=check.name,
         passed=not count,
         severity=dg.AssetCheckSeverity.ERROR if check.is_error else dg.AssetCheckSeverity.WARN,
         description=check.failure if count else check.holds,
-        metadata={"faults": count} | ({"first faults": markdown_table(con.table("faults"))} if count else {}),
+        metadata={"faults": count} | ({"first faults": markdown_table(faults)} if count else {}),
     )
 
 

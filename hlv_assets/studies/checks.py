@@ -10,6 +10,7 @@ class Check:
     """`holds` says what is checked, and `failure` what is wrong if the query finds rows.
 
     A failed check is an error if it spoils the results. Otherwise it only calls for care in reading them.
+    The query may put a fault into words, in a column `detail`.
     """
 
     asset: str

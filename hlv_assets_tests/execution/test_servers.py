@@ -138,3 +138,13 @@ def test_extra_body_decides_results_and_traces_record_the_sampling_that_was_sent
     lab.set()
     lab.build("traces")
     assert [json.loads(sampling) for (sampling,) in lab.sql("SELECT sampling FROM traces")] == [{"temperature": 1}]
+
+
+@pytest.mark.slow
+def test_a_key_reaches_the_server_and_no_log_or_file(lab, serve):
+    server = hosted(lab, serve, lambda _: chat_completion(content="7"), api_key_env="TEST_KEY")
+    lab.set(cross_cot=None, calibration=CALIBRATION | {"budget_modes": ["prompted"]})
+    log = lab.hlv("run", "--log-level", "debug", TEST_KEY="a-secret-key").stderr
+    assert server.authorization == "Bearer a-secret-key"
+    assert "a-secret-key" not in log
+    assert not [path for path in lab.folder.rglob("*") if path.is_file() and b"a-secret-key" in path.read_bytes()]

@@ -19,7 +19,8 @@ def test_a_third_study_needs_no_other_change(checkpoints, tmp_path):
 
     lab = Lab(tmp_path / "lab", checkpoints, cross_cot=None, toy={"words": ["dog", "cat"]})
     there = {"cwd": code, "PYTHONPATH": str(code), **OWN_FORK_SERVERS}
-    assert "The check talks.brief failed in 4 case(s)" in lab.hlv("run", "--study", "toy", **there).stderr
+    log = lab.hlv("run", "--study", "toy", **there).stderr
+    assert "The check talks.brief failed in 4 case(s). One says 4 tokens. A model talks too much." in log
     assert lab.sql("FROM talks ORDER BY ALL") == [(model, word, 4) for model in "ab" for word in ("cat", "dog")]
     assert lab.sql("SELECT DISTINCT role FROM models") == [("talker",)]
     assert lab.sql("SELECT section FROM settings ORDER BY ALL") == [("bootstrap",), ("toy",)]

@@ -1,3 +1,3 @@
 -- No model says more than three tokens about a word.
 -- Warning: A model talks too much.
-FROM talks WHERE n_tokens > 3
+SELECT *, format('One says {} tokens.', n_tokens) AS detail FROM talks WHERE n_tokens > 3
