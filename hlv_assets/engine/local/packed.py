@@ -13,7 +13,7 @@ from hlv_assets.engine.local.attention import IMPLEMENTATION, PackedPass, Unsupp
 from hlv_assets.engine.local.cache import Span
 from hlv_assets.engine.local.head import float32_head, last_mlp, only_at
 from hlv_assets.engine.local.loading import input_device
-from hlv_assets.engine.local.products import FEW_TOKENS, Products, cpu_products, using
+from hlv_assets.engine.local.products import Products, cpu_products, using
 
 # cuDNN's kernel is left out: it builds a plan for each new shape, and here the shapes change at every pass.
 KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -48,11 +48,9 @@ class PackedModel:
         with sdpa_kernel(KERNELS), ExitStack() as changes:
             changes.callback(setattr, self._config, "_attn_implementation", self._config._attn_implementation)
             self._config._attn_implementation = IMPLEMENTATION
-            changes.enter_context(using(self._head_products))
+            changes.enter_context(using(self._products))
             if precise:
                 changes.enter_context(float32_head(self._model))
-            if len(tokens) in FEW_TOKENS:
-                changes.enter_context(using(self._layer_products))
             if self._last_mlp is not None and len(kept) < len(tokens):
                 changes.enter_context(only_at(self._last_mlp, torch.tensor(kept), len(tokens)))
             output = self._model(
@@ -68,9 +66,5 @@ class PackedModel:
         return output.logits[0, : len(reads)].float()
 
     @cached_property
-    def _head_products(self) -> Products:
-        return cpu_products(self._model.get_output_embeddings()) if self._copy_weights else {}
-
-    @cached_property
-    def _layer_products(self) -> Products:
-        return cpu_products(self._model.base_model) if self._copy_weights else {}
+    def _products(self) -> Products:
+        return cpu_products(self._model) if self._copy_weights else {}

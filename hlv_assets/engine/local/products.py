@@ -1,11 +1,11 @@
-"""Faster matrix products for a float32 model on a CPU.
+"""Faster matrix products on a CPU, through oneDNN.
 
-`x @ W.T` lays the weight out anew at every call. That is much of its time when `x` has few rows.
+`x @ W.T` lays the weight out anew at every call, which is much of its time when `x` has few rows. In float32 it also
+goes to MKL, which reaches less than half of oneDNN's rate on AMD processors with AVX-512.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import psutil
@@ -14,20 +14,21 @@ from torch import Tensor
 
 Products = Mapping[torch.nn.Linear, Callable[[Tensor], Tensor]]
 
-FEW_TOKENS = range(2, 129)
 # A hint for oneDNN's choice of layout, which then serves any number of rows.
 TYPICAL_ROWS = 32
-# The share of the free memory that a second copy of some weights may take.
+# The share of the free memory that a second copy of the weights may take.
 COPY_SHARE = 0.25
 
 
-def cpu_products(module: Any) -> Products:
-    """Products for a module's plain projections. Those that accelerate has hooked have a `forward` of their own."""
-    linears = [each for each in module.modules() if type(each) is torch.nn.Linear and "forward" not in vars(each)]
-    linears = [each for each in linears if each.weight.is_cpu and each.weight.dtype == torch.float32]
+def cpu_products(model: Any) -> Products:
+    """Products for a model's plain projections. Those that accelerate has hooked have a `forward` of their own."""
+    if not torch.backends.mkldnn.is_available():
+        return {}
+    dtypes = [torch.float32, *([torch.bfloat16] if torch.ops.mkldnn._is_mkldnn_bf16_supported() else [])]
+    linears = [each for each in model.modules() if type(each) is torch.nn.Linear and "forward" not in vars(each)]
+    linears = [each for each in linears if each.weight.is_cpu and each.weight.dtype in dtypes]
     has_room = sum(each.weight.nbytes for each in linears) < COPY_SHARE * psutil.virtual_memory().available
-    has_onednn = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
-    return {each: _laid_out(each) if has_room and has_onednn else partial(_weight_first, each) for each in linears}
+    return {each: _product(_laid_out(each) if has_room else each.weight.detach(), each.bias) for each in linears}
 
 
 @contextmanager
@@ -41,13 +42,11 @@ def using(products: Products) -> Iterator[None]:
             vars(linear).pop("forward", None)
 
 
-def _laid_out(linear: torch.nn.Linear) -> Callable[[Tensor], Tensor]:
-    """A product with a copy of the weight in oneDNN's layout."""
-    weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), TYPICAL_ROWS)
-    return lambda hidden: torch.ops.mkldnn._linear_pointwise(hidden, weight, linear.bias, "none", [], "")
+def _laid_out(linear: torch.nn.Linear) -> Tensor:
+    """A copy of the weight in oneDNN's layout."""
+    return torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), TYPICAL_ROWS)
 
 
-def _weight_first(linear: torch.nn.Linear, hidden: Tensor) -> Tensor:
-    """`W @ x.T`, which gains less but needs no copy."""
-    output = torch.mm(linear.weight, hidden.reshape(-1, linear.in_features).T).T.contiguous()
-    return (output if linear.bias is None else output.add_(linear.bias)).view(*hidden.shape[:-1], -1)
+def _product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+    multiply = torch.ops.mkldnn._linear_pointwise.default
+    return lambda hidden: multiply(hidden, weight, bias, "none", [], "")

@@ -116,10 +116,9 @@ def test_the_second_copy_of_the_weights_is_made_on_first_use(monkeypatch):
     engine = tiny_engine()
     assert copied == []
     next(engine.read([[ReadRequest(random_tokens(200, 0), [1])]]))
-    assert copied == [engine.model.lm_head]
-    for _ in range(2):
-        generate(engine, [GenerateRequest([1, 2, 3], 2)])
-        assert len(copied) == 1 + 3 * 7
+    assert len(copied) == 1 + 3 * 7
+    generate(engine, [GenerateRequest([1, 2, 3], 2)])
+    assert len(copied) == 1 + 3 * 7
 
 
 def test_a_model_whose_inputs_go_to_another_device_than_its_head_takes_the_packed_path():

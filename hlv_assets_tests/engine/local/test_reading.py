@@ -174,9 +174,10 @@ def followed(request, depth=2):
 def assert_plain_trees(model, requests, readings):
     assert_plain_readings(model, requests, readings)
     for request, reading in zip(requests, readings, strict=True):
-        top = plain_logits(model, request.prompt).log_softmax(-1).topk(TOP_TOKENS)
-        assert [token for token, _ in reading.top] == top.indices.tolist()
-        assert [logprob for _, logprob in reading.top] == pytest.approx(top.values.tolist(), abs=1e-4)
+        plain, top = plain_logits(model, request.prompt).log_softmax(-1), dict(reading.top)
+        # Two tokens that tie may come in either order.
+        assert list(top.values()) == pytest.approx(plain.topk(TOP_TOKENS).values.tolist(), abs=1e-4)
+        assert list(top.values()) == pytest.approx(plain[list(top)].tolist(), abs=1e-4)
         assert_plain_trees(model, request.follow(reading) if request.follow else [], reading.followed)
 
 
