@@ -38,6 +38,7 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.engine
+	$(BIN)/python -m benchmarks.operations
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.large_files
 	$(BIN)/python -m benchmarks.whole_run

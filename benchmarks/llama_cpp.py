@@ -71,7 +71,9 @@ def _running(
     }
     command = [str(_binary()), *(str(part) for flag in flags.items() for part in flag), *more]
     url = f"http://127.0.0.1:{port}"
-    with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
+    # The server keeps OpenMP's default, whatever this process has chosen for torch.
+    env = {name: value for name, value in os.environ.items() if name != "GOMP_SPINCOUNT"}
+    with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log, env=env) as process:
         try:
             if not _becomes_healthy(url, process):
                 raise RuntimeError(f"llama-server did not start:\n{Path(log.name).read_text(errors='replace')[-2000:]}")

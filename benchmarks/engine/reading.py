@@ -8,9 +8,11 @@ from typing import Any
 from benchmarks.engine import baselines, text
 from benchmarks.engine.harness import Bench, Side, interleave, print_table
 from benchmarks.engine.llama import Llama, llama
+from hlv_assets.engine.local.products import Products, cpu_products, using
 from hlv_assets.engine.protocol import Reading, ReadRequest
 
 ENGINE, PLAIN = "engine", "one plain pass per trace"
+TUNED = "the same, with the engine's matrix products"
 RELEASED, LLAMA = "released loop", "llama-server, prompt cache"
 TARGET_WORDS = 700
 TARGETS = {(PLAIN, 1): "at most 1.10x", (PLAIN, 7): "under 1x", (RELEASED, 1): "at least 6x", (LLAMA, 1): "at least 2x"}
@@ -24,7 +26,9 @@ Prompts = Sequence[Sequence[int]]
 
 def report(bench: Bench) -> None:
     longest = len(_item(bench, max(bench.options.words), 1, 0)[0][-1])
-    baselines.released_reading(bench.engine.model, range(100, 164))  # A warm-up.
+    # Warm-ups. The engine lays out its weights in its first pass.
+    baselines.released_reading(bench.engine.model, range(100, 164))
+    list(bench.engine.read([[ReadRequest(range(100, 164), [0])]]))
     trial = _item(bench, min(TARGET_WORDS, max(bench.options.words)), 1, -1)[0]
     with llama(bench, lambda server: list(map(server.logprobs, trial)), slots=1, context=2 * longest) as server:
         cases = [(words, n) for words in bench.options.words for n in (1, 7) if n == 1 or words <= TARGET_WORDS]
@@ -59,11 +63,14 @@ def _compare(bench: Bench, server: Llama | None, words: int, sources: int) -> It
         (readings,) = bench.engine.read([[ReadRequest(prompt, option_ids) for prompt in flat[number]]])
         return dict(zip(flat[number], readings, strict=True))
 
-    fast = bench.rounds(1) if words > TARGET_WORDS else bench.rounds(3) if sources > 1 else bench.options.rounds
-    sides = {
-        ENGINE: Side(read, fast),
-        PLAIN: Side(lambda n: {tuple(each[-1]): baselines.plain_pass(model, each[-1]) for each in items[n]}, fast),
-    }
+    def plain(number: int, products: Products) -> dict[Any, Any]:
+        with using(products):
+            return {tuple(each[-1]): baselines.plain_pass(model, each[-1]) for each in items[number]}
+
+    fast = bench.rounds(3) if words > TARGET_WORDS or sources > 1 else bench.options.rounds
+    sides = {ENGINE: Side(read, fast), PLAIN: Side(lambda n: plain(n, {}), fast)}
+    if products := cpu_products(model):
+        sides[TUNED] = Side(lambda n: plain(n, products), fast)
     if sources == 1 and "transformers" in bench.options.peers:
         steps = range(len(flat[0])) if words == TARGET_WORDS or bench.options.full else SAMPLED_STEPS
         sides[RELEASED] = Side(
@@ -90,7 +97,7 @@ def _compare(bench: Bench, server: Llama | None, words: int, sources: int) -> It
             yield [*row, "", "", ""]
             continue
         ratio = side.median / engine.median
-        verdict = f"{1 / ratio:.2f}x the time" if name == PLAIN else f"{ratio:.2f}x faster"
+        verdict = f"{1 / ratio:.2f}x the time" if name in (PLAIN, TUNED) else f"{ratio:.2f}x faster"
         target = TARGETS.get((name, sources), "") if words == TARGET_WORDS else ""
         yield [*row, verdict, target, f"{_difference(bench, name, engine, side, option_ids):.0e}"]
 

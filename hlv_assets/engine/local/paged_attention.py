@@ -18,6 +18,8 @@ from hlv_assets.engine.local.tiles import LayerKind, Scoring
 
 WIDEST = 16
 """A span of more tokens is worth an attention call of its own."""
+ROW_SUM_DEVICES = frozenset({"cpu"})
+"""Here `bmm` is two to three times slower than `embedding_bag` on many small matrices in float32."""
 
 
 def short_spans(spans: Mapping[int, Span]) -> dict[int, Span]:
@@ -36,6 +38,7 @@ class PagedAttention:
 
     def __init__(self, spans: Mapping[int, Span], kind: LayerKind) -> None:
         self._width = width = max(len(span.tokens) for span in spans.values())
+        self._rows: dict[int, Tensor] = {}
         tokens: list[int] = []
         targets: list[tuple[int, int]] = []
         seats: list[np.ndarray] = []
@@ -69,10 +72,9 @@ class PagedAttention:
 
     def attend(self, layer: int, queries: Tensor, fresh: Tensor, scoring: Scoring) -> Tensor:
         """Store these tokens' keys and values, and attend. Queries and the output are (tokens, heads, group, size)."""
-        block = self._pool.block(layer, fresh)
-        block[:, self._pages, :, self._slots] = fresh.movedim(2, 0)
-        keys, values = block[:, : self._pool.used]
-        scores = _product(self._by_page(queries), keys.mT).mul_(scoring.scale)
+        keys, values = self._pool.keys_and_values(layer, fresh)
+        keys[self._pages, :, self._slots], values[self._pages, :, self._slots] = fresh.transpose(1, 2)
+        scores = self._product(self._by_page(queries), keys.mT).mul_(scoring.scale)
         if scoring.softcap is not None:
             scores = scores.div_(scoring.softcap).tanh_().mul_(scoring.softcap)
         scores += self._mask
@@ -81,8 +83,28 @@ class PagedAttention:
         total = self._by_token(weights.sum(-1, keepdim=True), "sum")
         if scoring.sinks is not None:
             total += (scoring.sinks.to(top).view(top.shape[1:]) - top).exp()
-        output = self._by_token(_product(weights.to(values.dtype), values), "sum")
+        output = self._by_token(self._product(weights.to(values.dtype), values), "sum")
         return output.div_(total).to(queries.dtype)
+
+    def _product(self, rows: Tensor, matrices: Tensor) -> Tensor:
+        """(pages, heads, seats, group, n) times (pages, heads, n, m), in float32."""
+        left, right = rows.reshape(-1, rows.shape[2] * rows.shape[3], rows.shape[4]), matrices.flatten(0, 1)
+        if left.dtype == torch.float32 and left.device.type in ROW_SUM_DEVICES:
+            product = self._row_sums(left, right)
+        elif left.dtype != torch.float32 and left.is_cuda:
+            # Only CUDA can hand out its float32 sums of half-precision products.
+            product = torch.bmm(left, right, out_dtype=torch.float32)
+        else:
+            product = torch.bmm(left, right).float()
+        return product.view(*rows.shape[:-1], -1)
+
+    def _row_sums(self, left: Tensor, right: Tensor) -> Tensor:
+        """`left @ right`, as weighted sums of the rows of `right`."""
+        count, _, size = left.shape
+        if size not in self._rows:
+            numbers = torch.arange(count * size, dtype=torch.int32, device=left.device)
+            self._rows[size] = numbers.view(count, 1, size).expand(left.shape).reshape(-1, size)
+        return embedding_bag(self._rows[size], right.flatten(0, 1), mode="sum", per_sample_weights=left.flatten(0, 1))
 
     def _by_page(self, by_token: Tensor) -> Tensor:
         """(tokens, heads, group, size) to (pages, heads, seats, group, size)."""
@@ -105,12 +127,3 @@ def _visible(span: Span, first: int, count: int, window: int | None) -> np.ndarr
     for row, stop in zip(seen, range(span.start + 1 - first, end + 1 - first), strict=True):
         row[max(0, stop - (window or stop)) : stop] = True
     return seen
-
-
-def _product(rows: Tensor, matrices: Tensor) -> Tensor:
-    """(pages, heads, seats, group, n) times (pages, heads, n, m), in float32."""
-    left, right = rows.reshape(-1, rows.shape[2] * rows.shape[3], rows.shape[4]), matrices.flatten(0, 1)
-    # Only CUDA can hand out its float32 sums of half-precision products.
-    wide = left.is_cuda and left.dtype != torch.float32
-    product = torch.bmm(left, right, out_dtype=torch.float32) if wide else torch.bmm(left, right).float()
-    return product.view(*rows.shape[:-1], -1)

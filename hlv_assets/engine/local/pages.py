@@ -42,11 +42,15 @@ class Pool:
         self.layers: dict[int, Tensor] = {}
         self._zeroed: dict[int, int] = {}
 
-    def block(self, layer: int, like: Tensor) -> Tensor:
-        """A layer's keys and values as (2, pages, heads, slots, head size), made on the device of `like`."""
+    def keys_and_values(self, layer: int, like: Tensor) -> tuple[Tensor, Tensor]:
+        """A layer's keys and values, each (pages, heads, slots, head size), made on the device of `like`.
+
+        A page's keys are stored transposed, so that both products of attention read whole rows.
+        """
         if layer not in self.layers:
             self._fit(layer, like.new_empty(2, 0, like.shape[1], PAGE_SLOTS, like.shape[3]), 0, self.used)
-        return self.layers[layer]
+        keys, values = self.layers[layer][:, : self.used]
+        return keys.view(values.mT.shape).mT, values
 
     def arrange(self, wanted: dict[PageTable, int]) -> None:
         """Give each table its number of pages, and free all others. Running out of memory here spoils no table."""
@@ -127,16 +131,17 @@ class PagedCache:
 
     def buffer(self, layer: int, like: Tensor) -> Tensor:
         """A copy of the layer's keys and values in one piece, shaped (2, heads, slots, head size)."""
-        block, index = self._locate(layer, like)
-        return block.transpose(1, 2).index_select(2, index).flatten(2, 3)
+        halves, index = self._locate(layer, like)
+        return torch.stack([half[index].transpose(0, 1) for half in halves]).flatten(2, 3)
 
     def store(self, layer: int, buffer: Tensor, start: int, end: int) -> None:
         """Take over the pages of such a buffer that hold the slots from `start` to `end`."""
-        block, index = self._locate(layer, buffer)
+        halves, index = self._locate(layer, buffer)
         first, stop = start // PAGE_SLOTS, pages_for(end)
         pages = buffer[:, :, first * PAGE_SLOTS : stop * PAGE_SLOTS].unflatten(2, (-1, PAGE_SLOTS))
-        block[:, index[first:stop]] = pages.transpose(1, 2)
+        for half, new in zip(halves, pages.transpose(1, 2), strict=True):
+            half[index[first:stop]] = new
 
-    def _locate(self, layer: int, like: Tensor) -> tuple[Tensor, Tensor]:
+    def _locate(self, layer: int, like: Tensor) -> tuple[tuple[Tensor, Tensor], Tensor]:
         window = self.pools.windows[layer]
-        return self.pools.by_window[window].block(layer, like), self.tables[window].index(like.device)
+        return self.pools.by_window[window].keys_and_values(layer, like), self.tables[window].index(like.device)

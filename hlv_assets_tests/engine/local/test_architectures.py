@@ -4,7 +4,7 @@ import pytest
 import torch
 from accelerate.utils import send_to_device
 
-from hlv_assets.engine.local import LocalEngine, attention, products
+from hlv_assets.engine.local import LocalEngine, attention, paged_attention, products
 from hlv_assets.engine.protocol import GenerateRequest, ReadRequest
 
 from .tiny import (
@@ -100,6 +100,15 @@ def test_the_layout_for_flash_kernels_gives_plain_logits(name, monkeypatch):
     engine, requests = tiny_engine(name), item_group(lengths=(300, 20))
     assert engine.fallback_reason is None
     assert_plain_readings(engine.model, requests, next(engine.read([requests])))
+
+
+@pytest.mark.parametrize("name", ["llama", "olmo3"])
+def test_decoding_with_the_products_of_a_gpu_equals_uncached_generation(name, monkeypatch):
+    monkeypatch.setattr(paged_attention, "ROW_SUM_DEVICES", set())
+    engine, requests = tiny_engine(name), [GenerateRequest(random_tokens(length, length), 9) for length in (3, 60, 130)]
+    assert engine.fallback_reason is None
+    for request, generation in zip(requests, generate(engine, requests), strict=True):
+        assert generation.tokens == plain_greedy(engine.model, request.prompt, request.max_new_tokens)
 
 
 def test_weights_with_no_room_for_a_second_copy_give_plain_logits(monkeypatch):

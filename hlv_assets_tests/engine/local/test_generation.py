@@ -160,13 +160,14 @@ def test_caches_stay_within_their_budget_and_evicted_traces_are_unchanged(passes
 
 
 def test_the_cache_is_not_copied_at_each_token(monkeypatch):
-    engine, blocks, block = tiny_engine(), {}, Pool.block
+    engine, blocks, keys_and_values = tiny_engine(), {}, Pool.keys_and_values
 
     def record(self, layer, like):
-        result = block(self, layer, like)
-        return blocks.setdefault(id(result), result)
+        halves = keys_and_values(self, layer, like)
+        blocks[id(self.layers[layer])] = self.layers[layer]
+        return halves
 
-    monkeypatch.setattr(Pool, "block", record)
+    monkeypatch.setattr(Pool, "keys_and_values", record)
     generate(engine, sampled(12, new=80))
     assert len(blocks) <= 2 * engine.model.config.num_hidden_layers
 

@@ -108,14 +108,15 @@ def test_a_program_that_branches_behind_the_window_is_computed_again_once():
 
 
 def test_finished_programs_leave_no_gap_and_give_their_memory_back(monkeypatch):
-    sizes, block = [], Pool.block
+    sizes, keys_and_values = [], Pool.keys_and_values
 
     def record(self, layer, like):
-        sizes.append(block(self, layer, like).shape[1])
-        return block(self, layer, like)
+        halves = keys_and_values(self, layer, like)
+        sizes.append(self.layers[layer].shape[1])
+        return halves
 
     engine, requests = tiny_engine(), traces(*[(190, 3)] * 12, (10, 8))
-    monkeypatch.setattr(Pool, "block", record)
+    monkeypatch.setattr(Pool, "keys_and_values", record)
     assert_plain_logprobs(engine.model, requests[-1], generate(engine, requests)[-1])
     assert max(sizes) > 2 * sizes[-1]
 
