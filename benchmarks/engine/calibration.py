@@ -79,8 +79,8 @@ def _probes(bench: Bench) -> None:
     branched = Side(lambda _: next(engine.run([program(cached=True)])), rounds)
     sides = {
         "from the cache": branched,
-        "no cache, the trace read once": Side(lambda _: next(engine.run([program(cached=False)])), rounds),
-        "no cache, the trace read for each sample": Side(apart, bench.rounds(3)),
+        "no cache, one program for all samples": Side(lambda _: next(engine.run([program(cached=False)])), rounds),
+        "no cache, a program for each sample": Side(apart, bench.rounds(3)),
     }
     interleave(sides)
     seconds = {name: median(result[2] for result in side.results) for name, side in sides.items()}
