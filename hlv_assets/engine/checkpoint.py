@@ -43,7 +43,8 @@ class Checkpoint:
                 f"a gated one, accept its terms and set HF_TOKEN. The cause: {str(error).strip().partition(chr(10))[0]}"
             ) from error
         # Without tokenizer files, transformers builds a tokenizer that knows only its special tokens.
-        if not tokenizer.decode(tokenizer.encode("A", add_special_tokens=False), skip_special_tokens=True):
+        letter = tokenizer.encode("A", add_special_tokens=False)
+        if not tokenizer.decode(letter, skip_special_tokens=True, clean_up_tokenization_spaces=False):
             raise HlvError(f"The checkpoint '{spec.checkpoint}' has no tokenizer. Add its tokenizer.json.")
         return cls(tokenizer, config, generation or config)
 
