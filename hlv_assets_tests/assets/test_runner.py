@@ -114,7 +114,7 @@ def test_a_run_on_another_host_is_reaped_once_its_process_has_gone(lab, monkeypa
 
 @pytest.mark.slow
 def test_two_runs_at_once_beside_a_notebook_do_no_work_twice(lab):
-    lab.set(cross_cot={"readers": ["a"]})
+    lab.set(models={alias: lab.model(alias, device_map="cpu") for alias in "ab"}, cross_cot={"readers": ["a"]})
     lab.build("items")
     gpus = {"CUDA_VISIBLE_DEVICES": "6,7"}  # Only their names are used: the models run on the CPU.
     with (
