@@ -9,8 +9,12 @@ from hlv_assets.engine.spec import Dtype
 
 
 def share_the_cpu() -> None:
-    """Call before torch is imported. Its threads spin while they wait, which stalls them beside any other process."""
+    """Leave cores and memory to other processes. Call before torch is imported."""
+    # Its threads spin while they wait, which stalls them beside any other process.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    # oneDNN and torch each keep 1,024 compiled products. With a new length in each pass, those take a gigabyte.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 
 def visible_gpus() -> list[str]:
