@@ -1,6 +1,8 @@
 """What this machine can run a model on, found without importing torch."""
 
+import ctypes
 import os
+import platform
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -15,6 +17,14 @@ def share_the_cpu() -> None:
     # oneDNN and torch each keep 1,024 compiled products. With a new length in each pass, those take a gigabyte.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep up to 256 MB of freed memory. Else each layer's activations are handed back, and fault anew."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 256 << 20)
+        mallopt(mmap_threshold, 32 << 20)
 
 
 def visible_gpus() -> list[str]:

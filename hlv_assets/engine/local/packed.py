@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from hlv_assets.engine.devices import keep_freed_memory
 from hlv_assets.engine.local.attention import IMPLEMENTATION, PackedPass, Unsupported
 from hlv_assets.engine.local.cache import Span
 from hlv_assets.engine.local.head import float32_head, last_mlp, only_at
@@ -30,6 +31,8 @@ class PackedModel:
         self._last_mlp = last_mlp(model, len(windows))
         self._config = model.config.get_text_config()
         self._device = input_device(model)
+        if self._device.type == "cpu":
+            keep_freed_memory()
 
     @torch.inference_mode()
     def logits(self, spans: Sequence[Span], *, precise: bool) -> Tensor:
