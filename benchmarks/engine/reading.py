@@ -29,10 +29,11 @@ def report(bench: Bench) -> None:
     # Warm-ups. The engine lays out its weights in its first pass.
     baselines.released_reading(bench.engine.model, range(100, 164))
     list(bench.engine.read([[ReadRequest(range(100, 164), [0])]]))
+    products = cpu_products(bench.engine.model)
     trial = _item(bench, min(TARGET_WORDS, max(bench.options.words)), 1, -1)[0]
     with llama(bench, lambda server: list(map(server.logprobs, trial)), slots=1, context=2 * longest) as server:
         cases = [(words, n) for words in bench.options.words for n in (1, 7) if n == 1 or words <= TARGET_WORDS]
-        rows = [row for words, sources in cases for row in _compare(bench, server, words, sources)]
+        rows = [row for words, sources in cases for row in _compare(bench, server, products, words, sources)]
     print_table(
         "Reading 11 prefixes of each trace",
         "Seconds are medians. Tokens are those of a trace's longest prompt. The difference is the largest from the "
@@ -53,7 +54,9 @@ def _item(bench: Bench, words: int, sources: int, number: int) -> list[Prompts]:
     ]
 
 
-def _compare(bench: Bench, server: Llama | None, words: int, sources: int) -> Iterator[list[object]]:
+def _compare(
+    bench: Bench, server: Llama | None, products: Products, words: int, sources: int
+) -> Iterator[list[object]]:
     model = bench.engine.model
     option_ids = bench.chat.option_ids(text.LETTERS, text.CUE, "standard")
     items = [_item(bench, words, sources, number) for number in range(bench.options.rounds)]
@@ -63,13 +66,13 @@ def _compare(bench: Bench, server: Llama | None, words: int, sources: int) -> It
         (readings,) = bench.engine.read([[ReadRequest(prompt, option_ids) for prompt in flat[number]]])
         return dict(zip(flat[number], readings, strict=True))
 
-    def plain(number: int, products: Products) -> dict[Any, Any]:
-        with using(products):
+    def plain(number: int, chosen: Products) -> dict[Any, Any]:
+        with using(chosen):
             return {tuple(each[-1]): baselines.plain_pass(model, each[-1]) for each in items[number]}
 
     fast = bench.rounds(3) if words > TARGET_WORDS or sources > 1 else bench.options.rounds
     sides = {ENGINE: Side(read, fast), PLAIN: Side(lambda n: plain(n, {}), fast)}
-    if products := cpu_products(model):
+    if products:
         sides[TUNED] = Side(lambda n: plain(n, products), fast)
     if sources == 1 and "transformers" in bench.options.peers:
         steps = range(len(flat[0])) if words == TARGET_WORDS or bench.options.full else SAMPLED_STEPS
