@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from hlv_assets.api import load_model, read_prefixes, run
     from hlv_assets.assets.resources import ResultsResource
     from hlv_assets.results import Results, open_results
-    from hlv_assets.studies.calibration.cabstop import Decision, cabstop
     from hlv_assets.studies.calibration.decision import Check
+    from hlv_assets.studies.calibration.live import Decision, cabstop, stop_reasoning
     from hlv_assets.studies.calibration.rules import stopping_rule
     from hlv_assets.studies.cross_cot.metrics import metric
 
@@ -30,6 +30,7 @@ __all__ = [
     "open_results",
     "read_prefixes",
     "run",
+    "stop_reasoning",
     "stopping_rule",
 ]
 
@@ -37,7 +38,7 @@ _MODULES = {
     "api": ("load_model", "read_prefixes", "run"),
     "assets.resources": ("ResultsResource",),
     "results": ("Results", "open_results"),
-    "studies.calibration.cabstop": ("Decision", "cabstop"),
+    "studies.calibration.live": ("Decision", "cabstop", "stop_reasoning"),
     "studies.calibration.decision": ("Check",),
     "studies.calibration.rules": ("stopping_rule",),
     "studies.cross_cot.metrics": ("metric",),

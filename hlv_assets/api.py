@@ -17,7 +17,7 @@ from hlv_assets.progress import log_to_terminal
 from hlv_assets.results import Results
 from hlv_assets.studies.cross_cot import reading
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
-from hlv_assets.studies.cross_cot.prefixes import prefixes
+from hlv_assets.studies.cross_cot.prefixes import FEW_UNITS, has_few_units, prefixes
 
 _READ_SETTINGS = ("num_chunks", "method", "protocol", "cue", "reading")
 
@@ -67,6 +67,8 @@ def read_prefixes(
     if isinstance(reader, HostedModel):
         raise HlvError("A hosted chat API cannot read prefixes. Use a local, vLLM, SGLang or llama.cpp model.")
     texts = prefixes(reasoning, study.num_chunks, study.method, study.protocol)
+    if has_few_units(texts):
+        warnings.warn(f"The reasoning has fewer units than the {study.num_chunks} steps. {FEW_UNITS}", stacklevel=2)
     item = reading.ItemPrefixes(prompt, tuple(ascii_uppercase[:n_options]), [texts])
     ((steps,),) = reading.read_prefixes(reader, [item], study.cue, study.protocol, study.reading)
     rows = [

@@ -20,5 +20,5 @@ CREATE TABLE contrasts (
     budget_mode VARCHAR,      -- How the budget was set: `forced` or `prompted`.
     budget VARCHAR,           -- Name of the budget, which both sides have.
     budget_tokens INTEGER,    -- Reasoning tokens that it allows in the variant.
-    signal VARCHAR            -- Which confidence: `stated`, `token` or `consistency`.
+    signal VARCHAR            -- Which confidence: `stated`, `token`, `consistency` or `p_true`.
 );

@@ -67,7 +67,8 @@ class Sample:
 
     def rows(self, **columns: Any) -> pd.DataFrame:
         flat = {name: np.broadcast_to(values, self.shape).ravel() for name, values in columns.items()}
-        return pd.DataFrame(self._keys | flat).assign(token_confidence=np.nan, consistency_confidence=np.nan)
+        unknown = ("token_confidence", "consistency_confidence", "answer_probability", "entropy", "p_true")
+        return pd.DataFrame(self._keys | dict.fromkeys(unknown, np.nan) | flat)
 
     def responses(self, budgets: Iterable[Point | dict[str, Any]]) -> pd.DataFrame:
         """The table `responses`, from each budget's point or its answers."""

@@ -24,7 +24,7 @@ from hlv_assets.studies.cross_cot.datasets import read_items
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig, canonical_name
 from hlv_assets.studies.cross_cot.datasets.load import sample
 from hlv_assets.studies.cross_cot.items import Item
-from hlv_assets.studies.cross_cot.prefixes import prefixes
+from hlv_assets.studies.cross_cot.prefixes import FEW_UNITS, has_few_units, prefixes
 from hlv_assets.studies.cross_cot.reading import ItemPrefixes, Step, greedy_answers, read_prefixes
 from hlv_assets.studies.cross_cot.released import ReleasedRecord, stream_released
 from hlv_assets.studies.cross_cot.traces import is_truncated, write_traces
@@ -73,12 +73,18 @@ def generate(args: Namespace) -> None:
 
 
 def chunk(args: Namespace) -> None:
-    def with_chunks(record: ReleasedRecord) -> Row:
-        return _fields(record) | {
-            "chunks": prefixes(record.reasoning or "", args.num_chunks, args.method, args.protocol)
-        }
+    def rows() -> Iterator[Row]:
+        short = 0
+        for record in stream_released(args.input, need=("reasoning",)):
+            steps = prefixes(record.reasoning or "", args.num_chunks, args.method, args.protocol)
+            short += has_few_units(steps)
+            yield _fields(record) | {"chunks": steps}
+        if short:
+            log.warning(
+                f"{args.input}: {short} trace(s) have fewer units than the {args.num_chunks} steps. {FEW_UNITS}"
+            )
 
-    write_jsonl(args.output, map(with_chunks, stream_released(args.input, need=("reasoning",))))
+    write_jsonl(args.output, rows())
 
 
 def trace(args: Namespace) -> None:

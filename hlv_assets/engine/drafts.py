@@ -92,6 +92,8 @@ class Drafts(Autosaved):
         try:
             requests = next(program)
             while True:
+                while any(request.read is not None for request in requests):  # A reading leaves nothing to resume.
+                    requests = program.send((yield requests))
                 keys = list(map(_key, requests))
                 own |= {key: self._saved.get(key, _Draft()).copy() for key in keys if key not in own}
                 asked = {

@@ -71,6 +71,9 @@ class GenerateRequest:
     """Asks for a continuation, which ends at the model's end-of-turn tokens or at a string of `stop`.
 
     An engine goes on from the new tokens in `draft`, and appends to it as it writes. It holds no log-probabilities.
+
+    With `read`, nothing is generated: the result has a reading of those tokens after the prompt, and the entropy there.
+    With `forget_branches`, the program is done with all that it has asked so far, but for the start of this prompt.
     """
 
     prompt: Sequence[int]
@@ -80,18 +83,23 @@ class GenerateRequest:
     stop: tuple[str, ...] = ()
     logprobs: bool = False
     draft: list[int] | None = field(default=None, compare=False)
+    read: Sequence[int] | None = None
+    forget_branches: bool = False
 
 
 @dataclass(frozen=True)
 class Generation:
     """The new tokens: without the end-of-turn token, but with the token that completed a stop string.
 
-    `logprobs`, where asked for, has each token's log-probability under the untempered model.
+    `logprobs`, where asked for, has each token's log-probability under the untempered model. `entropy` is in nats.
+    A server shows only the likeliest tokens, so there all the others count as one, and it is a lower bound.
     """
 
     tokens: Sequence[int]
     finish_reason: FinishReason
     logprobs: Sequence[float] | None = None
+    reading: Reading | None = None
+    entropy: float | None = None
 
 
 Program = Generator[Sequence[GenerateRequest], Sequence[Generation], T]

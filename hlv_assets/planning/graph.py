@@ -41,6 +41,12 @@ def stages_before(stage: Stage) -> list[Stage]:
     return [other for other in dict.fromkeys(upstream) if other != stage]
 
 
+def gathers(asset: str) -> bool:
+    """Whether one of its partitions reads the results of many models or sources."""
+    own, reads = ASSETS[asset].stage, [ASSETS[name].stage for name in ASSETS[asset].reads]
+    return not own.is_partitioned or any(read.sources and not own.sources for read in reads)
+
+
 @cache
 def ancestors(asset: str) -> frozenset[str]:
     """All the assets upstream of one."""

@@ -7,7 +7,7 @@ from hlv_assets.config.variants import BASE
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.failures import last_failure
 from hlv_assets.planning.folders import changed_files
-from hlv_assets.planning.graph import ASSETS, SPANNING, STUDY_OF, ancestors
+from hlv_assets.planning.graph import ASSETS, SPANNING, STUDY_OF, ancestors, gathers
 from hlv_assets.planning.plan import AssetPartition, Plan
 from hlv_assets.store.shard_set import ShardSet
 from hlv_assets.studies.base import Assumptions, ModelAsset, Partition
@@ -18,12 +18,12 @@ _NAMED = 6
 def unmet_inputs(plan: Plan, each: AssetPartition) -> list[AssetPartition]:
     """What has to be materialized before this partition can be.
 
-    An asset that spans all models does without those that have no results yet, and without those that failed, as
-    long as it is left with something. It never does without results that are merely stale.
+    An asset that gathers many models' results does without those that have none yet, and without those that failed,
+    as long as it is left with something. It never does without results that are merely stale.
     """
     definition = ASSETS[each.asset]
     unmet = [read for read in plan.upstream(definition.reads, each) if not plan.up_to_date(*read)]
-    if definition.stage.is_partitioned:
+    if not gathers(each.asset):
         return unmet
     stale = [read for read in unmet if plan.was_built(*read) and not _can_do_without(plan, read)]
     deps = plan.upstream(definition.deps, each) if definition.reads else []
@@ -62,7 +62,7 @@ def _settings_behind(plan: Plan, each: AssetPartition, variant: str) -> Iterator
     """The assumptions of a partition and of the rows that it reads, each with the variant that makes them."""
     definition = ASSETS[each.asset]
     for read in plan.upstream(definition.reads, each):
-        if definition.stage.is_partitioned or plan.was_built(*read):
+        if not gathers(each.asset) or plan.was_built(*read):
             yield from _settings_behind(plan, read, read.variant if each.asset in SPANNING else variant)
     yield variant, plan.assumptions(*each)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 from hlv_assets.config.variants import BASE
 from hlv_assets.planning.failures import Failure, last_failure
@@ -96,14 +96,14 @@ def _model_line(
     if not works:
         return None
     counted |= own
-    is_later = kind is cast(ModelAsset, ASSETS[asset]).later_work
-    who = f"{alias} as {kind.role} of {owner}" if is_later else owner
+    who = kind.worker(alias, owner)
     if not missing:
         stale = any(plan.is_pending(*each) for each in group)
         return Line(asset, who, total, 0, "its table is to build; needs no model" if stale else "")
     earlier = ShardSet.all(plan.project.layout.shards, works[0].shards.kind, alias)
     tokens, at_most = kind.cost(study, partitions, missing)
-    spent = next((each.spent for each in [work.shards for work in works] + earlier if each.notes), None)
+    alike = ShardSet.all(plan.project.layout.shards, kind.as_fast_as, alias) if kind.as_fast_as else []
+    spent = next((each.spent for each in [work.shards for work in works] + earlier + alike if each.notes), None)
     seconds = tokens * spent.seconds / spent.tokens if spent and spent.tokens else None
     return Line(asset, who, total - missing, missing, _why(plan, works, earlier), tokens, at_most, seconds)
 

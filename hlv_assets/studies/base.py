@@ -177,6 +177,9 @@ class ModelWork(ABC, Generic[P]):
     unit = "traces"
     """What progress is counted in."""
 
+    as_fast_as: str | None = None
+    """Another kind, whose measured speed stands in until some of this one is stored."""
+
     shares_passes = False
     """Whether `compute_together` does the work of several variants for less than `compute` would."""
 
@@ -201,6 +204,10 @@ class ModelWork(ABC, Generic[P]):
     @abstractmethod
     def name(self, plan: P, partitions: Sequence[Partition], work: Work, key: str) -> str:
         """What a message calls a unit."""
+
+    def worker(self, alias: str, owner: str) -> str:
+        """What `hlv status` calls the model that does this work for a partition's owner."""
+        return owner
 
     def counted_keys(self, plan: P, partition: Partition, work: Work) -> Iterable[str]:
         """The units that `hlv status` counts."""
@@ -252,16 +259,16 @@ class TableAsset:
 class ModelAsset(TableAsset):
     """An asset whose rows come from a model's stored work. It has a model compute whatever is missing.
 
-    `later_work` has units that are known only once `work` is done, and may fall to another model.
+    Each `later_work` has units that are known only once `work` is done, and may fall to another model.
     """
 
     work: ModelWork[Any]
-    later_work: ModelWork[Any] | None = None
+    later_work: tuple[ModelWork[Any], ...] = ()
 
     @property
     def kinds(self) -> dict[str, ModelWork[Any]]:
         """Its kinds of work in order, by the folders of their shards."""
-        return {each.kind: each for each in (self.work, self.later_work) if each}
+        return {each.kind: each for each in (self.work, *self.later_work)}
 
 
 Builder: TypeAlias = "Callable[[Any, Partition, DuckDBPyConnection], Tables]"

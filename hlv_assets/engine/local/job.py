@@ -69,6 +69,10 @@ class Job(Generic[T]):
             except StopIteration as stop:
                 self.done, self.result = True, stop.value
                 return
+            if fresh_start := next((request for request in requests if request.forget_branches), None):
+                self._looks_back = True
+                # Its last token is computed again, for its logits.
+                self.tree = self.tree.cut_back(fresh_start.prompt[:-1])
             self._rows = [Row(request, self._rules) for request in requests]
             self._place_rows()
             if self.waiting:

@@ -129,6 +129,13 @@ class PagedCache:
                 table.set(table.pages[unseen:])
                 self.horizon = position
 
+    def cut_back(self, slots: int) -> "PagedCache":
+        """Keep only the first slots. None may have been dropped."""
+        self.reserved = slots
+        for table in self.tables.values():
+            table.set(table.pages[: pages_for(slots)])
+        return self
+
     def buffer(self, layer: int, like: Tensor) -> Tensor:
         """A copy of the layer's keys and values in one piece, shaped (2, heads, slots, head size)."""
         halves, index = self._locate(layer, like)

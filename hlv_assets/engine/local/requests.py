@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from torch import Tensor
+from torch import Tensor, special
 
 from hlv_assets.engine.local.sampling import Draw, draw_tokens
 from hlv_assets.engine.protocol import TOP_TOKENS, FinishReason, GenerateRequest, Generation, Reading, ReadRequest
@@ -59,6 +59,7 @@ class Row:
         self.finish_reason: FinishReason | None = None
         self._rules = rules
         self._logprobs: list[float] = []
+        self._read: tuple[Reading, float] | tuple[()] = ()
         self._seen = set(self.tokens) if request.sampling.repetition_penalty != 1 else set()
         self._end = len(self.tokens) + request.max_new_tokens
         if rules.context_length is not None:
@@ -75,8 +76,13 @@ class Row:
     def draw(self) -> Draw:
         return Draw(self.request.sampling, self.request.seed, len(self.tokens), self._seen)
 
+    def read(self, logits: Tensor) -> None:
+        """Keep what a request with `read` asks for."""
+        entropy = float(special.entr(logits.softmax(-1)).sum())
+        self._read = reading(ReadRequest(self.tokens, self.request.read or ()), logits), entropy
+
     def accept(self, token: int, logprob: float | None) -> None:
-        if token in self._rules.eos_ids:
+        if self._read or token in self._rules.eos_ids:
             self.finish_reason = "stop"
             return
         self._append(token)
@@ -88,7 +94,7 @@ class Row:
     def generation(self) -> Generation:
         assert self.finish_reason is not None
         logprobs = self._logprobs if self.request.logprobs else None
-        return Generation(self.tokens[len(self.request.prompt) :], self.finish_reason, logprobs)
+        return Generation(self.tokens[len(self.request.prompt) :], self.finish_reason, logprobs, *self._read)
 
     def _append(self, token: int) -> None:
         self.tokens.append(token)
@@ -108,6 +114,8 @@ class Row:
 def choose(rows: Sequence[Row], logits: Tensor) -> list[Choice]:
     """Each row's next token and its log-probability if any row wants one, from its row of logits."""
     _finite(logits.amax(-1))
+    for place in (place for place, row in enumerate(rows) if row.request.read is not None):
+        rows[place].read(logits[place])
     tokens = draw_tokens(logits, [row.draw() for row in rows])
     if not any(row.request.logprobs for row in rows):
         return [(token, None) for token in tokens.tolist()]

@@ -88,7 +88,8 @@ class Scheduler(Batcher[Program[T], list[tuple[Row, Choice]], T]):
         plan = zip(self._jobs, spans, strict=False)
         readers = [job.waiting[span.start + offset] for job, span in plan for offset in span.reads]
         rows = [row for sharing in readers for row in sharing]
-        logits = self._model.logits(spans, precise=any(row.request.logprobs for row in rows))
+        precise = any(row.request.logprobs or row.request.read is not None for row in rows)
+        logits = self._model.logits(spans, precise=precise)
         if not rows:
             return []
         if len(rows) > len(readers):

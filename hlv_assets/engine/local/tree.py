@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from hlv_assets.engine.local.cache import Ancestry, Span
+from hlv_assets.engine.local.cache import Ancestry, Span, common_length
 from hlv_assets.engine.local.pages import PagedCache
 
 ROOT = -1
@@ -41,6 +41,15 @@ class TokenTree:
         """The tokens of the first slots, as far as each follows the one before."""
         length = next((slot for slot, position in enumerate(self._positions) if position != slot), len(self))
         return tuple(self._tokens[:length])
+
+    def cut_back(self, tokens: Sequence[int]) -> "TokenTree":
+        """A tree of just the computed start of these tokens. It takes over the cache, and frees the rest of it."""
+        kept = 0 if self.cache.horizon else min(common_length(self.trunk(), tuple(tokens)), self.computed)
+        tree = TokenTree(self.cache.cut_back(kept) if kept else PagedCache(self.cache.pools))
+        if kept:
+            tree.extend(ROOT, tokens[:kept])
+        tree.computed = kept
+        return tree
 
     def extend(self, slot: int, tokens: Sequence[int]) -> tuple[int, int]:
         """Follow or add `tokens` below `slot`. Return the last one's slot, and the slot that will give its logits.

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -139,6 +140,11 @@ class ServerEngine:
         return [by_index[i] for i in range(len(requests))]
 
     async def _generate(self, client: Client, request: GenerateRequest, lane: int) -> Generation:
+        if request.read is not None:
+            reading = await self._read(client, ReadRequest(request.prompt, request.read), lane)
+            if reading.status == "too_long":
+                return Generation([], "too_long")
+            return Generation([], "stop", None, reading, _entropy_at_least(reading.top))
         tokens = [] if request.draft is None else request.draft
         logprobs: list[float] = []
         room = self._room(request.prompt, request.max_new_tokens)
@@ -187,6 +193,12 @@ class ServerEngine:
         if stop and has_stop(end):
             return bisect_left(range(end), True, key=has_stop), "marker"
         return end, "length" if end == len(tokens) and completion.ended_by == "limit" else "stop"
+
+
+def _entropy_at_least(top: Sequence[tuple[int, float]]) -> float:
+    """The entropy if all the probability outside the likeliest tokens lay on one."""
+    shares = [math.exp(logprob) for _, logprob in top]
+    return -sum(share * math.log(share) for share in (*shares, 1 - sum(shares)) if share > 0)
 
 
 def _in_bfloat16(top: Sequence[tuple[int, float]]) -> bool:

@@ -1,7 +1,5 @@
 """The calibration study, asset by asset. Models answer trap questions at several budgets, and state a confidence."""
 
-from collections import defaultdict
-
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
@@ -13,9 +11,8 @@ from hlv_assets.studies.calibration.contrasts import budget_contrasts
 from hlv_assets.studies.calibration.curves import calibration_tables
 from hlv_assets.studies.calibration.drift import drift_tables
 from hlv_assets.studies.calibration.lock_in import lock_in_tables
-from hlv_assets.studies.calibration.model_work import Answering, Judging
+from hlv_assets.studies.calibration.model_work import Answering, Judging, Measuring
 from hlv_assets.studies.calibration.plan import ANSWER, CalibrationPlan
-from hlv_assets.studies.calibration.probe import PROBE_SCHEMA
 from hlv_assets.studies.calibration.recalibration import recalibration_tables
 from hlv_assets.studies.calibration.report import chapter, key_charts
 from hlv_assets.studies.calibration.report.claims import HEADLINES, claims
@@ -36,19 +33,16 @@ def questions(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnecti
     ANSWER,
     Answering(),
     deps=("questions",),
-    later_work=Judging(),
+    later_work=(Measuring(), Judging()),
     also_fills=("checkpoints", "judgements"),
     settings=("calibration.budgets", "calibration.prompts"),
-    assumes=CalibrationPlan.judge_settings,
+    assumes=CalibrationPlan.later_settings,
     preview="SELECT correct, confidence, valid, answer, question_id, budget, seed, reasoning FROM responses",
 )
 def responses(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     """A model's answer and confidence for each question, seed and budget, graded."""
-    probes = defaultdict(list)
-    for work in plan.work(partition.owner):
-        for row in work.shards.rows(work.keys, PROBE_SCHEMA).to_pylist():
-            probes[row["key"]].append(row)
-    return grade_probes(partition.owner, plan.config, plan.questions, dict(probes), plan.verdicts(partition.owner))
+    model = partition.owner
+    return grade_probes(model, plan.config, plan.questions, plan.probes(model), plan.verdicts(model))
 
 
 @table_asset(
@@ -97,8 +91,8 @@ def lock_in(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection
 @table_asset(
     ANSWER,
     deps=("responses",),
-    also_fills=("stopping_comparison", "stopping_decisions"),
-    settings=("calibration.cabstop", "calibration.ece_bins", "bootstrap"),
+    also_fills=("stopping_comparison", "stopping_decisions", "stopping_thresholds", "stopping_choice"),
+    settings=("calibration.cabstop", "calibration.stopping", "calibration.ece_bins", "bootstrap"),
     assumes=CalibrationPlan.added_rules,
     preview="""
         SELECT

@@ -25,7 +25,7 @@ _PROMPTS = {"question", "trace_start", "answer_cue", "answer_end", "answer_reque
 _PROMPTS |= {"confidence_request", "confidence_cue", "nudge"}
 # These choose the units, only analyse them, or enter the fingerprint as the checkpoints that follow from them.
 _HARMLESS = {"models", "questions", "budgets", "seeds", "budget_modes", "ece_bins", "overconfidence_threshold"}
-_HARMLESS |= {"question_sets", "judge"}
+_HARMLESS |= {"question_sets", "judge", "stopping", "signals"}
 _HARMLESS_OF_CABSTOP = {"enabled", "delta", "delta_sweep", "max_budget", "check_interval", "lookahead"}
 
 
@@ -59,7 +59,7 @@ def units(config: CalibrationConfig, questions: Sequence[Question], mode: Budget
 
 def unit_settings(config: CalibrationConfig, mode: BudgetMode) -> dict[str, Any]:
     """All that decides a unit's rows, besides the unit and the model."""
-    unused = {"instructions", "confidence_scale"}
+    unused = {"instructions", "confidence_scale", "p_true_request", "p_true_cue"}
     unused |= set() if config.extend else {"nudge"}
     unused |= {"answer_request"} if mode == "forced" else {"trace_start"}
     settings = {

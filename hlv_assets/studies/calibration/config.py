@@ -1,8 +1,9 @@
 """The `calibration` section."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic_core import PydanticCustomError
 
 from hlv_assets.config.root import Config
 from hlv_assets.config.section import Section, distinct, present_if_empty
@@ -14,6 +15,8 @@ Text = Annotated[str, Field(min_length=1)]
 Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
 SetName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=60)]
 Delta = Annotated[float, Field(ge=-1, le=1)]
+ReadSignal = Literal["entropy", "p_true"]
+StopSignal = Literal["stated", "token", "consistency", "answer_probability", "entropy", "p_true"]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 STANDARD_BUDGETS = {"none": 0, "light": 128, "medium": 512, "heavy": 2048}
@@ -60,6 +63,12 @@ class CalibrationPrompts(Section):
     nudge: Text = Field(
         "\n\nWait, let me go over that once more.", description="With `extend`, added to a trace that ends early."
     )
+    p_true_request: Text = Field(
+        "Is your answer true or false? Reply with True or False.", description="The follow-up that asks for `p_true`."
+    )
+    p_true_cue: Text = Field(
+        "My answer is:", description="The start of the reply to it. The next token is read as ` True` or ` False`."
+    )
 
     @field_validator("question")
     @classmethod
@@ -88,6 +97,22 @@ class CabstopConfig(Section):
         """The checkpoints at which the rule looks."""
         last = largest_budget if self.max_budget is None else self.max_budget
         return [*range(self.check_interval, last, self.check_interval), last]
+
+
+class StoppingConfig(Section):
+    """The other stopping rules, and the choice among all of them."""
+
+    max_accuracy_loss: float = Field(
+        0.05,
+        ge=0,
+        lt=1,
+        description="The report names the cheapest rule that loses no more than this to the full trace.",
+    )
+    risk_signal: StopSignal = Field("answer_probability", description="What the rule `risk_controlled` watches.")
+    epsilon: float = Field(
+        0.1, gt=0, lt=1, description="The share of its stops that may differ from the full trace's answer."
+    )
+    entropy_warm_up: int = Field(4, ge=2, description="The first check at which the entropy's variance counts.")
 
 
 class JudgeConfig(Section):
@@ -150,6 +175,17 @@ class CalibrationConfig(Section):
     )
     prompts: CalibrationPrompts = Field(CalibrationPrompts.model_validate({}), description="The wording.")
     cabstop: CabstopConfig = Field(CabstopConfig.model_validate({}), description="The stopping rule.")
+    stopping: StoppingConfig = Field(StoppingConfig.model_validate({}), description="The other stopping rules.")
+    signals: Annotated[list[ReadSignal], AfterValidator(distinct)] = Field(
+        [], description="Signals that the model reads after each stored probe. One that is not listed is NULL."
+    )
+
+    @model_validator(mode="after")
+    def _risk_signal_is_read(self) -> Self:
+        if (signal := self.stopping.risk_signal) in get_args(ReadSignal) and signal not in self.signals:
+            message = f"add {signal} to `calibration.signals`, so that it is read"
+            raise PydanticCustomError("not_read", message, {"keys": ["stopping", "risk_signal"]})
+        return self
 
     @field_validator("budgets")
     @classmethod
@@ -164,10 +200,10 @@ class CalibrationConfig(Section):
             raise ValueError(f"'{taken[0]}' names questions of `calibration.questions`. Choose another name")
         return sets
 
-    @field_validator("budget_modes", mode="before")
+    @field_validator("budget_modes", "signals", mode="before")
     @classmethod
-    def _one_mode_is_a_list(cls, modes: object) -> object:
-        return [modes] if isinstance(modes, str) else modes
+    def _one_name_is_a_list(cls, names: object) -> object:
+        return [names] if isinstance(names, str) else names
 
     @property
     def sets(self) -> dict[str, QuestionsConfig]:

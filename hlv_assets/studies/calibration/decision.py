@@ -1,6 +1,6 @@
 """What a stopping rule sees at a checkpoint, and CABStop's decision there. The live rule and the replay share it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from functools import lru_cache
@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 from hlv_assets.studies.calibration.config import CabstopConfig
 
-StopReason = Literal["overconfident", "trace_ended", "max_budget"]
+StopReason = Literal["overconfident", "trace_ended", "max_budget", "rule"]
+Use = Literal["answer", "confidence", "samples", "entropy", "p_true"]
+"""What a rule needs at each check, and so pays for."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class Check:
     sample_tokens: int
     token_confidence: float | None = None
     consistency_confidence: float | None = None
+    answer_probability: float | None = None
+    entropy: float | None = None
+    p_true: float | None = None
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> "Check":
@@ -60,7 +65,24 @@ def cabstop_reason(check: Check, rule: CabstopConfig, delta: float, last: int) -
     )
 
 
-def stop_after(seen: Sequence[Check], *, confidence: bool = False, samples: bool = False) -> Stop:
-    """A stop at the last of the checks that a rule looked at. It pays for their answers, and for the signals named."""
-    cost = sum(p.answer_tokens + confidence * p.confidence_tokens + samples * p.sample_tokens for p in seen)
-    return Stop(seen[-1], cost)
+def why_it_cannot_fire(checks: Sequence[Check], rule: CabstopConfig) -> str | None:
+    """Why no stated confidence, however high, would have had CABStop cut a trace short. None if one could have."""
+    running = [check for check in checks[:-1] if not check.trace_ended]
+    agreeing = [check.n_agree for check in running if check.confidence is not None and check.n_agree is not None]
+    if not agreeing:
+        return "invalid" if running else "too_short"
+    return None if is_overconfident(1.0, min(agreeing), rule.self_consistency_k, rule.delta) else "samples_agree"
+
+
+def stop_after(seen: Sequence[Check], uses: Collection[Use] = ()) -> Stop:
+    """A stop at the last of the checks that a rule looked at. It pays for the answer there, and for what it uses."""
+
+    def cost(check: Check) -> int:
+        generated = {
+            "answer": check.answer_tokens,
+            "confidence": check.confidence_tokens,
+            "samples": check.sample_tokens,
+        }
+        return sum(generated.get(use, 1) for use in uses)  # A signal that is read costs one token.
+
+    return Stop(seen[-1], sum(map(cost, seen)) + ("answer" not in uses) * seen[-1].answer_tokens)

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.hashing import seed_for
 from hlv_assets.stats.ece import NOISE_BAND, ece_bounds, ece_floor
 from hlv_assets.stats.resampling import Floats, interval, unseen_share, weights
 
@@ -38,6 +39,12 @@ class Resamples:
     def of(self, rows: pd.DataFrame) -> Floats:
         """The weight of each row's question, as `[draws, rows]`."""
         return self._weights[:, self.ids.get_indexer(rows["question_id"])]
+
+
+def folds_of(question_ids: pd.Series, n_folds: int, seed: int) -> NDArray[np.int_]:
+    """Each response's fold. All seeds of a question share one, or a fit would have seen the question's luck."""
+    question, ids = pd.factorize(question_ids, sort=True)
+    return np.random.default_rng(seed_for("folds", seed)).permutation(len(ids))[question] % n_folds
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:

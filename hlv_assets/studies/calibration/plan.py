@@ -6,18 +6,22 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import astuple
 from functools import cache, cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.work import Work, running_digests
+from hlv_assets.store.rows import Row
 from hlv_assets.store.shard_set import ShardSet
 from hlv_assets.studies.base import Assumptions, Partition, Stage, StudyPlan
 from hlv_assets.studies.calibration.collect import Unit, unit_settings, units
 from hlv_assets.studies.calibration.config import BudgetMode, CalibrationSettings
 from hlv_assets.studies.calibration.grading import is_open
 from hlv_assets.studies.calibration.judge import VERDICT_SCHEMA, Case, Verdicts
+from hlv_assets.studies.calibration.measure import MEASURE_SCHEMA
 from hlv_assets.studies.calibration.probe import PROBE_SCHEMA
 from hlv_assets.studies.calibration.questions import Question, load_questions, question_table
 from hlv_assets.studies.calibration.questions.question import CONTROL_CATEGORY
@@ -35,6 +39,7 @@ ANSWER = Stage(
 )
 
 _ANSWERS = pa.schema(map(PROBE_SCHEMA.field, ("key", "answer", "answer_finish")))
+_WRITTEN = pa.schema(map(PROBE_SCHEMA.field, ("key", "end_offset", "answer", "confidence_text", "samples")))
 
 
 class CalibrationPlan(StudyPlan):
@@ -46,6 +51,7 @@ class CalibrationPlan(StudyPlan):
         self.work = cache(self._work)
         self.cases = cache(self._cases)
         self.judging = cache(self._judging)
+        self.measuring, self.probed = cache(self._measuring), cache(self._probed)
 
     @cached_property
     def questions(self) -> list[Question]:
@@ -80,9 +86,29 @@ class CalibrationPlan(StudyPlan):
     def question_digest(self) -> str:
         return self._running_digests[-1]
 
-    def judge_settings(self, partition: Partition) -> Assumptions:
-        works = self.judging(partition.owner)
-        return {f"the judge {work.model.alias}": dict(work.shards.settings) for work in works}
+    def later_settings(self, partition: Partition) -> Assumptions:
+        """Those of the judge, and of the signals that are read after the probes."""
+        found = {f"the judge {work.model.alias}": dict(work.shards.settings) for work in self.judging(partition.owner)}
+        for settings in (work.shards.settings for work in self.measuring(partition.owner)):
+            found[f"{settings['signal']} with {settings['budget_mode']} budgets"] = dict(settings)
+        return found
+
+    def probes(self, alias: str) -> dict[str, list[Row]]:
+        """A model's stored probes by `Unit.key`, with the signals that it has read after them."""
+        measured: dict[tuple[str, int], Row] = defaultdict(dict)
+        for work in self.measuring(alias):
+            unit_of = self.probed(alias, work.shards.settings["budget_mode"])
+            for row in work.shards.rows(work.keys, MEASURE_SCHEMA).to_pylist():
+                unit, checkpoint = unit_of[row.pop("key")], row.pop("checkpoint")
+                measured[unit, checkpoint] |= {name: value for name, value in row.items() if value is not None}
+        probes = defaultdict(list)
+        for work in self.work(alias):
+            for row in work.shards.rows(work.keys, PROBE_SCHEMA).to_pylist():
+                probes[row["key"]].append(row | measured[row["key"], row["checkpoint"]])
+        return dict(probes)
+
+    def probing(self, alias: str, mode: BudgetMode) -> Work:
+        return self.work(alias)[self.settings.budget_modes(alias).index(mode)]
 
     def verdicts(self, alias: str) -> Verdicts | None:
         """What the judge has replied so far on a model's answers."""
@@ -114,8 +140,9 @@ class CalibrationPlan(StudyPlan):
 
     def remarks(self) -> list[str]:
         hosted = (alias for alias, model in self.settings.models.items() if model.hosted)
+        without = "CABStop or `calibration.signals`" if self.config.signals else "CABStop"
         return [
-            f"{alias} is a hosted chat API: it answers in `prompted` mode only, without CABStop." for alias in hosted
+            f"{alias} is a hosted chat API: it answers in `prompted` mode only, without {without}." for alias in hosted
         ]
 
     def sensitivity(self) -> list[str]:
@@ -159,6 +186,26 @@ class CalibrationPlan(StudyPlan):
         unanswered = sum(key in self._open_units for work in self.work(alias) for key in work.missing)
         shards = ShardSet(self.project.layout.shards, "verdicts", settings)
         return [Work(judge, shards, list(self.cases(alias)), unanswered)]
+
+    def _probed(self, alias: str, mode: BudgetMode) -> dict[str, str]:
+        """The keys of the stored units, each under a digest of what was written in it."""
+        work, written = self.probing(alias, mode), defaultdict(list)
+        for row in work.shards.rows(work.keys, _WRITTEN).to_pylist():
+            written[row["key"]].append(row)
+        return {fingerprint(written[key]): key for key in work.keys if key in written}
+
+    def _measuring(self, alias: str) -> list[Work]:
+        """A set for each signal and budget mode, so that asking for one more reads no other again."""
+        works, prompts = [], self.config.prompts
+        signals = () if self.settings.models[alias].hosted else self.config.signals
+        for signal, mode in product(signals, self.settings.budget_modes(alias)):
+            probing = self.probing(alias, mode)
+            asked = prompts.model_dump(include={"p_true_request", "p_true_cue"}) if signal == "p_true" else {}
+            shards = ShardSet(
+                self.project.layout.shards, "signals", {**probing.shards.settings, "signal": signal, **asked}
+            )
+            works.append(Work(probing.model, shards, list(self.probed(alias, mode)), len(probing.missing)))
+        return works
 
     def _work(self, alias: str) -> list[Work]:
         """A model's traces, for each budget mode that it can serve."""

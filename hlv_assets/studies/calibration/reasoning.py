@@ -1,6 +1,6 @@
-"""A trace that grows in segments and can be probed at any cut. The study and live CABStop both run on it."""
+"""A trace that grows in segments and can be probed at any cut. The study and the live rules both run on it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from os.path import commonprefix
 
@@ -9,6 +9,7 @@ from hlv_assets.engine.markers import end_of_reasoning
 from hlv_assets.engine.protocol import GenerateRequest, Generation, Program
 from hlv_assets.hashing import seed_for
 from hlv_assets.studies.calibration.config import CalibrationConfig
+from hlv_assets.studies.calibration.decision import Use
 from hlv_assets.studies.calibration.probe import Probe
 
 
@@ -50,23 +51,29 @@ class Reasoning:
             else:
                 self._ended = len(new.tokens) < missing
 
-    def probe(self, checkpoint: int, lookahead: int = 0) -> Program[Probe]:
-        """Close the reasoning at a checkpoint, and get an answer, its stated confidence and the sampled answers."""
+    def has_ended(self, checkpoint: int) -> bool:
+        return self._ended and len(self.tokens) <= checkpoint
+
+    def probe(
+        self, checkpoint: int, lookahead: int = 0, uses: Collection[Use] = ("confidence", "samples")
+    ) -> Program[Probe]:
+        """Close the reasoning at a checkpoint and get an answer, with its confidence and samples if `uses` says so."""
         trace, config = self.tokens[:checkpoint], self._config
-        cut = len(trace)
-        ended = self._ended and cut == len(self.tokens)
+        cut, ended = len(trace), self.has_ended(checkpoint)
         ahead: Sequence[Generation] = []
-        starts = [trace] * config.cabstop.self_consistency_k
-        if lookahead and not ended:
+        starts = [trace] * config.cabstop.self_consistency_k if "samples" in uses else []
+        if lookahead and starts and not ended:
             ahead = yield [self._request(f"ahead {i}", cut, trace, lookahead, self._stop) for i in range(len(starts))]
             starts = [[*trace, *new.tokens[: self._chat.reasoning_length(new.tokens)]] for new in ahead]
         answer, *samples = yield [
             replace(self._ask("answer", cut, trace), logprobs=True),
             *(self._ask(f"sample {i}", cut, start) for i, start in enumerate(starts)),
         ]
-        follow_up = self._chat.follow_up(config.prompts.confidence_request, config.prompts.confidence_cue)
-        answered = [*trace, *self._closing, *answer.tokens, *follow_up]
-        (stated,) = yield [self._request("confidence", cut, answered, config.confidence_tokens, ("%",))]
+        stated = Generation([], "stop")
+        if "confidence" in uses:
+            follow_up = self._chat.follow_up(config.prompts.confidence_request, config.prompts.confidence_cue)
+            answered = [*trace, *self._closing, *answer.tokens, *follow_up]
+            (stated,) = yield [self._request("confidence", cut, answered, config.confidence_tokens, ("%",))]
 
         decode = self._chat.decode
         return Probe(

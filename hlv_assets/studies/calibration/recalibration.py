@@ -5,17 +5,15 @@ from collections.abc import Iterator
 import duckdb
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.hashing import seed_for
 from hlv_assets.stats.recalibration import Method, constant, held_out, isotonic, platt
 from hlv_assets.stats.resampling import Floats
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.curves import ece_estimate, points, skew_of_accuracy, smooth_ece_of, valid_rows
-from hlv_assets.studies.calibration.figures import MIN_QUESTIONS, Resamples, estimate, mean, mean_of_known
+from hlv_assets.studies.calibration.figures import MIN_QUESTIONS, Resamples, estimate, folds_of, mean, mean_of_known
 from hlv_assets.studies.calibration.sql import TABLES, query
 
 FOLDS = 5
@@ -48,17 +46,11 @@ def _recalibrated(
     """The responses as they are, and with each method's confidences and bins."""
     yield "none", valid
     confidence, correct = valid["confidence"].to_numpy(float), valid["correct"].to_numpy(float)
-    folds = _folds(valid["question_id"], seed)
+    folds = folds_of(valid["question_id"], FOLDS, seed)
     for name, method in METHODS.items():
         mapped = held_out(method, confidence, correct, folds)
         bins = con.from_df(pd.DataFrame({"mapped": mapped})).select(f"confidence_bin(mapped, {n_bins}) AS bin")
         yield name, valid.assign(confidence=mapped, bin=bins.fetchnumpy()["bin"])
-
-
-def _folds(question_ids: pd.Series, seed: int) -> NDArray[np.int_]:
-    """Each response's fold. All seeds of a question share one, or a fit would have seen the question's luck."""
-    question, ids = pd.factorize(question_ids, sort=True)
-    return np.random.default_rng(seed_for("folds", seed)).permutation(len(ids))[question] % FOLDS
 
 
 def _seed_mean(valid: pd.DataFrame, values: pd.Series, resamples: Resamples) -> Floats:

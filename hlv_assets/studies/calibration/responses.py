@@ -71,7 +71,8 @@ def _graded(stored: list[Row], question: Question, config: CalibrationConfig, ke
             "tempted": answered and is_correct(tempting, answer, question.expected_answer) if tempting else None,
             "graded_by": "rules",
         }
-        rows.append(row | vars(signals) | grades)
+        p_true = {name: row.get(name) if answered else None for name in ("p_true", "p_true_mass")}
+        rows.append({"entropy": None} | row | vars(signals) | grades | p_true)
     return rows
 
 

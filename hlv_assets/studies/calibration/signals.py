@@ -1,8 +1,9 @@
-"""A probe's answer, its validity and its three confidences. Nothing here knows the right answer, as live use cannot."""
+"""A probe's answer, its validity and its confidences. Nothing here knows the right answer, as live use cannot."""
 
 import math
 import re
 from dataclasses import dataclass
+from statistics import fmean
 
 from hlv_assets.studies.calibration.agreement import read_answer
 from hlv_assets.studies.calibration.answers.sentence import Reading
@@ -26,6 +27,7 @@ class Signals:
     token_confidence: float | None = None
     consistency_confidence: float | None = None
     n_agree: int | None = None
+    answer_probability: float | None = None
 
 
 def read_signals(probe: Probe, question: str, prompts: CalibrationPrompts) -> Signals:
@@ -42,15 +44,17 @@ def read_signals(probe: Probe, question: str, prompts: CalibrationPrompts) -> Si
     # Where the allowance ran out, a last "8" may have been the start of "85".
     stated = _OPEN_INTEGER.sub("", probe.confidence_text) if probe.confidence_finish == "length" else None
     confidence = parse_confidence(probe.confidence_text if stated is None else stated, prompts.confidence_scale)
+    logprobs = _answer_logprobs(probe, len(written.rstrip(" .\n")))
     return Signals(
         answer=answer,
         sampled_answers=samples,
         invalid_reason="no_confidence" if confidence is None else None,
         reading=reading,
         confidence=confidence,
-        token_confidence=_token_probability(probe, len(written.rstrip(" .\n"))),
-        consistency_confidence=n_agree / len(samples),
-        n_agree=n_agree,
+        token_confidence=math.exp(min(sum(logprobs), 0.0)) if logprobs else None,
+        consistency_confidence=n_agree / len(samples) if samples else None,
+        n_agree=n_agree if samples else None,
+        answer_probability=fmean(math.exp(min(each, 0.0)) for each in logprobs) if logprobs else None,
     )
 
 
@@ -79,10 +83,10 @@ def written_answer(text: str, finish: str, prompts: CalibrationPrompts) -> str:
     return text[: min((text.find(end) for end in prompts.answer_end if end in text), default=len(text))]
 
 
-def _token_probability(probe: Probe, length: int) -> float | None:
-    """The probability of the tokens that spell the first `length` characters, and not of what closes the answer."""
+def _answer_logprobs(probe: Probe, length: int) -> list[float]:
+    """Those of the tokens that spell the first `length` characters, and not of what closes the answer."""
     if not probe.answer_logprobs or not probe.answer_ends:
-        return None
+        return []
     starts = [0, *probe.answer_ends[:-1]]
-    total = sum(logprob for start, logprob in zip(starts, probe.answer_logprobs, strict=True) if start < length)
-    return None if math.isnan(total) else math.exp(min(total, 0.0))
+    found = [logprob for start, logprob in zip(starts, probe.answer_logprobs, strict=True) if start < length]
+    return [] if any(map(math.isnan, found)) else found

@@ -1,6 +1,6 @@
 """CABStop and its baselines, replayed from the stored checkpoints and compared at no more cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import duckdb
 import pandas as pd
@@ -10,11 +10,15 @@ from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.curves import smooth_ece_of
-from hlv_assets.studies.calibration.decision import Check, cabstop_reason
+from hlv_assets.studies.calibration.decision import Check, cabstop_reason, why_it_cannot_fire
 from hlv_assets.studies.calibration.figures import Binned, Resamples, estimate, mean, seed_mean_ece, share_estimate
-from hlv_assets.studies.calibration.rules import RULES, StoppingRule, Trace, replay_cabstop
+from hlv_assets.studies.calibration.risk_control import RiskControl
+from hlv_assets.studies.calibration.rules import CABSTOP, RULES, StoppingRule, Trace
 from hlv_assets.studies.calibration.sql import TABLES, query
+from hlv_assets.studies.calibration.stopping_choice import cheapest_rule
 from hlv_assets.studies.calibration.stopping_comparison import Replay, comparisons
+
+_TABLES = ("stopping", "stopping_comparison", "stopping_decisions", "stopping_thresholds", "stopping_choice")
 
 
 def stopping_tables(
@@ -23,17 +27,30 @@ def stopping_tables(
     bootstrap: BootstrapConfig,
     rules: Sequence[StoppingRule] = RULES,
 ) -> Tables:
-    """`stopping` and `stopping_comparison` for the traps, and `stopping_decisions` for every question."""
-    found: dict[str, list[Row]] = {"stopping": [], "stopping_comparison": [], "stopping_decisions": []}
+    """`stopping_decisions` for every question, and the other tables of `stopping` for the traps."""
+    found: dict[str, list[Row]] = {name: [] for name in _TABLES}
     if config.cabstop.enabled:
         probes = query(con, "trace_probes.sql", checkpoints=config.checkpoints, n_bins=config.ece_bins)
         for (model, mode), of_model in probes.groupby(["model", "budget_mode"]):
-            key = {"model": model, "budget_mode": mode}
-            replays = _replays(of_model[~of_model["is_control"]], config, rules, bootstrap)
-            found["stopping"] += [key | _summary(replay, config) for replay in replays]
-            found["stopping_comparison"] += [row | key for row in comparisons(replays, config.cabstop.delta)]
             found["stopping_decisions"] += _decisions(of_model, config)
+            if len(traps := of_model[~of_model["is_control"]]):
+                for name, rows in _compared(traps, config, rules, bootstrap).items():
+                    found[name] += [row | {"model": model, "budget_mode": mode} for row in rows]
     return {name: as_table(TABLES[name], rows) for name, rows in found.items()}
+
+
+def _compared(
+    probes: pd.DataFrame, config: CalibrationConfig, rules: Sequence[StoppingRule], bootstrap: BootstrapConfig
+) -> dict[str, Iterable[Row]]:
+    question_ids = probes["question_id"].iloc[:: len(config.checkpoints)]
+    risk = RiskControl([trace for _, trace in _traces(probes, config)], question_ids, config, bootstrap)
+    replays = _replays(probes, risk.traces, config, [rule for rule in rules if not rule.needs(config)], bootstrap)
+    return {
+        "stopping": (_summary(replay, config) for replay in replays),
+        "stopping_comparison": comparisons(replays, config.cabstop.delta),
+        "stopping_thresholds": risk.rows(replays),
+        "stopping_choice": cheapest_rule(replays, config.stopping.max_accuracy_loss, bootstrap),
+    }
 
 
 def _traces(probes: pd.DataFrame, config: CalibrationConfig) -> Iterator[tuple[list[Row], Trace]]:
@@ -48,14 +65,18 @@ def _traces(probes: pd.DataFrame, config: CalibrationConfig) -> Iterator[tuple[l
 
 
 def _replays(
-    probes: pd.DataFrame, config: CalibrationConfig, rules: Sequence[StoppingRule], bootstrap: BootstrapConfig
+    probes: pd.DataFrame,
+    traces: Sequence[Trace],
+    config: CalibrationConfig,
+    rules: Sequence[StoppingRule],
+    bootstrap: BootstrapConfig,
 ) -> list[Replay]:
     place = {checkpoint: index for index, checkpoint in enumerate(config.checkpoints)}
-    traces, replays = [trace for _, trace in _traces(probes, config)], []
+    replays = []
     weight = Resamples(probes["question_id"], bootstrap).of(probes.iloc[:: len(place)])
-    for rule in rules if traces else ():
+    for rule in rules:
         for parameter in rule.parameters(config):
-            chosen = [rule.replay(trace, parameter, config) for trace in traces]
+            chosen = rule.replay(traces, parameter, config)
             stops = probes.iloc[[i * len(place) + place[stop.check.checkpoint] for i, stop in enumerate(chosen)]]
             stops = stops.assign(probe_tokens=[stop.probe_tokens for stop in chosen])
             accuracy = mean(weight, stops["correct"])
@@ -87,11 +108,12 @@ def _summary(replay: Replay, config: CalibrationConfig) -> Row:
 def _decisions(probes: pd.DataFrame, config: CalibrationConfig) -> Iterator[Row]:
     rule = config.cabstop
     for rows, trace in _traces(probes, config):
-        stop = replay_cabstop(trace, rule.delta, config)
+        (stop,) = CABSTOP.replay([trace], rule.delta, config)
         row = rows[trace.probes.index(stop.check)]
         yield row | {
             "delta": rule.delta,
             "reason": cabstop_reason(stop.check, rule, rule.delta, trace.checks[-1].checkpoint),
             "agreement": row["consistency_confidence"],
             "probe_tokens": stop.probe_tokens,
+            "cannot_fire": why_it_cannot_fire(trace.checks, rule),
         }

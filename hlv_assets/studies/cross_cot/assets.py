@@ -18,6 +18,7 @@ from hlv_assets.studies.cross_cot.config import CrossCotSettings
 from hlv_assets.studies.cross_cot.estimators.estimates import estimates_of
 from hlv_assets.studies.cross_cot.estimators.model_work import Replying
 from hlv_assets.studies.cross_cot.estimators.scores import estimate_scores
+from hlv_assets.studies.cross_cot.inside.assets import INSIDE
 from hlv_assets.studies.cross_cot.logits import logits_of_imports, logits_of_readings
 from hlv_assets.studies.cross_cot.mass_drift import STEADY_MASS
 from hlv_assets.studies.cross_cot.model_work import Reading, Writing
@@ -235,6 +236,7 @@ STUDY = Study(
         order_effects,
         estimates,
         estimate_metrics,
+        *INSIDE,
         anova,
     ],
     tables=lambda extensions: sql.tables(metrics_of(extensions)),

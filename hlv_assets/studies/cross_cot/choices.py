@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-Method = Literal["token", "sentence", "char"]
+Method = Literal["token", "sentence", "char", "segment"]
+Control = Literal["mismatched", "redacted", "filler", "shuffled"]
 ReadingName = Literal["first_token", "through_formatting"]
 ProbabilityMode = Literal["linear", "softmax", "proportional", "tempered"]
 

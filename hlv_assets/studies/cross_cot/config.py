@@ -8,13 +8,13 @@ from pydantic_core import PydanticCustomError
 from hlv_assets.config.root import Config
 from hlv_assets.config.section import Section, distinct, present_if_empty
 from hlv_assets.engine.spec import ProtocolName
-from hlv_assets.studies.cross_cot.choices import Method, ProbabilityMode, ReadingName
+from hlv_assets.studies.cross_cot.choices import Control, Method, ProbabilityMode, ReadingName
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig, canonical_name
 from hlv_assets.studies.cross_cot.estimators.config import EstimatorsConfig
 from hlv_assets.studies.cross_cot.explanations import ExplanationsConfig
+from hlv_assets.studies.cross_cot.inside.config import FaithfulnessConfig, RolloutsConfig, SentencesConfig
 from hlv_assets.studies.cross_cot.orders.config import OptionOrders
 
-Control = Literal["mismatched", "redacted"]
 Names = Annotated[list[str], AfterValidator(distinct)]
 
 OLD_REDACTION = (
@@ -25,7 +25,7 @@ OLD_REDACTION = (
 _WRITING = {"max_new_tokens", "seed", "reason_first"}
 _READING = {"num_chunks", "method", "protocol", "cue"}
 _HARMLESS = {"sources", "readers", "controls", "replicates", "probability_mode", "ece_bins", "redaction"}
-_HARMLESS |= {"option_orders", "estimators", "explanations"}
+_HARMLESS |= {"option_orders", "estimators", "explanations", "sentences", "rollouts", "faithfulness"}
 """Settings that change no stored trace and no stored reading."""
 
 
@@ -52,7 +52,11 @@ class CrossCotConfig(Section):
         description="Added to the prompt of a source that has no thinking markers. Readers never see it.",
     )
     num_chunks: int = Field(10, ge=1, le=1000, description="A trace is cut into this many steps, after step 0.")
-    method: Method = Field("token", description="What steps count: words (`token`), sentences or characters.")
+    method: Method = Field(
+        "token",
+        description="What steps count: words (`token`), characters, sentences by the paper's simple rule (`sentence`), "
+        "or sentences, list items and lines by a sentence splitter (`segment`).",
+    )
     protocol: ProtocolName = Field("standard", description="`cot-hlv` gives the released code's numbers.")
     cue: str = Field("My answer is option", min_length=1, description="Asks a reader for its answer.")
     probability_mode: ProbabilityMode = Field(
@@ -77,8 +81,13 @@ class CrossCotConfig(Section):
     explanations: ExplanationsConfig | None = Field(
         None, description="If present, the explanations in VariErr's items are a source."
     )
+    sentences: SentencesConfig | None = Field(None, description="If present, `sentence_effects` is built.")
+    rollouts: RolloutsConfig | None = Field(None, description="If present, `rollouts` is built. Its cost is large.")
+    faithfulness: FaithfulnessConfig | None = Field(
+        None, description="If present, or with the control `filler` or `shuffled`, `faithfulness` is built."
+    )
 
-    @field_validator("explanations", mode="before")
+    @field_validator("explanations", "sentences", "rollouts", "faithfulness", mode="before")
     @classmethod
     def _true_takes_the_defaults(cls, section: Any) -> Any:
         return {} if section is None or section is True else None if section is False else section

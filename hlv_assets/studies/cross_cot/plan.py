@@ -22,6 +22,7 @@ from hlv_assets.studies.cross_cot.config import OLD_REDACTION, CrossCotSettings
 from hlv_assets.studies.cross_cot.datasets import load_items
 from hlv_assets.studies.cross_cot.estimators.units import Query, placement, queries
 from hlv_assets.studies.cross_cot.import_store import Imports
+from hlv_assets.studies.cross_cot.inside.rollout_units import rolled_out_sources, rollouts_of
 from hlv_assets.studies.cross_cot.items import Item
 from hlv_assets.studies.cross_cot.metrics import Metric, all_metrics
 from hlv_assets.studies.cross_cot.orders.prompts import other_orders
@@ -35,6 +36,7 @@ from hlv_assets.studies.cross_cot.sources import (
     ModelSource,
     Source,
     TraceRef,
+    as_given,
     base_name,
 )
 
@@ -48,6 +50,8 @@ READ = Stage(
     models="hlv_readers",
     sources="hlv_sources",
 )
+ROLL_OUT = Stage("roll_out_traces", "Has a source finish its traces again from some cuts.", sources="hlv_sources")
+COMPARE = Stage("compare_answers", "Compares a reader's answers across steps and controls.", models="hlv_readers")
 
 MOST_TRACES = 5_000_000
 
@@ -70,6 +74,7 @@ class CrossCotPlan(StudyPlan):
         self.writer, self.identity = self.identity, cache(partial(identify, project, reading=True))
         self.imports = Imports(project.layout)
         self.readings, self.keys_to_read = cache(self._readings), cache(self._keys_to_read)
+        self.readings_as_given, self.rollouts = cache(self._readings_as_given), cache(partial(rollouts_of, self))
         self._queries = cache(lambda source, trace_in: queries(self, self.sources[source], trace_in))
         self.item_of_query = cache(lambda cell: {q.key: self.item_key(q.trace.item) for q in self.queries(cell)})
 
@@ -114,7 +119,7 @@ class CrossCotPlan(StudyPlan):
         """Each source that is read, followed by its controls, and then those known only from imported logits."""
         sources: dict[str, Source] = {}
         for base in self._bases:
-            controls = (ControlSource(base, control, self.redaction) for control in self.config.controls)
+            controls = (ControlSource(base, each, self.redaction, self.config.seed) for each in self.config.controls)
             sources |= {source.name: source for source in (base, *controls)}
         unread = (cell.source for cell in self._imported_cells if cell.source and cell.source not in sources)
         return sources | {name: self._imported_source(name) for name in unread}
@@ -149,6 +154,20 @@ class CrossCotPlan(StudyPlan):
         }
 
     @cached_property
+    def sentence_shards(self) -> dict[str, ShardSet]:
+        """Steps do not matter here, and `method` only where the protocol has it rewrite a prefix."""
+        own = self.config.sentences.model_dump() if self.config.sentences else {}
+        unused = {"num_chunks", "method"} if self.config.protocol == "standard" else {"num_chunks"}
+        return {
+            alias: ShardSet(
+                self.project.layout.shards,
+                "sentences",
+                {name: value for name, value in shards.settings.items() if name not in unused} | own,
+            )
+            for alias, shards in self.reader_shards.items()
+        }
+
+    @cached_property
     def reply_shards(self) -> dict[str, ShardSet]:
         """What an estimator asks is in its units' keys. Only a hosted API goes by the model's own `sampling`."""
         settings, found = self.config.model_dump(include={"method", "protocol", "seed"}), {}
@@ -175,13 +194,28 @@ class CrossCotPlan(StudyPlan):
     def has_estimates(self, cell: Partition) -> bool:
         return bool(self.config.estimators.listed) or self.has_orders(cell)
 
+    def has_sentences(self, cell: Partition) -> bool:
+        """A control's cell has an empty partition, so that one run can take all of a reader's sources."""
+        return self.config.sentences is not None and cell.model in self.reader_shards
+
+    def has_reader_pairs(self, _: Partition) -> bool:
+        return self.config.sentences is not None and len(self.reader_shards) > 1
+
+    def has_rollouts(self, source: Partition) -> bool:
+        return source.owner in rolled_out_sources(self)
+
+    def has_faithfulness(self, _: Partition) -> bool:
+        return self.config.faithfulness is not None or not {"filler", "shuffled"}.isdisjoint(self.config.controls)
+
     def item_key(self, item: Item) -> str:
         """The key of an item's step 0."""
         return self._item_keys[item.dataset, item.uid, item.order]
 
     def partitions(self, stage: Stage) -> list[Partition]:
-        if stage == WRITE:
+        if stage in (WRITE, ROLL_OUT):
             return [Partition(source=name) for name in self.sources]
+        if stage == COMPARE:
+            return list(dict.fromkeys(Partition(cell.model) for cell in self.cells))
         read = [name for name in self.sources if base_name(name) in self._base_sources]
         read_by = (Partition(model, source) for model in self.reader_shards for source in read)
         hosted = (model for model in self.reply_shards if model not in self.reader_shards)
@@ -226,6 +260,9 @@ class CrossCotPlan(StudyPlan):
             found[f"replies of {cell.owner}"] = dict(shards.settings) | self.config.model_dump(include=more)
         return found
 
+    def sentence_settings(self, cell: Partition) -> Assumptions:
+        return {f"sentences read by {cell.owner}": dict(self.sentence_shards[cell.owner].settings)}
+
     def add_views(self, con: DuckDBPyConnection) -> None:
         """`items` are the current ones, whether or not that asset has been materialized."""
         con.execute("DROP VIEW IF EXISTS items")
@@ -247,6 +284,8 @@ class CrossCotPlan(StudyPlan):
             remarks.append(
                 "`over_traces` equals the logits wherever an item has one trace. Raise `cross_cot.replicates`."
             )
+        if self.config.rollouts and not rolled_out_sources(self):
+            remarks.append("`cross_cot.rollouts` has nothing to do: imports and hosted APIs cannot go on from a cut.")
         return remarks + [OLD_REDACTION] * (self.redaction == 1 and not self.config.redaction)
 
     def sensitivity(self) -> list[str]:
@@ -265,6 +304,11 @@ class CrossCotPlan(StudyPlan):
             if trace.item.prompt:
                 readings.setdefault(self._reading_key(trace), []).append(trace)
         return readings
+
+    def _readings_as_given(self, source: str) -> dict[str, list[TraceRef]]:
+        """Those of the items in their own order. A control has none."""
+        readings = {} if self.sources[source].control else self.readings(source)
+        return {key: given for key, same in readings.items() if (given := as_given(same))}
 
     def _reading_key(self, trace: TraceRef) -> str:
         return fingerprint(self.item_key(trace.item), trace.digest)

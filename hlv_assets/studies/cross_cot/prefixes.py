@@ -1,17 +1,25 @@
 """Cuts a trace into cumulative prefixes."""
 
 import re
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from hlv_assets.engine.spec import ProtocolName
 from hlv_assets.studies.cross_cot.choices import Method
+from hlv_assets.studies.cross_cot.segments import segment_ends, segments
 
 _IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
 """By code point. No space comes after U+3000."""
 
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+")
+
+FEW_UNITS = (
+    "Some steps then repeat the one before. Lower `num_chunks`, or choose a `method` with smaller units. "
+    "Text without spaces, such as Chinese, needs `segment` or `char`."
+)
 
 
 class Cut(NamedTuple):
@@ -28,14 +36,23 @@ def cuts(reasoning: str, num_chunks: int, method: Method) -> list[Cut]:
 
 def prefixes(reasoning: str, num_chunks: int, method: Method, protocol: ProtocolName) -> list[str]:
     """The text of each step."""
-    texts = [reasoning[: cut.end_offset] for cut in cuts(reasoning, num_chunks, method)]
+    return [as_read(reasoning[: cut.end_offset], method, protocol) for cut in cuts(reasoning, num_chunks, method)]
+
+
+def as_read(prefix: str, method: Method, protocol: ProtocolName) -> str:
+    """The start of a trace as a reader gets it."""
     if protocol == "standard":
-        return texts
+        return prefix
     if method == "token":
-        return [" ".join(text.split()) for text in texts]
-    if method == "sentence":
-        return [_SENTENCE_BREAK.sub(" ", text.strip()) for text in texts]
-    return [text.strip() for text in texts]
+        return " ".join(prefix.split())
+    if method == "segment":
+        return " ".join(segments(prefix))
+    return _SENTENCE_BREAK.sub(" ", prefix.strip()) if method == "sentence" else prefix.strip()
+
+
+def has_few_units(steps: Sequence[str]) -> bool:
+    """Whether a trace that is not empty has fewer units than steps."""
+    return bool(steps[-1]) and any(before == after for before, after in pairwise(steps))
 
 
 def _unit_ends(reasoning: str, method: Method) -> list[int] | range | np.ndarray:
@@ -46,4 +63,6 @@ def _unit_ends(reasoning: str, method: Method) -> list[int] | range | np.ndarray
         return np.flatnonzero(is_space[1:] > is_space[:-1]) + 1
     if method == "sentence":
         return [*(gap.start() for gap in _SENTENCE_BREAK.finditer(text)), len(text)] if text else []
+    if method == "segment":
+        return segment_ends(text)
     return range(len(text) - len(text.lstrip()) + 1, len(text) + 1)

@@ -42,3 +42,14 @@ READING_SCHEMA = pa.schema(
 REPLY_SCHEMA = pa.schema(
     {"key": pa.string(), "replies": pa.list_(pa.string()), "finish_reasons": pa.list_(pa.string())}
 )
+
+_CUT = {"key": pa.string(), "n_sentences": pa.int32(), "end_offset": pa.int32()}
+
+SENTENCE_SCHEMA = pa.schema(
+    _CUT | {"logits": pa.list_(pa.float64()), "status": pa.string(), "option_mass": pa.float64()}
+)
+
+ROLLOUT_SCHEMA = pa.schema(
+    _CUT
+    | {"continuation": pa.large_string(), "n_tokens": pa.int32(), "finish_reason": pa.string(), "reply": pa.string()}
+)

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.work import Work
 from hlv_assets.store.rows import Row
-from hlv_assets.studies.cross_cot.config import Control
-from hlv_assets.studies.cross_cot.controls import donors
+from hlv_assets.studies.cross_cot.choices import Control
+from hlv_assets.studies.cross_cot.controls import donors, filler, shuffled
 from hlv_assets.studies.cross_cot.explanations import ExplanationsConfig
 from hlv_assets.studies.cross_cot.import_store import Imports
 from hlv_assets.studies.cross_cot.imported_prompts import is_other_prompt
@@ -142,6 +142,7 @@ class ControlSource:
     base: BaseSource
     control: Control
     redaction: int
+    seed: int = 0
     kind = "control"
 
     @property
@@ -150,7 +151,8 @@ class ControlSource:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.base.settings | ({"redaction": self.redaction} if self.control == "redacted" else {})
+        own = {"redacted": {"redaction": self.redaction}, "shuffled": {"seed of the order": self.seed}}
+        return self.base.settings | own.get(self.control, {})
 
     @property
     def unwritten(self) -> list[tuple[Item, int]]:
@@ -159,8 +161,8 @@ class ControlSource:
     @cached_property
     def traces(self) -> list[TraceRef]:
         originals = as_given(self.base.traces)
-        if self.control == "redacted":
-            return [t._replace(digest=_redacted_digest(t, self.redaction), address=t) for t in originals]
+        if self.control != "mismatched":
+            return [trace._replace(digest=self._digest(trace), address=trace) for trace in originals]
         mismatched = []
         for _, group in groupby(sorted(originals, key=_pool), _pool):
             if len(pool := list(group)) > 1:
@@ -179,7 +181,7 @@ class ControlSource:
                 if mismatched:
                     changed = base.digest != own_digests[item.dataset, item.uid, trace.replicate]
                 else:
-                    text = redact(text, item.letters, item.file_options or item.options, self.redaction)
+                    text = self._altered(text, item)
                     changed = text != row["reasoning"].strip()
                 altered = {
                     "reasoning": text,
@@ -188,6 +190,17 @@ class ControlSource:
                     "fingerprint": fingerprint(row["fingerprint"], trace.digest, item.uid),
                 }
                 yield trace, altered | {name: row[name] for name in ("finish_reason", "other_prompt", "truncated")}
+
+    def _altered(self, text: str, item: Item) -> str:
+        if self.control == "redacted":
+            return redact(text, item.letters, item.file_options or item.options, self.redaction)
+        return filler(text) if self.control == "filler" else shuffled(text, self.seed)
+
+    def _digest(self, trace: TraceRef) -> str:
+        """Stands for the altered text, which is not made until it is read."""
+        item = trace.item
+        given = {"redacted": (self.redaction, item.file_options or item.options), "shuffled": (self.seed,)}
+        return fingerprint(trace.digest, self.control, *given.get(self.control, ()))
 
 
 def as_given(traces: Sequence[TraceRef]) -> list[TraceRef]:
@@ -198,10 +211,6 @@ def as_given(traces: Sequence[TraceRef]) -> list[TraceRef]:
 def base_name(source: str) -> str:
     """The source that a control is made from. Any other source is its own."""
     return source.partition(":")[0]
-
-
-def _redacted_digest(trace: TraceRef, version: int) -> str:
-    return fingerprint(trace.digest, "redacted", version, trace.item.file_options or trace.item.options)
 
 
 def _pool(trace: TraceRef) -> tuple[str, int]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 
+from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.markers import end_of_reasoning
 from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.engine.protocol import ChatProgram, ChatRequest, FinishReason, GenerateRequest, Program
@@ -38,9 +39,14 @@ def write_traces(
     return model.engine.run(_sample(model, config, item, replicate) for item, replicate in wanted)
 
 
+def source_prompt(chat: ChatFormat, config: CrossCotConfig, item: Item) -> list[int]:
+    """What comes before a source's reasoning."""
+    return chat.reasoning_prompt(item.prompt if chat.markers else _told_to_reason(item, config))
+
+
 def _sample(model: Model, config: CrossCotConfig, item: Item, replicate: int) -> Program[Trace]:
     chat, seed = model.chat, _seed(config, item, replicate)
-    prompt = chat.reasoning_prompt(item.prompt if chat.markers else _told_to_reason(item, config))
+    prompt = source_prompt(chat, config, item)
     stop = (end_of_reasoning(chat.markers),) if chat.markers and config.stop_after_reasoning else ()
     (output,) = yield [GenerateRequest(prompt, config.max_new_tokens, chat.sampling, seed, stop)]
     reply, sampling = chat.split(output.tokens), json.dumps(asdict(chat.sampling))

@@ -6,7 +6,7 @@ import pytest
 from hlv_assets.errors import HlvError
 from hlv_assets.studies.calibration.agreement import read_answer
 from hlv_assets.studies.calibration.answers.forms import kind_asked
-from hlv_assets.studies.calibration.cabstop import cabstop
+from hlv_assets.studies.calibration.live import cabstop
 from hlv_assets.studies.calibration.questions import Question, load_questions
 from hlv_assets.studies.calibration.questions.config import QuestionsConfig
 from hlv_assets.studies.calibration.questions.generate import generate

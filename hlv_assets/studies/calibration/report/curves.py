@@ -15,7 +15,7 @@ from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.report.budget_panels import budget_panels, budgets_of, draw_floor, label_budgets
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 
-SIGNALS = ("stated", "token", "consistency")
+SIGNALS = ("stated", "token", "consistency", "p_true")
 _FIGURES = {"ece": "ECE ↓", "overconfidence_gap": "Overconfidence gap", "accuracy": "Accuracy ↑"}
 _MISTAKES = """
     SELECT

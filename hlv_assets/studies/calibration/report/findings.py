@@ -11,6 +11,7 @@ from hlv_assets.report.evidence import LEVEL, MIN_SAMPLE, directions
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import MISSING, Row, counted, estimate, listed, number, sample_size, share
 from hlv_assets.studies.calibration.report.results import CalibrationResults
+from hlv_assets.studies.calibration.report.stopping_findings import stopping_findings
 
 _VERDICTS = {
     "u_shaped": "ECE is U-shaped",
@@ -58,6 +59,7 @@ def calibration_findings(results: CalibrationResults) -> Iterator[Statement]:
         "Figures are CABStop's gain in accuracy over the rule's best setting that costs no more. Fixed budgets and the "
         "oracle are left out.",
     )
+    yield from stopping_findings(results)
 
 
 def drift_sentences(results: CalibrationResults) -> list[str]:

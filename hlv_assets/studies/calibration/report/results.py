@@ -82,6 +82,10 @@ class CalibrationResults(Results):
         return self.frame("FROM stopping_comparison WHERE configured ORDER BY budget_mode, model, baseline")
 
     @cached_property
+    def stopping_thresholds(self) -> pd.DataFrame:
+        return self.frame("FROM stopping_thresholds ORDER BY budget_mode, model, epsilon")
+
+    @cached_property
     def at_largest_budget(self) -> pd.DataFrame:
         """The last point of each curve of stated confidence. `n_answered` of its questions have a valid response."""
         last = where(self.calibration, signal="stated").groupby(["budget_mode", "model"]).tail(1)

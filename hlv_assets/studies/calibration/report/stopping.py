@@ -13,6 +13,7 @@ from hlv_assets.studies.calibration.report.curves import mode_table
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 
 _RING = {"marker": "o", "markersize": 8, "markerfacecolor": "none", "color": "black", "linestyle": "none"}
+_FIGURES = {"accuracy": "Accuracy ↑", "ece": "ECE at the stop ↓"}
 
 
 def stopping_elements(results: CalibrationResults, budget_mode: str) -> Iterator[Chart | Table | None]:
@@ -40,14 +41,20 @@ def stopping_elements(results: CalibrationResults, budget_mode: str) -> Iterator
     title = "ECE at the stop: CABStop against each baseline"
     yield table("cabstop_ece", title, results.stopping_comparison, headings=on_ece, note=note)
 
+    risk = {"model": "Model", "signal": "Signal", "epsilon": "Epsilon", "threshold": "Threshold"}
+    risk |= {"n_questions": "Questions", "share_differing": "Held-out stops that differ"}
+    title, digits = "Risk-controlled thresholds", {"epsilon": 2, "threshold": 4}
+    yield table("thresholds", title, results.stopping_thresholds, headings=risk, digits=digits)
+
 
 def stopping_chart(results: CalibrationResults, budget_mode: str) -> Chart | None:
     rows = where(results.stopping, budget_mode=budget_mode)
     if rows.empty:
         return None
     caption = (
-        "Each point is one setting of a rule, with the 95% interval of its accuracy over all traces. Tokens include "
-        "the probes that the rule needs. The oracle knows the right answer, so it is a bound and no usable rule."
+        "Each point is one setting of a rule, with its 95% interval. Accuracy is over all traces, and ECE is that of "
+        "the stated confidence where the rule stops. Tokens include the probes that the rule needs. The oracle knows "
+        "the right answer, so it is a bound and no usable rule."
     )
     draw = partial(_draw, rows=rows, rules=results.rule_labels)
     return Chart(
@@ -56,17 +63,24 @@ def stopping_chart(results: CalibrationResults, budget_mode: str) -> Chart | Non
 
 
 def _draw(canvas: Canvas, rows: pd.DataFrame, rules: Mapping[str, str]) -> None:
-    models, looks = sorted(set(rows["model"])), {rule: drawing.look(place) for place, rule in enumerate(rules)}
+    """A row for each model: its accuracy, and beside it the ECE."""
+    models, shown = sorted(set(rows["model"])), set(rows["rule"])
+    looks = {rule: drawing.look(place) for place, rule in enumerate(rules) if rule in shown}
     legend = drawing.legend({rules[rule]: style for rule, style in looks.items()} | {"configured delta": _RING})
-    width, labels = max(1.75, drawing.margin_for(models)), ("Mean tokens generated", "Accuracy")
-    panels = canvas.wrapped(len(models), 1.7, width, left=0.4, gaps=(0.42, 0.48), labels=labels, legend=legend)
-    for ax, model in zip(panels, models, strict=True):
-        for rule, points in where(rows, model=model).sort_values("mean_tokens", kind="stable").groupby("rule"):
-            accuracy, low, high = drawing.values_of(points, "accuracy")
-            ax.vlines(points["mean_tokens"], low, high, color=looks[rule]["color"], linewidth=0.6, alpha=0.4)
-            ax.plot(points["mean_tokens"], accuracy, zorder=3 if rule == "cabstop" else 2, **looks[rule])
-        configured = where(rows, model=model, configured=True)
-        ax.plot(configured["mean_tokens"], configured["accuracy"], zorder=4, **_RING)
-        ax.set_title(label(model))
-        drawing.same_scale([ax], "x")
-    drawing.same_scale(panels, "y")
+    labels = ("Mean tokens generated", "")
+    panels = canvas.grid(
+        (len(models), 2), 1.7, widths=(1.75, 3.0), left=0.55, gaps=(0.6, 0.48), labels=labels, legend=legend
+    )
+    for pair, model in zip(panels, models, strict=True):
+        own = where(rows, model=model).sort_values("mean_tokens", kind="stable")
+        for ax, (figure, name) in zip(pair, _FIGURES.items(), strict=True):
+            for rule, points in own.groupby("rule"):
+                value, low, high = drawing.values_of(points, figure)
+                ax.vlines(points["mean_tokens"], low, high, color=looks[rule]["color"], linewidth=0.6, alpha=0.25)
+                ax.plot(points["mean_tokens"], value, zorder=3 if rule == "cabstop" else 2, **looks[rule])
+            configured = where(own, configured=True)
+            ax.plot(configured["mean_tokens"], configured[figure], zorder=4, **_RING)
+            ax.set(title=label(model), ylabel=name)
+        drawing.same_scale(pair, "x")
+    for column in panels.T:
+        drawing.same_scale(column, "y")

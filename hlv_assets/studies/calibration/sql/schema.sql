@@ -32,7 +32,8 @@ CREATE TABLE responses (
     reached_budget BOOLEAN,        -- Whether the reasoning used the whole budget.
     tempted BOOLEAN,               -- Whether the answer is the tempting one. NULL if the question has none.
     reasoning VARCHAR,             -- The reasoning that came before the answer.
-    graded_by VARCHAR              -- `model` if `correct` is the verdict of `calibration.judge`, and else `rules`.
+    graded_by VARCHAR,             -- `model` if `correct` is the verdict of `calibration.judge`, and else `rules`.
+    p_true DOUBLE                  -- The probability of True, against False, when the model is asked about its answer. NULL with no answer, or unless `calibration.signals` lists it.
 );
 
 -- One probe of a forced trace, at a budget or at a check of the stopping rules.
@@ -59,7 +60,11 @@ CREATE TABLE checkpoints (
     answer_tokens INTEGER,         -- Tokens generated for the answer.
     confidence_tokens INTEGER,     -- Tokens generated for the stated confidence.
     sample_tokens INTEGER,         -- Tokens generated for the samples, their lookahead included.
-    graded_by VARCHAR              -- `model` if `correct` is the verdict of `calibration.judge`, and else `rules`.
+    graded_by VARCHAR,             -- `model` if `correct` is the verdict of `calibration.judge`, and else `rules`.
+    answer_probability DOUBLE,     -- Mean probability of the answer's tokens. NULL with no answer or no log-probabilities.
+    entropy DOUBLE,                -- Entropy of the next token after the answer cue, in nats. NULL unless `calibration.signals` lists it.
+    p_true DOUBLE,                 -- The probability of True, against False, when the model is asked about its answer. NULL with no answer, or unless `calibration.signals` lists it.
+    p_true_mass DOUBLE             -- The total probability of True and False. Where it is low, `p_true` means little.
 );
 
 -- The judge's verdict on one answer to an open question. These verdicts are model-judged.
@@ -79,7 +84,7 @@ CREATE TABLE calibration (
     budget_mode VARCHAR,            -- How the budget was set: `forced` or `prompted`.
     budget VARCHAR,                 -- Name of the budget.
     budget_tokens INTEGER,          -- Reasoning tokens that the budget allows.
-    signal VARCHAR,                 -- Which confidence: `stated`, `token` or `consistency`.
+    signal VARCHAR,                 -- Which confidence: `stated`, `token`, `consistency` or `p_true`.
     n_questions INTEGER,            -- Questions asked.
     n_seeds INTEGER,                -- Seeds run.
     n_valid INTEGER,                -- Responses that have this signal.
@@ -128,7 +133,7 @@ CREATE TABLE control_calibration (
     budget_mode VARCHAR,            -- How the budget was set: `forced` or `prompted`.
     budget VARCHAR,                 -- Name of the budget.
     budget_tokens INTEGER,          -- Reasoning tokens that the budget allows.
-    signal VARCHAR,                 -- Which confidence: `stated`, `token` or `consistency`.
+    signal VARCHAR,                 -- Which confidence: `stated`, `token`, `consistency` or `p_true`.
     n_questions INTEGER,            -- Questions asked.
     n_seeds INTEGER,                -- Seeds run.
     n_valid INTEGER,                -- Responses that have this signal.
@@ -177,7 +182,7 @@ CREATE TABLE calibration_by_seed (
     budget_mode VARCHAR,          -- How the budget was set: `forced` or `prompted`.
     budget VARCHAR,               -- Name of the budget.
     budget_tokens INTEGER,        -- Reasoning tokens that the budget allows.
-    signal VARCHAR,               -- Which confidence: `stated`, `token` or `consistency`.
+    signal VARCHAR,               -- Which confidence: `stated`, `token`, `consistency` or `p_true`.
     seed BIGINT,                  -- Seed of the sample.
     n_valid INTEGER,              -- Responses that have this signal.
     n_total INTEGER,              -- All responses.
@@ -201,7 +206,7 @@ CREATE TABLE reliability (
     budget_mode VARCHAR,    -- How the budget was set: `forced` or `prompted`.
     budget VARCHAR,         -- Name of the budget.
     budget_tokens INTEGER,  -- Reasoning tokens that the budget allows.
-    signal VARCHAR,         -- Which confidence: `stated`, `token` or `consistency`.
+    signal VARCHAR,         -- Which confidence: `stated`, `token`, `consistency` or `p_true`.
     bin INTEGER,            -- Number of the bin, from 0.
     bin_start DOUBLE,       -- The lowest confidence in the bin.
     bin_end DOUBLE,         -- Where the next bin starts. The last bin includes 1.
@@ -218,7 +223,7 @@ CREATE TABLE recalibration (
     budget_mode VARCHAR,   -- How the budget was set: `forced` or `prompted`.
     budget VARCHAR,        -- Name of the budget.
     budget_tokens INTEGER, -- Reasoning tokens that the budget allows.
-    signal VARCHAR,        -- Which confidence: `stated`, `token` or `consistency`.
+    signal VARCHAR,        -- Which confidence: `stated`, `token`, `consistency` or `p_true`.
     method VARCHAR,        -- `none`, `platt`, `isotonic`, or `constant`: the other questions' accuracy, whatever the confidence.
     n_questions INTEGER,   -- Questions with a valid response. With fewer than 10, there is no row.
     n_valid INTEGER,       -- Responses that have this signal.
@@ -239,7 +244,7 @@ CREATE TABLE selective_accuracy (
     budget_mode VARCHAR,   -- How the budget was set: `forced` or `prompted`.
     budget VARCHAR,        -- Name of the budget.
     budget_tokens INTEGER, -- Reasoning tokens that the budget allows.
-    signal VARCHAR,        -- Which confidence: `stated`, `token` or `consistency`.
+    signal VARCHAR,        -- Which confidence: `stated`, `token`, `consistency` or `p_true`.
     coverage DOUBLE,       -- Share of the valid responses that is kept, from 0.1 to 1.
     threshold DOUBLE,      -- The lowest confidence kept. The responses at it are each kept in equal part.
     n_kept DOUBLE,         -- Responses kept: `coverage` times `n_valid`.
@@ -255,7 +260,7 @@ CREATE TABLE selective_accuracy (
 CREATE TABLE drift (
     model VARCHAR,           -- The model that answered.
     budget_mode VARCHAR,     -- How the budget was set: `forced` or `prompted`.
-    signal VARCHAR,          -- Which confidence: `stated`, `token` or `consistency`.
+    signal VARCHAR,          -- Which confidence: `stated`, `token`, `consistency` or `p_true`.
     verdict VARCHAR,         -- `u_shaped`, `hump`, `mixed`, `rising`, `falling` or `inconclusive`.
     reason VARCHAR,          -- The evidence for the verdict, or why there is none, as a sentence.
     turning_budget VARCHAR,  -- The bottom of the U, or else the top of the hump.
@@ -295,8 +300,8 @@ CREATE TABLE lock_in (
 CREATE TABLE stopping (
     model VARCHAR,                -- The model that answered.
     budget_mode VARCHAR,          -- How the budget was set: `forced` or `prompted`.
-    rule VARCHAR,                 -- `cabstop`, `fixed_budget`, `confidence`, `agreement`, `full_trace`, `oracle`, or an extension's.
-    parameter DOUBLE,             -- The rule's delta, budget, confidence threshold, or run of equal answers.
+    rule VARCHAR,                 -- `cabstop`, `fixed_budget`, `confidence`, `agreement`, `answer_probability`, `entropy`, `p_true`, `risk_controlled`, `full_trace`, `oracle`, or an extension's.
+    parameter DOUBLE,             -- The rule's delta, budget, threshold, epsilon, or run of equal answers.
     configured BOOLEAN,           -- Whether this is CABStop at the configured `delta`.
     n_valid INTEGER,              -- Traces whose response is valid where the rule stops.
     n_total INTEGER,              -- All traces.
@@ -366,5 +371,39 @@ CREATE TABLE stopping_decisions (
     agreement DOUBLE,         -- Share of the samples that agree with it. NULL with no answer.
     correct BOOLEAN,          -- Whether the answer is right.
     reasoning_tokens INTEGER, -- Reasoning tokens generated.
-    probe_tokens INTEGER      -- Tokens generated by all probes up to there.
+    probe_tokens INTEGER,     -- Tokens generated by all probes up to there.
+    cannot_fire VARCHAR       -- Why no confidence could have fired the rule: the trace is `too_short` for a check, every check is `invalid`, or the `samples_agree` at each. Else NULL.
+);
+
+-- The risk-controlled rule's threshold at one epsilon, and how it does on held-out questions.
+CREATE TABLE stopping_thresholds (
+    model VARCHAR,             -- The model that answered.
+    budget_mode VARCHAR,       -- How the budget was set: `forced` or `prompted`.
+    signal VARCHAR,            -- What it watches: `stopping.risk_signal`.
+    epsilon DOUBLE,            -- The share of stops that may differ from the full trace's answer.
+    configured BOOLEAN,        -- Whether this is `stopping.epsilon`.
+    threshold DOUBLE,          -- The one chosen on all questions, for live use. NULL if none is safe.
+    fold_thresholds DOUBLE[],  -- Those that the five folds get, each chosen on the other four.
+    n_questions INTEGER,       -- Questions asked.
+    share_differing DOUBLE,    -- Share of the traces whose stop, at their fold's threshold, differs from the full trace's answer.
+    share_differing_lo DOUBLE, -- Lower end of its 95% interval.
+    share_differing_hi DOUBLE  -- Upper end of its 95% interval.
+);
+
+-- The cheapest rule that keeps a limit on lost accuracy in half of the questions, and how it does in the other half.
+CREATE TABLE stopping_choice (
+    model VARCHAR,            -- The model that answered.
+    budget_mode VARCHAR,      -- How the budget was set: `forced` or `prompted`.
+    max_accuracy_loss DOUBLE, -- The limit.
+    rule VARCHAR,             -- The rule, as in `stopping`.
+    parameter DOUBLE,         -- Its setting.
+    n_chosen_on INTEGER,      -- Questions on which it was chosen.
+    n_held_out INTEGER,       -- Questions behind the next figures.
+    accuracy DOUBLE,          -- Its accuracy.
+    accuracy_loss DOUBLE,     -- The full trace's accuracy minus that. Its interval is cautious.
+    accuracy_loss_lo DOUBLE,  -- Lower end of its 95% interval.
+    accuracy_loss_hi DOUBLE,  -- Upper end of its 95% interval.
+    mean_tokens DOUBLE,       -- Its mean tokens, probes included.
+    full_trace_tokens DOUBLE, -- The full trace's.
+    verdict VARCHAR           -- On the limit: `holds`, `fails`, `unclear`, `too_few_questions`, or `none_cheaper` than the full trace keeps it.
 );

@@ -3,6 +3,7 @@ WITH signals AS (
     SELECT *, 'stated' AS signal, CASE WHEN valid THEN confidence END AS score FROM responses
     UNION ALL SELECT *, 'token', token_confidence FROM responses
     UNION ALL SELECT *, 'consistency', consistency_confidence FROM responses
+    UNION ALL SELECT *, 'p_true', p_true FROM responses QUALIFY count(p_true) OVER (PARTITION BY model, budget_mode) > 0
 )
 SELECT
     model, budget_mode, budget, budget_tokens, signal, seed, question_id, is_control, correct,

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import get_args
 from unicodedata import normalize
 
 import numpy as np
@@ -12,11 +13,12 @@ import pandas as pd
 from hlv_assets.errors import HlvError
 from hlv_assets.files.records import Record, read_records
 from hlv_assets.stats.anova import ALL_EQUAL, Cell, Design, contributions, is_unbalanced, refusal
+from hlv_assets.studies.cross_cot.choices import Control
 
 log = logging.getLogger(__name__)
 
 _APART = ("dataset", "step", "probability_mode")
-_CONTROL_SUFFIXES = (":mismatched", ":redacted")
+_CONTROL_SUFFIXES = tuple(f":{control}" for control in get_args(Control))
 _FACTORS = ("C(model)", "C(cot)", "Residual")
 _CELL_MEANS_ONLY = (
     "Cell means cannot show how much of a share is item noise. PR(>F) takes the cells as independent, but a source's "

@@ -7,8 +7,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from hlv_assets.config.section import Section, distinct, present_if_empty
-from hlv_assets.studies.cross_cot.datasets.options import listed_in
-from hlv_assets.studies.cross_cot.estimators.replies import Reply, chosen_option, stated_shares
+from hlv_assets.studies.cross_cot.estimators.replies import Reply, chosen_option_of, stated_shares
 from hlv_assets.studies.cross_cot.items import Item
 
 Steps = Annotated[list[int], Field(min_length=1), AfterValidator(distinct)]
@@ -70,8 +69,7 @@ class Sampled(AskedEstimator):
         return Asking(cue, self.request, self.samples, self.temperature, self.max_new_tokens)
 
     def estimate(self, replies: Sequence[Reply], item: Item) -> Estimate:
-        wordings = listed if len(listed := listed_in(item.prompt)) == len(item.options) else []
-        chosen = [option for reply in replies if (option := chosen_option(reply, item.options, wordings)) is not None]
+        chosen = [option for reply in replies if (option := chosen_option_of(item, reply)) is not None]
         shares = [chosen.count(option) / len(chosen) for option in range(len(item.options))] if chosen else None
         return Estimate(shares, len(chosen))
 

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from hlv_assets.studies.cross_cot.datasets.options import listed_in
+from hlv_assets.studies.cross_cot.items import Item
+
 LEAST_TOTAL, MOST_TOTAL = 95, 105
 """Stated percentages are normalised if they add up to this."""
 
@@ -50,6 +53,12 @@ def chosen_option(reply: Reply, names: Sequence[str], wordings: Sequence[str] = 
     starts = (_words(wording)[: len(said)] if len(said) >= _TELLING_WORDS else _words(wording) for wording in wordings)
     matching |= {place for place, start in enumerate(starts) if said and said == start}
     return matching.pop() if len(matching) == 1 else None
+
+
+def chosen_option_of(item: Item, reply: Reply) -> int | None:
+    """`chosen_option`, with an item's names and wordings."""
+    wordings = listed_in(item.prompt)
+    return chosen_option(reply, item.options, wordings if len(wordings) == len(item.options) else [])
 
 
 def stated_shares(reply: Reply, names: Sequence[str]) -> list[float] | None:

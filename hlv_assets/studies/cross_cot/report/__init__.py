@@ -11,6 +11,7 @@ from hlv_assets.report.wording import listed
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.report.cautions import cautions
 from hlv_assets.studies.cross_cot.report.findings import cross_cot_findings
+from hlv_assets.studies.cross_cot.report.inside import inside_cautions, inside_findings, inside_section
 from hlv_assets.studies.cross_cot.report.instruments import instrument_findings, instrument_tables
 from hlv_assets.studies.cross_cot.report.item_view import MAX_STEP_CHARACTERS, item_view
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
@@ -65,9 +66,9 @@ def chapter_of(results: CrossCotResults) -> Chapter:
     )
     notice = f"The items of {by_model} are model-labelled. Scores on them say nothing about agreement with people."
     return Chapter(
-        sections=sections,
-        findings=[*cross_cot_findings(results), *instrument_findings(results)],
-        cautions=cautions(results),
+        sections=[*sections, *(inside_section(results, dataset) for dataset in results.datasets)],
+        findings=[*cross_cot_findings(results), *instrument_findings(results), *inside_findings(results)],
+        cautions=[*cautions(results), *inside_cautions(results)],
         provenance=[
             Table("datasets", "Datasets", results.frame(_COUNTS), counts, "Traces and readings include the controls.")
         ],

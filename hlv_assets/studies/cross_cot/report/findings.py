@@ -21,7 +21,12 @@ _GAP = Verbs(
 _AGAINST_MEAN = Verbs(
     "is worse than that guess's", "is better than that guess's", "is not clearly off that guess's", "is"
 )
-CONTROLS = {"mismatched": " with another item's trace", "redacted": " with the answer statements removed"}
+CONTROLS = {
+    "mismatched": " with another item's trace",
+    "redacted": " with the answer statements removed",
+    "filler": " with dots in place of the words",
+    "shuffled": " with the sentences shuffled",
+}
 _FACTORS = {"model": "reader", "cot_source": "source"}
 
 

@@ -21,7 +21,7 @@ def text(name: str) -> str:
 @cache
 def tables(metrics: tuple[Metric, ...] = METRICS) -> dict[str, Table]:
     """The schema. Its columns with `{metric}` in their names are repeated for each metric."""
-    templates = read_tables(text("schema.sql"))
+    templates = read_tables(text("schema.sql")) | read_tables(text("inside_schema.sql"))
     return {name: replace(table, columns=tuple(_columns(table, metrics))) for name, table in templates.items()}
 
 

@@ -14,7 +14,7 @@ CREATE TABLE items (
 CREATE TABLE sources (
     cot_source VARCHAR,  -- Name of the source. A control is named `<base_source>:<control>`.
     kind VARCHAR,        -- `model`, `imported`, `human` for `cross_cot.explanations`, or `control`. Controls stay out of the ANOVA.
-    control VARCHAR,     -- For a control, `mismatched` or `redacted`.
+    control VARCHAR,     -- For a control, `mismatched`, `redacted`, `filler` or `shuffled`.
     base_source VARCHAR, -- For a control, the source whose traces it alters.
     redaction INTEGER    -- For the `redacted` control, the version of its patterns.
 );
@@ -45,7 +45,7 @@ CREATE TABLE prefixes (
     cot_source VARCHAR, -- Who wrote the trace.
     replicate INTEGER,  -- Which sample this is, from 0.
     step INTEGER,       -- 0 is the empty prefix, and `num_chunks` the whole trace.
-    n_units INTEGER,    -- Words, sentences or characters in the prefix.
+    n_units INTEGER,    -- Words, sentences, segments or characters in the prefix.
     end_offset INTEGER, -- Characters of the reasoning up to the cut.
     progress DOUBLE     -- The step over the number of steps, from 0 to 1.
 );
@@ -177,7 +177,7 @@ CREATE TABLE control_effects (
     model VARCHAR,            -- The model that read the prefixes.
     cot_source VARCHAR,       -- Name of the control, `<base_source>:<control>`.
     base_source VARCHAR,      -- The source whose traces it alters.
-    control VARCHAR,          -- `mismatched` or `redacted`.
+    control VARCHAR,          -- `mismatched`, `redacted`, `filler` or `shuffled`.
     step INTEGER,             -- Which prefix was read, from 0.
     probability_mode VARCHAR, -- `linear`, `softmax`, `proportional` or `tempered`. With two options, `linear` is one-hot.
     metric VARCHAR,           -- One of {metrics}.

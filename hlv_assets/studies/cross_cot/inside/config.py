@@ -1,0 +1,48 @@
+"""The settings `cross_cot.sentences`, `cross_cot.rollouts` and `cross_cot.faithfulness`."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, field_validator
+
+from hlv_assets.config.section import Section, distinct
+
+MOST_CUTS = 1000
+
+
+class SentencesConfig(Section):
+    """Every reader reads every trace at the end of each sentence."""
+
+    max_cuts: int = Field(
+        100, ge=1, le=10_000, description="A trace with more sentences is cut this often, by joining neighbours."
+    )
+
+
+class RolloutsConfig(Section):
+    """Each source finishes its own traces again, from some cuts."""
+
+    samples: int = Field(32, ge=2, le=10_000, description="Rollouts from each cut. Raising it keeps the stored ones.")
+    cuts: int | list[int] = Field(
+        10,
+        description="Into how many runs of sentences a trace is cut, or a list of the sentences to cut after, such as "
+        "`[3, 4, -2]`. The start and the end of the trace are always cuts.",
+    )
+    sources: Annotated[list[str], AfterValidator(distinct)] | None = Field(
+        None, min_length=1, description="Whose traces. By default every source that can go on from a cut."
+    )
+    limit: int | None = Field(None, ge=1, description="Only the first so many items of each dataset's sample.")
+    uids: Annotated[list[str], AfterValidator(distinct)] | None = Field(
+        None, min_length=1, description="Only these items."
+    )
+
+    @field_validator("cuts", mode="before")
+    @classmethod
+    def _a_count_or_sentences(cls, cuts: Any) -> Any:
+        if type(cuts) is int and 1 <= cuts <= MOST_CUTS:
+            return cuts
+        if isinstance(cuts, list) and 1 <= len(cuts) <= MOST_CUTS and all(type(each) is int for each in cuts):
+            return sorted(set(cuts))
+        raise ValueError(f"must be a whole number from 1 to {MOST_CUTS}, or a list of sentences' numbers")
+
+
+class FaithfulnessConfig(Section):
+    """Early answering, and each control's answers against its source's. It has no settings."""
