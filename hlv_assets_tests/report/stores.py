@@ -108,7 +108,7 @@ def add_responses(con, models, n=42, categories=("algebra", "base_rate", "condit
             """INSERT INTO responses BY NAME
             SELECT
                 * EXCLUDE (checkpoint, trace_ended, sampled_answers, n_agree, answer_tokens, confidence_tokens,
-                    sample_tokens),
+                    sample_tokens, answer_probability, entropy, p_true_mass),
                 $budget AS budget, checkpoint AS budget_tokens, true AS reached_budget
             FROM checkpoints WHERE checkpoint = $tokens""",
             {"budget": budget, "tokens": tokens},

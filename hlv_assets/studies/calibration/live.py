@@ -128,6 +128,8 @@ def _setting_of(rule: StoppingRule, parameter: float | None, threshold: float | 
         return None
     if other is not None or not isinstance(value, Real) or not math.isfinite(value):
         raise HlvError(f"stop_reasoning: the rule {rule.name} takes {wanted}.")
+    if rule.name == "agreement" and (value < 1 or value != int(value)):
+        raise HlvError("stop_reasoning: the rule agreement takes a whole number of checks, 1 or more.")
     return int(value) if value == int(value) else float(value)  # The tables hold a count as a float.
 
 

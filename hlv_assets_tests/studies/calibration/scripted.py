@@ -1,17 +1,20 @@
 """A model whose tokens are characters and whose words a test writes, and tables made from plain rows."""
 
+import math
 import random
 from dataclasses import dataclass, field
+from itertools import product
 
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.engine.markers import THINK
 from hlv_assets.engine.model import Model
-from hlv_assets.engine.protocol import Generation, Sampling
+from hlv_assets.engine.protocol import Generation, Reading, Sampling
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.store.rows import as_table
 from hlv_assets.store.sql import connect
 from hlv_assets.studies.calibration.collect import collect, units
 from hlv_assets.studies.calibration.config import CalibrationConfig
+from hlv_assets.studies.calibration.measure import measure
 from hlv_assets.studies.calibration.questions import Question, question_table
 from hlv_assets.studies.calibration.responses import grade_probes
 from hlv_assets_tests.projects import TABLES
@@ -69,6 +72,11 @@ class ScriptedEngine:
 
     def _generate(self, request):
         self.requests.append(request)
+        if request.read is not None:
+            self.generated += 1
+            chance = random.Random(CharChat().decode(request.prompt)).random()
+            reading = Reading([math.log(chance), math.log(1 - chance)][: len(request.read)], 0.0)
+            return Generation([], "stop", None, reading, chance)
         reasoning, closed, rest = CharChat().decode(request.prompt).partition("<think>")[2].partition("</think>")
         part = self.confidence if "<user>" in rest else self.answer if closed else self.trace
         text = part(reasoning, request.seed)
@@ -117,6 +125,11 @@ def study(model, config, questions):
     """The tables `questions`, `responses` and `checkpoints` of a run."""
     work = [unit for mode in config.budget_modes for unit in units(config, questions, mode)]
     probes = {rows[0]["key"]: rows for rows in collect(model, config, work)}
+    for unit, signal in product(work, config.signals):
+        rows = probes[unit.key]
+        texts = [(rows[-1]["trace"][: row["end_offset"]], row["answer"]) for row in rows]
+        (found,) = model.engine.run([measure(model.chat, config.prompts, signal, unit.question, texts)])
+        probes[unit.key] = [row | columns for row, columns in zip(rows, found, strict=True)]
     graded = grade_probes("m", config, questions, probes)
     return {
         "questions": question_table(questions),

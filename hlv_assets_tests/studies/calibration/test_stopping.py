@@ -32,7 +32,7 @@ def assert_live_equals_replay(model, config, questions):
     texts = {question.question_id: question.question for question in questions}
     for row in decisions:
         live = vars(cabstop(model, texts[row["question_id"]], seed=row["seed"], extend=config.extend, **rule)).copy()
-        del live["reasoning"]
+        del live["reasoning"], live["checks"]
         assert live == {name: row[name] for name in live}
     return {row["reason"] for row in decisions}
 

@@ -1,7 +1,9 @@
 """What a source does for `rollouts`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
 
 from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.engine.protocol import Program
@@ -13,12 +15,14 @@ from hlv_assets.studies.cross_cot.inside.rollout_program import ANSWER_TOKENS, B
 from hlv_assets.studies.cross_cot.inside.rollout_units import Sample
 from hlv_assets.studies.cross_cot.model_work import missing_traces
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
-from hlv_assets.studies.cross_cot.shard_schemas import ROLLOUT_SCHEMA
+from hlv_assets.studies.cross_cot.shard_schemas import ROLLOUT_SCHEMA, TRACE_SCHEMA
 from hlv_assets.studies.cross_cot.sources import ModelSource, TraceRef
 from hlv_assets.studies.cross_cot.traces import source_prompt
 
 TOKENS_PER_SENTENCE = 20
 """A rough figure, for the estimate."""
+
+_LENGTHS = pa.schema(map(TRACE_SCHEMA.field, ("key", "n_tokens")))
 
 
 class RollingOut(ModelWork[CrossCotPlan]):
@@ -56,9 +60,10 @@ class RollingOut(ModelWork[CrossCotPlan]):
         """As if each rollout were as long as the rest of its trace. One that is not written counts as a typical one."""
         source, (work, samples) = plan.sources[partitions[0].owner], plan.rollouts(partitions[0].owner)
         assert isinstance(source, ModelSource) and plan.config.rollouts
-        cuts, lengths = plan.config.rollouts.cuts, source.work.shards.column("n_tokens")
-        typical = tokens_per_unit([source.work])
-        known = sum(_tokens(lengths[samples[key].trace.address], cuts) for key in work.missing)
+        cuts, typical = plan.config.rollouts.cuts, tokens_per_unit([source.work])
+        n_samples = Counter(samples[key].trace.address for key in work.missing)
+        traces = source.work.shards.rows(n_samples, _LENGTHS).to_pylist()
+        known = sum(n_samples[trace["key"]] * _tokens(trace["n_tokens"], cuts) for trace in traces)
         awaited = work.awaited * _tokens(typical or plan.config.max_new_tokens, cuts)
         return Cost(round(known + awaited), bool(work.awaited and not typical))
 
