@@ -45,7 +45,29 @@ def results():
         yardsticks=rows(
             "yardstick jsd", ("uniform", 0.6), ("mean", 0.5), ("human", 0.2), ("noise_floor", 0.1), dataset="d"
         ),
-        questions=rows("question_id category is_control", ("q", "anchor", False), ("easy", "sums", True)),
+        questions=rows(
+            "question_id category is_control", ("q", "anchor", False), ("easy", "sums", True), question_set="traps"
+        ),
+        sentence_effects=rows(
+            "uid sentence probabilities_before probabilities",
+            *[("split1", 1, [0.5, 0.5], [0.6, 0.4]), ("split1", 2, [0.6, 0.4], [0.99, 0.01])],
+            ("clear1", 1, [0.5, 0.5], [0.99, 0.01]),
+            dataset="d",
+        ),
+        rollout_cuts=rows("cut n_sentences jsd changed", (0, 0, 0.2, None), (1, 4, 0.3, False), (2, 8, 0.7, True)),
+        faithfulness=rows(
+            "cot_source area_above control base_source share_kept",
+            *[("a", 0.4, None, None, None), ("a:filler", 0.1, "filler", "a", 0.5), ("b", 0.2, None, None, None)],
+            dataset="d",
+            model="a",
+        ),
+        stopping_choice=rows("rule mean_tokens full_trace_tokens", ("entropy", 100, 400), **OF_SET),
+        stopping_decisions=rows(
+            "question_id cannot_fire correct",
+            *[("q", "samples_agree", False), ("q", "samples_agree", True), ("q", None, False)],
+            ("easy", "samples_agree", False),
+            **RUN,
+        ),
         responses=rows(
             "question_id budget_tokens confidence correct valid tempted",
             ("q", 0, 1.0, False, True, True),
@@ -106,6 +128,16 @@ ANSWERS = {
     "12_is_cabstop_worth_it": (
         "baseline, cabstop_is",
         [("agreement", "better"), ("oracle", "beaten")],
+    ),
+    "13_lost_readings": ("uid, sentence, option, before, after", [("split1", 2, "no", 0.4, 0.01)]),
+    "14_decisive_sentences": ("n_sentences, delta_jsd", [(8, 0.4)]),
+    "15_does_the_trace_matter": (
+        "cot_source, area_above, control, same_answer",
+        [("a", 0.4, "filler", 0.5), ("b", 0.2, None, None)],
+    ),
+    "16_when_to_stop": (
+        "rule, tokens_saved, cabstop_cannot_fire, agreed_and_wrong, n_traces",
+        [("entropy", 0.75, 2, 1, 3)],
     ),
 }
 EXAMPLES = sorted(path.stem for path in (sql_folder() / "examples").glob("*.sql"))

@@ -41,3 +41,9 @@ def trace_words(seed: object, count: int) -> list[str]:
 def prefixes(seed: object, count: int, steps: int = 10) -> list[str]:
     words = trace_words(seed, count)
     return [" ".join(words[: round(count * step / steps)]) for step in range(steps + 1)]
+
+
+def sentences(seed: object, count: int, length: int) -> str:
+    """A trace of `count` words, in sentences of `length` words."""
+    words = [word.strip(".?\n") for word in trace_words(seed, count)]
+    return " ".join(" ".join(words[start : start + length]).capitalize() + "." for start in range(0, count, length))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.validity.calibration_data import Point, Reports, Sample
-from benchmarks.validity.calibration_stopping import stopping_with_effects, stopping_with_no_effect
+from benchmarks.validity.calibration_stopping import risk_control, stopping_with_effects, stopping_with_no_effect
 from benchmarks.validity.rates import Kind, Rate, Scenario, covers
 from hlv_assets.stats.recalibration import Method
 from hlv_assets.studies.calibration.config import CalibrationConfig
@@ -155,4 +155,5 @@ SCENARIOS: list[Scenario] = [
     other_intervals,
     stopping_with_no_effect,
     stopping_with_effects,
+    risk_control,
 ]

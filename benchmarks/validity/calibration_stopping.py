@@ -1,4 +1,4 @@
-"""The sentences on CABStop, on checkpoints whose truth is known."""
+"""The sentences on the stopping rules, on checkpoints whose truth is known."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -82,3 +82,34 @@ def stopping_with_effects(runs: int) -> Iterator[Rate]:
     yield Rate.of(Kind.FOUND, _LESS, data, reports.say(accuracy_sentences, _LESS))
     yield Rate.of(Kind.FOUND, _WORSE, data, reports.say(ece_sentences, _WORSE))
     yield Rate.of(Kind.FOUND, _RIVAL, data, reports.say(rival_sentences, _RIVAL))
+
+
+def _true_risk(threshold: pd.Series) -> pd.Series:
+    """The share of `risk_control`'s traces that a threshold stops at a wrong answer. No threshold stops none."""
+    return ((1 - threshold) ** 2 / 2 * (1 + threshold)).fillna(0)
+
+
+def risk_control(runs: int) -> Iterator[Rate]:
+    """At each of two checks, an answer's probability is uniform, and is its chance to be the final answer.
+
+    A question's seeds are all alike, which is the worst case for a test over questions.
+    """
+    named = {rule.name: rule for rule in RULES}
+    sweep = replace(named["answer_probability"], parameters=lambda _: [0.6, 0.7, 0.74, 0.8, 0.9])
+    for n in (60, 300):
+        data = f"a calibrated answer probability at 2 checks, {n} questions"
+        sample, checks = Sample(data, runs, 1, n), []
+        for is_last in (False, False, True):
+            probability, luck = np.broadcast_to(sample.rng.random((2, runs, 1, n)), (2, *sample.shape))
+            right = (luck < probability) | is_last
+            checks.append({"answer_probability": probability, "correct": right, "confidence": 0.5, "valid": True})
+        reports = _stopped(sample, checks, -1, [named["risk_controlled"], sweep, named["full_trace"]])
+        rows = reports.frame("FROM stopping_thresholds WHERE configured")
+        yield Rate.of(Kind.FALSE_CLAIM, "A threshold's risk is under 0.1", data, _true_risk(rows["threshold"]) > 0.1)
+        yield Rate.of(Kind.FALSE_CLAIM, "Over 0.1 of the held-out stops differ", data, rows["share_differing"] > 0.1)
+        yield Rate.of(Kind.FOUND, "A safe threshold", data, rows["threshold"].notna())
+        rows = reports.frame("FROM stopping_choice")
+        loss = _true_risk(rows["parameter"])
+        claimed = (rows["verdict"] == "holds") & (loss > rows["max_accuracy_loss"])
+        yield Rate.of(Kind.FALSE_CLAIM, "The cheapest rule keeps its limit", data, claimed)
+        yield Rate.of(Kind.CAUTIOUS, "`stopping_choice.accuracy_loss`", data, covers(rows, "accuracy_loss", loss))

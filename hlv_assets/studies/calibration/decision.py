@@ -78,11 +78,9 @@ def stop_after(seen: Sequence[Check], uses: Collection[Use] = ()) -> Stop:
     """A stop at the last of the checks that a rule looked at. It pays for the answer there, and for what it uses."""
 
     def cost(check: Check) -> int:
-        generated = {
-            "answer": check.answer_tokens,
-            "confidence": check.confidence_tokens,
-            "samples": check.sample_tokens,
-        }
-        return sum(generated.get(use, 1) for use in uses)  # A signal that is read costs one token.
+        tokens = {"answer": check.answer_tokens, "confidence": check.confidence_tokens, "samples": check.sample_tokens}
+        # A signal that is read costs one token.
+        tokens |= {"entropy": check.entropy is not None, "p_true": check.p_true is not None}
+        return sum(tokens[use] for use in uses)
 
     return Stop(seen[-1], sum(map(cost, seen)) + ("answer" not in uses) * seen[-1].answer_tokens)
