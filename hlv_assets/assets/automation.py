@@ -34,7 +34,7 @@ from hlv_assets.planning.preflight import check_scope, unusable_models
 from hlv_assets.planning.staleness import results_digest
 from hlv_assets.planning.status import failures
 from hlv_assets.planning.tasks import Scope, ready_tasks
-from hlv_assets.store.edits import was_touched
+from hlv_assets.store.edits import vouched_for
 from hlv_assets.store.locks import is_free
 from hlv_assets.store.publish import is_held
 
@@ -133,7 +133,7 @@ def _requests(instance: dg.DagsterInstance, plan: Plan) -> list[dg.RunRequest]:
     layout = plan.project.layout
     if not layout.database.exists():
         return []
-    if (layout.unpublished.exists() or was_touched(layout)) and not is_held(layout.database):
+    if (layout.unpublished.exists() or vouched_for(layout) is None) and not is_held(layout.database):
         cause = layout.unpublished if layout.unpublished.exists() else layout.database
         # At most one try in five minutes, since a publication can fail or be put off again.
         attempt = f"publish-{cause.stat().st_mtime_ns}-{int(time.time() // 300)}"

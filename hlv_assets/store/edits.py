@@ -29,14 +29,15 @@ def stamp(database: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns]
 
 
-def was_touched(layout: Layout) -> bool:
-    """Whether the database has been written to since its rows were last known to be the builds'."""
-    return read_json(layout.tables / "published.json", "Delete it.").get("stamp") != stamp(layout.database)
+def vouched_for(layout: Layout) -> dict[str, str] | None:
+    """The digests of what the database holds. None if it has been written to since that was last known."""
+    note = read_json(layout.tables / "published.json", "Delete it.")
+    return note.get("digests", {}) if note.get("stamp") == stamp(layout.database) else None
 
 
-def vouch_for(layout: Layout, file_stamp: list[int]) -> None:
+def vouch_for(layout: Layout, file_stamp: list[int], digests: dict[str, str]) -> None:
     """Note that the database with this stamp holds the builds' rows."""
-    write_json(layout.tables / "published.json", {"stamp": file_stamp})
+    write_json(layout.tables / "published.json", {"stamp": file_stamp, "digests": digests})
 
 
 def differs(con: duckdb.DuckDBPyConnection, table: Table, builds: Sequence[Build]) -> bool:

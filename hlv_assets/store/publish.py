@@ -7,19 +7,20 @@ import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import duckdb
 
+from hlv_assets.hashing import fingerprint
 from hlv_assets.store.builds import SHARED_TABLES, Build, select
 from hlv_assets.store.database import attach, is_lock_conflict, unreadable
-from hlv_assets.store.edits import differs, set_aside, stamp, users_own, vouch_for, was_touched
+from hlv_assets.store.edits import differs, set_aside, stamp, users_own, vouch_for, vouched_for
 from hlv_assets.store.layout import FORMAT_VERSION, Layout
 from hlv_assets.store.macros import macros_to_publish, publish_macros
 from hlv_assets.store.schema import Table
 from hlv_assets.store.sql import connect, in_least_memory, literal
-from hlv_assets.store.variants import outdated_views, publish_views
+from hlv_assets.store.variants import outdated_views, publish_views, view_versions
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,15 @@ class Contents:
         """Those that fill `main`."""
         return next(iter(self.variants.values()))
 
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """They spare a publication the queries on what it has not changed."""
+        tables = self.tables.values()
+        return {
+            "schema": fingerprint(FORMAT_VERSION, repr(list(tables)), self.macros),
+            "rows": fingerprint(sorted(_entries(self.builds)), view_versions(tables, self.variants)),
+        }
+
 
 def publish(layout: Layout, contents: Contents) -> bool:
     """Update a copy of the database and swap it in. False if a user's lock means that this has to wait.
@@ -73,7 +83,7 @@ def publish(layout: Layout, contents: Contents) -> bool:
 def edited_tables(layout: Layout, contents: Contents) -> list[str]:
     """Our tables that someone has changed in the database, as far as that can be seen at this moment."""
     with suppress(duckdb.Error), connect() as con:
-        if layout.database.exists() and was_touched(layout):
+        if layout.database.exists() and vouched_for(layout) is None:
             attach(con, layout.database, read_only=True)
             remade = [table.name for table in _tables_to_create(con, contents)]
             return sorted({*_edited(con, contents), *({entry[0] for entry in _published(con)} & set(remade))})
@@ -93,10 +103,11 @@ def _publish(layout: Layout, contents: Contents) -> bool:
         if wal.exists() and path.exists():
             _replay(path)
         seen = stamp(path) if path.exists() else None
-        touched = seen is not None and was_touched(layout)
-        if seen and in_least_memory(partial(_is_current, layout, contents, touched=touched)):
-            if touched:
-                vouch_for(layout, seen)
+        known = vouched_for(layout) if seen else {}
+        if known == contents.digests:
+            return True
+        if seen and not known and in_least_memory(partial(_is_current, layout, contents, touched=known is None)):
+            vouch_for(layout, seen, contents.digests)
             return True
     except duckdb.Error as error:
         if is_lock_conflict(error):
@@ -114,16 +125,16 @@ def _publish(layout: Layout, contents: Contents) -> bool:
             with copy.open("wb") as target:
                 shutil.copyfileobj(live, target, 1 << 22)
             shutil.copymode(path, copy)
-            touched = was_touched(layout)
+            known = vouched_for(layout)
         elif wal.exists():
             raise unreadable(path, duckdb.IOException(f"it is missing, but {wal.name} is there"))
         parallel = any(_is_long(name, contents.builds) for name in contents.tables)
-        in_least_memory(partial(_update, layout, copy, contents, touched=touched), parallel=parallel)
+        in_least_memory(partial(_update, layout, copy, contents, known), parallel=parallel)
         with copy.open("rb") as finished:
             os.fsync(finished.fileno())
         written = stamp(copy)
         copy.replace(path)
-        vouch_for(layout, written)
+        vouch_for(layout, written, contents.digests)
     return True
 
 
@@ -160,22 +171,24 @@ def _is_current(layout: Layout, contents: Contents, memory: str, *, touched: boo
         return not touched or not (_users_own(con, contents) or _edited(con, contents))
 
 
-def _update(layout: Layout, copy: Path, contents: Contents, memory: str, *, touched: bool) -> None:
-    """In a database that others have `touched`, no table is taken on trust."""
+def _update(layout: Layout, copy: Path, contents: Contents, known: Mapping[str, str] | None, memory: str) -> None:
+    """`known` has the digests of what the database holds. If others have touched it, no table is taken on trust."""
+    touched, has_schema = known is None, (known or {}).get("schema") == contents.digests["schema"]
     with connect(layout.scratch, memory) as con:
         con.execute("SET threads = 1")
         con.execute(f"ATTACH {literal(str(copy))} AS results (STORAGE_VERSION '{STORAGE_VERSION}'); USE results")
-        for name, kind in _users_own(con, contents):
+        for name, kind in () if has_schema else _users_own(con, contents):
             set_aside(con, name, kind)
         if edited := _edited(con, contents) if touched else []:
             log.warning(f"{layout.database.name}: restoring {', '.join(edited)}, which another program changed.")
         unknown = _outdated(con, contents) if touched else set()
-        absent = {table.name for table in _tables_to_create(con, contents)}
+        absent = set() if has_schema else {table.name for table in _tables_to_create(con, contents)}
         con.execute(f"BEGIN; {_BOOKKEEPING}")
         for name in sorted({*absent, *edited, *unknown}):
             con.execute(f"DROP TABLE IF EXISTS {name}; DELETE FROM hlv.parts WHERE table_name = '{name}'")
             contents.tables[name].create(con)
-        publish_macros(con, contents.macros)
+        if not has_schema:
+            publish_macros(con, contents.macros)
         wanted, published = _entries(contents.builds), _published(con)
         for name in sorted(_outdated(con, contents)):
             whole = name in SHARED_TABLES
@@ -189,8 +202,8 @@ def _update(layout: Layout, copy: Path, contents: Contents, memory: str, *, touc
         values = ", ".join(f"({', '.join(map(literal, entry))})" for entry in wanted)
         con.execute("DELETE FROM hlv.parts" + (f"; INSERT INTO hlv.parts VALUES {values}" if values else ""))
         con.execute("SET threads = 1")
-        views = outdated_views(con, contents.tables.values(), contents.variants, touched=touched)
-        publish_views(con, views, touched=touched)
+        if views := outdated_views(con, contents.tables.values(), contents.variants, touched=touched):
+            publish_views(con, views, touched=touched)
         con.execute("COMMIT; CHECKPOINT")
 
 

@@ -67,15 +67,23 @@ class _View:
         return self.table.name not in SHARED_TABLES and build in next(iter(self.builds.values()))
 
 
+def view_versions(tables: Iterable[Table], builds: Mapping[str, Sequence[Build]]) -> list[str]:
+    """They change whenever a view does, or the rows behind it that `main` does not provide."""
+    return [view.comment for view in _views(tables, builds)]
+
+
+def _views(tables: Iterable[Table], builds: Mapping[str, Sequence[Build]]) -> list[_View]:
+    return [_View(t, {name: [b for b in own if b.rows.get(t.name)] for name, own in builds.items()}) for t in tables]
+
+
 def outdated_views(
     con: duckdb.DuckDBPyConnection, tables: Iterable[Table], builds: Mapping[str, Sequence[Build]], *, touched: bool
 ) -> list[_View]:
     """The views that are absent or list other builds. In a `touched` database, also those whose rows were edited."""
     present = relations(con, "variants")
-    views = (_View(t, {name: [b for b in own if b.rows.get(t.name)] for name, own in builds.items()}) for t in tables)
     return [
         view
-        for view in views
+        for view in _views(tables, builds)
         if present.get(view.table.name) != ("VIEW", view.comment) or (touched and _was_edited(con, view))
     ]
 

@@ -20,6 +20,12 @@ GRAPH = {
     "step_calibration": ("cell", {"logits"}),
     **dict.fromkeys(["order_effects", "estimates"], ("cell", {"logits"})),
     "estimate_metrics": ("cell", {"estimates"}),
+    "sentence_effects": ("cell", {"traces"}),
+    "sentence_summary": ("cell", {"sentence_effects"}),
+    "sentence_agreement": ("none", {"sentence_effects"}),
+    "rollouts": ("source", {"traces"}),
+    "rollout_cuts": ("source", {"rollouts"}),
+    "faithfulness": ("reader", {"logits"}),
     "anova": ("none", {"metrics"}),
     "questions": ("none", set()),
     "responses": ("model", {"questions"}),
@@ -32,6 +38,7 @@ GRAPH = {
             "step_calibration",
             "order_effects",
             "estimate_metrics",
+            *("sentence_summary", "sentence_agreement", "rollout_cuts", "faithfulness"),
             "calibration",
             "drift",
             "lock_in",
@@ -46,7 +53,7 @@ KEYS = {*GRAPH, "hlv_yaml", *(f"settings/{name}" for name in GRAPH)}
 
 
 def dimensions(partitions):
-    names = {"hlv_sources": "source", "hlv_calibration_models": "model"}
+    names = {"hlv_sources": "source", "hlv_readers": "reader", "hlv_calibration_models": "model"}
     return (
         "cell"
         if isinstance(partitions, dg.MultiPartitionsDefinition)
@@ -67,12 +74,20 @@ def test_the_graphs_shape():
         assert settings.is_observable
         assert node.description
     pooled = {name for name in GRAPH if defs.resolve_assets_def(name).op.pool == "gpu"}
-    assert pooled == {"traces", "logits", "estimates", "responses"}
+    assert pooled == {"traces", "logits", "estimates", "sentence_effects", "rollouts", "responses"}
 
 
 def test_every_job_is_described():
     jobs = {job.name: job.description for job in defs.resolve_all_job_defs() if not job.name.startswith("__")}
-    stages = {"load_inputs", "write_traces", "read_traces", "answer_questions", "summarize"}
+    stages = {
+        "load_inputs",
+        "write_traces",
+        "read_traces",
+        "roll_out_traces",
+        "compare_answers",
+        "answer_questions",
+        "summarize",
+    }
     assert jobs.keys() == {*stages, "backfill", "check_results", "publish", "take_checksums"}
     assert all(jobs.values())
 

@@ -10,6 +10,7 @@ from hlv_assets.errors import HlvError
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.status import status
 from hlv_assets.planning.tasks import Scope
+from hlv_assets.studies.cross_cot.inside.assets import INSIDE
 from hlv_assets_tests.projects import CALIBRATION, Lab, write_lines
 
 TRACES, LOGITS = [("traces", alias, 3) for alias in "ab"], [("logits", alias, 9) for alias in "ab"]
@@ -168,7 +169,8 @@ def test_calibration_computes_only_what_is_new(tmp_path, checkpoints, loads, cha
 def test_an_upgrade_rebuilds_the_tables_without_a_model(finished, loads, monkeypatch):
     lab = finished
     monkeypatch.setattr("hlv_assets.planning.plan.code_version", lambda _: "a new grader")
-    assert pending(lab) == set(ASSETS) - {"order_effects", "estimates", "estimate_metrics", "contrasts"}
+    switched_off = {"order_effects", "estimates", "estimate_metrics", "contrasts", *(asset.name for asset in INSIDE)}
+    assert pending(lab) == set(ASSETS) - switched_off
     assert rerun(lab, loads) == []
     assert pending(lab) == {"report"}
 

@@ -12,6 +12,7 @@ CASES = {
     "traces.complete": ("traces", "FROM t", "FROM t LIMIT 5", "FROM t WHERE cot_source = 'a'", "FROM t LIMIT 0"),
     "traces.unique": ("traces", "FROM t", TWICE),
     "traces.finished": ("traces", *replaced("truncated", "false", "true")),
+    "prefixes.enough_units": ("prefixes", *replaced("n_units", "step", "least(step, 1)")),
     "logits.complete": ("logits", "FROM t", "FROM t LIMIT 35", "FROM t WHERE model = 'a'", "FROM t LIMIT 0"),
     "logits.unique": ("logits", "FROM t", TWICE),
     "logits.option_mass": ("logits", *replaced("option_mass", 0.5, 0.001)),

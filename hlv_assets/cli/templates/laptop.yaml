@@ -17,6 +17,7 @@ cross_cot:
   stop_after_reasoning: true           # No reader sees the answer that follows a trace.
   reading: through_formatting          # Also count a letter that comes after ** or (.
   # controls: [mismatched, redacted]   # Does the content matter? Is the last line just copied?
+  # sentences: {}                      # Which sentence moves a reader?
 
 calibration:
   questions: {per_category: 1}         # Or {path: my_questions.jsonl}.

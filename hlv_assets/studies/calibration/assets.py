@@ -103,7 +103,7 @@ def lock_in(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection
     plot=key_charts.stopping,
 )
 def stopping(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
-    """CABStop and the other stopping rules, replayed on the stored traces and compared at no more cost."""
+    """CABStop and the other stopping rules, replayed on the stored traces and compared, and the cheapest of them."""
     return by_set(con, stopping_tables, plan.config, plan.bootstrap, plan.rules)
 
 

@@ -53,7 +53,7 @@ def read_like(response: str, example: str) -> Reading | None:
 
 def is_open(expected: str) -> bool:
     """Whether an answer key is a name or another phrase, which a reply may put in other words."""
-    return not is_expression(expected) and finder_for(plain(expected).rstrip(".")) is None
+    return not _is_expression_key(expected) and finder_for(plain(expected).rstrip(".")) is None
 
 
 def is_gradable(expected: str) -> bool:
@@ -77,13 +77,16 @@ def _is_rounded(fraction: str, response: str) -> bool:
     return bool(exact and given and given.rounds(exact))
 
 
+def _is_expression_key(expected: str) -> bool:
+    """In a key, a factorial sign is an operator like any other."""
+    return is_expression(expected) or is_expression(_FACTORIAL.sub("+1", expected))
+
+
 @lru_cache(maxsize=4096)
 def _key(expected: str) -> tuple[Reader, Reading | None]:
     """What reads answers of the key's kind, and its reading of the key."""
-    if _FACTORIAL.search(expected) and is_expression(_FACTORIAL.sub("+1", expected)):
-        reader: Reader = _read_factorial
-    elif is_expression(expected):
-        reader = _read_expression
+    if _is_expression_key(expected):
+        reader: Reader = _read_factorial if _FACTORIAL.search(expected) else _read_expression
     elif find := finder_for(key := plain(expected).rstrip(".")):
         reader = partial(_read_number if number_of(key) else read, find=find)
     else:

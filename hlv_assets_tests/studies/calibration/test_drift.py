@@ -23,7 +23,7 @@ def synthetic(gaps, trials, n=47):
         columns = {"model": model.astype(str), "seed": seed, "question_id": question.astype(str)}
         frame = pd.DataFrame(columns | {"confidence": confidence.ravel(), "correct": correct.ravel()})
         frames.append(frame.assign(budget=f"b{budget}", budget_tokens=budget))
-    unused = dict.fromkeys(["token_confidence", "consistency_confidence", "reasoning_tokens"], np.nan)
+    unused = dict.fromkeys(["token_confidence", "consistency_confidence", "p_true", "reasoning_tokens"], np.nan)
     responses = pd.concat(frames).assign(budget_mode="forced", valid=True, reached_budget=True, **unused)
     questions = pd.DataFrame({"question_id": np.arange(n).astype(str), "is_control": False})
     return views({"responses": responses, "questions": questions})

@@ -187,8 +187,7 @@ def test_with_no_valid_response_ece_is_not_compared():
 
 def test_no_rule_beats_the_oracle():
     rows = replayed(erratic(), settings(), asked(40))["stopping"]
-    assert max(rows, key=lambda row: row["accuracy"])["accuracy"] == rows[-1]["accuracy"]
-    assert rows[-1]["rule"] == "oracle"
+    assert [row["accuracy"] for row in rows if row["rule"] == "oracle"] == [max(row["accuracy"] for row in rows)]
 
 
 def test_with_cabstop_off_only_the_budgets_are_probed():

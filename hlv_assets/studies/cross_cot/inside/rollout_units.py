@@ -48,12 +48,8 @@ def rollouts_of(plan: CrossCotPlan, name: str) -> Rollouts:
     def is_chosen(item: Item) -> bool:
         return not item.order and (item.dataset, item.uid) in chosen
 
-    samples = {
-        fingerprint(trace.address, trace.digest, config.cuts, number): Sample(trace, number)
-        for trace in source.traces
-        if is_chosen(trace.item)
-        for number in range(config.samples)
-    }
+    traces = {fingerprint(t.address, t.digest, config.cuts): t for t in source.traces if is_chosen(t.item)}
+    samples = {f"{key}.{n}": Sample(trace, n) for key, trace in traces.items() for n in range(config.samples)}
     shards = ShardSet(plan.project.layout.shards, "rollouts", source.settings | {"cue": plan.config.cue})
     awaited = config.samples * sum(is_chosen(item) for item, _ in source.unwritten)
     return Rollouts(Work(source.work.model, shards, list(samples), awaited), samples)
