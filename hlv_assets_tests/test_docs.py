@@ -31,8 +31,11 @@ def commands(page):
 def project(once, checkpoints, tmp_path):
     def fill(folder):
         lab = Lab(folder, checkpoints, models="a", calibration=CALIBRATION, datasets={"demo": {}})
-        lab.set(cross_cot={"controls": ["mismatched", "redacted"]})
+        lab.set(
+            cross_cot={"controls": ["mismatched", "filler"], "sentences": {}, "rollouts": {"samples": 2, "limit": 1}}
+        )
         lab.run()
+        assert all(map(lab.count, ("sentence_summary", "rollout_cuts", "faithfulness")))
         shutil.copytree(ROOT / "examples", folder / "examples")
 
     folder = shutil.copytree(once("manual", fill), tmp_path / "project")

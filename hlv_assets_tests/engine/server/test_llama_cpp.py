@@ -72,6 +72,13 @@ def test_option_probabilities_match_transformers(model, plain, protocol):
         assert (top - plain(prompt)[0].topk(10).values).abs().max() < 0.05
 
 
+def test_the_entropy_is_a_close_lower_bound_where_the_model_is_sure(model, plain):
+    prompt = model.chat.reasoning_prompt("What is the capital of France?") + model.chat.encode_text("The capital of")
+    (read,) = ask(model.engine, GenerateRequest(prompt, 1, read=()))
+    exact = -float((plain(prompt)[0].exp() * plain(prompt)[0]).sum())
+    assert max(exact - 0.1, 0) < read.entropy < exact + 0.01
+
+
 def test_groups_side_by_side_keep_their_caches(model, tokens_read):
     options = model.chat.option_ids("A", CUE, "standard")
     groups = [model.chat.injected(f"{n}. {ITEM}", PREFIXES, CUE, "standard") for n in range(3)]

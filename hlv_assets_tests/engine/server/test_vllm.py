@@ -1,3 +1,4 @@
+import math
 import threading
 
 import pytest
@@ -43,6 +44,14 @@ def test_options_far_from_the_top_are_read_by_id(connect):
 def test_an_option_that_the_server_does_not_give_is_unknown(connect, takes_ids):
     engine, _ = connect(logprobs={7: -1.0, 8: -2.0}, takes_logprob_token_ids=takes_ids)
     assert read(engine) == Reading([-1.0, -2.0, None], 0.0, "unknown_option", False, [(7, -1.0), (8, -2.0)])
+
+
+def test_a_program_reads_with_an_entropy_in_which_the_unlisted_tokens_are_one(connect):
+    engine, _ = connect(logprobs={7: math.log(0.5), 8: math.log(0.25)})
+    read, too_long = ask(engine, GenerateRequest([1, 2], 1, read=[8]), GenerateRequest([1] * 99_999, 1, read=[]))
+    assert (read.tokens, read.reading.logits) == ([], [math.log(0.25)])
+    assert read.entropy == pytest.approx(1.5 * math.log(2))
+    assert (too_long.finish_reason, too_long.entropy) == ("too_long", None)
 
 
 def test_logits_are_not_taken_for_log_probabilities(connect):

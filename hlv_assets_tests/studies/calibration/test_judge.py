@@ -7,6 +7,7 @@ from hlv_assets.execution.tables import views
 from hlv_assets.planning.prune import obsolete
 from hlv_assets.planning.status import status
 from hlv_assets.planning.tasks import Scope
+from hlv_assets.studies.calibration.grading import is_open
 from hlv_assets.studies.calibration.judge import Case, read_verdict
 from hlv_assets.studies.calibration.report.cautions import cautions
 from hlv_assets.studies.calibration.report.results import CalibrationResults
@@ -99,3 +100,8 @@ def test_a_verdict_is_yes_or_no(reply, verdict):
 
 def test_braces_in_an_answer_stay_text():
     assert Case("{answer}?", "{x}", "{expected}").prompt("{question} {expected} {answer}") == "{answer}? {x} {expected}"
+
+
+@pytest.mark.parametrize(("key", "judged"), [("n!", False), ("(n-1)!", False), ("x^2", False), ("Wham!", True)])
+def test_only_a_name_or_a_phrase_goes_to_the_judge(key, judged):
+    assert is_open(key) == judged

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from hlv_assets import load_model
 from hlv_assets.engine.local import LocalEngine
-from hlv_assets.engine.protocol import Generation, Reading
+from hlv_assets.engine.protocol import Generation, Reading, Sampling
 from hlv_assets.errors import HlvError
 from hlv_assets.planning.status import status
 from hlv_assets.planning.tasks import Scope, ready_tasks
@@ -148,6 +148,17 @@ def test_a_reader_is_loaded_once_although_controls_have_no_sentence_effects(insi
     ]
 
 
+def test_a_source_without_traces_holds_up_no_readers_faithfulness(built):
+    built.set(models={"gone": {"checkpoint": "./gone"}}, cross_cot={"faithfulness": {}, "readers": ["a"]})
+    with pytest.raises(HlvError, match=r"models\.gone"):
+        built.build("traces")
+    built.build("faithfulness")
+    assert built.sql("SELECT model, cot_source FROM faithfulness ORDER BY ALL") == [("a", "a"), ("a", "b")]
+    built.set(cross_cot={"cue": "So:"})
+    with pytest.raises(HlvError, match="`logits` is stale"):
+        built.build("faithfulness")
+
+
 def test_every_control_says_how_many_traces_it_changed(inside):
     found = inside.sql("""
         SELECT cot_source, n_changed, n_traces, kept_n FROM faithfulness WHERE model = 'a' AND cot_source LIKE 'given%'
@@ -199,6 +210,16 @@ def test_a_source_goes_on_from_each_cut_and_then_answers():
     assert {row["continuation"] for row in rows if row["n_sentences"] in (0, 3)} == {" So A.", " So B.", ""}
     assert len({request.seed for request in requests}) == len(requests)
     assert chat.decode(requests[-1].prompt).endswith(".</think>Answer:")
+
+
+@pytest.mark.parametrize(("own", "given", "used"), [(0.6, None, 0.6), (0.0, None, 1.0), (0.0, 0.7, 0.7)])
+def test_rollouts_are_sampled_even_if_their_source_is_greedy(own, given, used):
+    chat = CharChat()
+    chat.sampling = Sampling(own, top_p=0.9)
+    program = Brancher(chat, "Answer:", 30, given).roll_out([1], "So.", sentence_cuts("So.", 1), {"unit": 0})
+    asked = []
+    list(run_each([program], lambda request: asked.append(request.sampling) or Generation([], "stop")))
+    assert set(asked) == {Sampling(used, top_p=0.9)}
 
 
 def test_a_cut_takes_along_the_line_breaks_that_share_its_last_token():

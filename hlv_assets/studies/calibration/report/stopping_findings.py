@@ -58,7 +58,8 @@ def cheapest_sentences(results: CalibrationResults) -> list[str]:
             continue
         rule = f"{results.rule_labels.get(row['rule'], row['rule'])} {row['parameter']:.10g}"
         tokens = f"{number(row['mean_tokens'], 0)} tokens to the full trace's {number(row['full_trace_tokens'], 0)}"
-        loss = f"a loss of {estimate(row, 'accuracy_loss')} on {counted(row['n_held_out'], 'held-out question')}"
+        loss = f"a loss of {estimate(row, 'accuracy_loss')} and an accuracy of {number(row['accuracy'])}"
+        loss += f" on {counted(row['n_held_out'], 'held-out question')}"
         sentences.append(f"{start} {rule}, at {tokens}. {_VERDICTS[row['verdict']]}, with {loss}.")
     return sentences
 

@@ -26,6 +26,9 @@ class RolloutsConfig(Section):
         description="Into how many runs of sentences a trace is cut, or a list of the sentences to cut after, such as "
         "`[3, 4, -2]`. The start and the end of the trace are always cuts.",
     )
+    temperature: float | None = Field(
+        None, gt=0, description="By default the source's own. One that decodes greedily is sampled at 1."
+    )
     sources: Annotated[list[str], AfterValidator(distinct)] | None = Field(
         None, min_length=1, description="Whose traces. By default every source that can go on from a cut."
     )

@@ -6,7 +6,7 @@ from os.path import commonprefix
 
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.markers import end_of_reasoning
-from hlv_assets.engine.protocol import GenerateRequest, Generation, Program
+from hlv_assets.engine.protocol import GenerateRequest, Generation, Program, Sampling
 from hlv_assets.hashing import seed_for
 from hlv_assets.store.rows import Row
 from hlv_assets.studies.cross_cot.inside.cuts import SentenceCut
@@ -25,9 +25,21 @@ class Brancher:
     chat: ChatFormat
     cue: str
     max_new_tokens: int
+    temperature: float | None = None
+
+    @property
+    def sampling(self) -> Sampling:
+        """The source's own. Greedy rollouts would all be alike, and every change of the answer would look certain."""
+        return replace(self.chat.sampling, temperature=self.temperature or self.chat.sampling.temperature or 1.0)
 
     def roll_out(
-        self, prompt: Sequence[int], reasoning: str, cuts: Sequence[SentenceCut], seeds: Mapping[str, int]
+        self,
+        prompt: Sequence[int],
+        reasoning: str,
+        cuts: Sequence[SentenceCut],
+        seeds: Mapping[str, int],
+        *,
+        truncated: bool = False,
     ) -> Program[list[Row]]:
         """A row of `ROLLOUT_SCHEMA` for each cut and each unit in `seeds`.
 
@@ -42,19 +54,19 @@ class Brancher:
             for some in (keys[first : first + at_once] for first in range(0, len(keys), at_once)):
                 own_seeds = [seed_for(seeds[key], cut.end_offset) for key in some]
                 found = yield from self._finish([*prompt, *tokens[:length]], room, own_seeds)
-                ended = {"finish_reason": "stop"} if cut == cuts[-1] else {}
+                ended = {"finish_reason": "length" if truncated else "stop"} if cut == cuts[-1] else {}
                 rows += [{"key": key, **cut._asdict(), **row, **ended} for key, row in zip(some, found, strict=True)]
         return rows
 
     def _finish(self, start: list[int], room: int, seeds: Sequence[int]) -> Program[list[Row]]:
         chat = self.chat
         stop = (end_of_reasoning(chat.markers),) if chat.markers else ()
-        request = GenerateRequest(start, room, chat.sampling, stop=stop, forget_branches=True)
+        request = GenerateRequest(start, room, self.sampling, stop=stop, forget_branches=True)
         rollouts: Sequence[Generation] = yield [replace(request, seed=seed) for seed in seeds]
         written = [each.tokens[: chat.reasoning_length(each.tokens)] for each in rollouts]
         closing = chat.closing(self.cue.rstrip(" "))
         answers = yield [
-            GenerateRequest([*start, *tokens, *closing], ANSWER_TOKENS, chat.sampling, seed_for(seed, "answer"))
+            GenerateRequest([*start, *tokens, *closing], ANSWER_TOKENS, self.sampling, seed_for(seed, "answer"))
             for tokens, seed in zip(written, seeds, strict=True)
         ]
         return [

@@ -50,7 +50,8 @@ def rollouts_of(plan: CrossCotPlan, name: str) -> Rollouts:
 
     traces = {fingerprint(t.address, t.digest, config.cuts): t for t in source.traces if is_chosen(t.item)}
     samples = {f"{key}.{n}": Sample(trace, n) for key, trace in traces.items() for n in range(config.samples)}
-    shards = ShardSet(plan.project.layout.shards, "rollouts", source.settings | {"cue": plan.config.cue})
+    own = {"cue": plan.config.cue, "rollouts.temperature": config.temperature}
+    shards = ShardSet(plan.project.layout.shards, "rollouts", source.settings | own)
     awaited = config.samples * sum(is_chosen(item) for item, _ in source.unwritten)
     return Rollouts(Work(source.work.model, shards, list(samples), awaited), samples)
 

@@ -46,15 +46,15 @@ class RollingOut(ModelWork[CrossCotPlan]):
         for key in work.keys:
             trace, number = plan.rollouts(source).samples[key]
             seeds[trace][key] = seed_for("rollout", config.seed, trace.address, number)
-        brancher = Brancher(chat, config.cue, config.max_new_tokens)
+        brancher = Brancher(chat, config.cue, config.max_new_tokens, plan.config.rollouts.temperature)
 
-        def program(trace: TraceRef, text: str) -> Program[Done]:
-            prompt = source_prompt(chat, config, trace.item)
-            rows = yield from brancher.roll_out(prompt, text, sentence_cuts(text, chosen), seeds[trace])
+        def program(trace: TraceRef, text: str, truncated: bool) -> Program[Done]:
+            prompt, cuts = source_prompt(chat, config, trace.item), sentence_cuts(text, chosen)
+            rows = yield from brancher.roll_out(prompt, text, cuts, seeds[trace], truncated=truncated)
             return Done(rows, sum(row["n_tokens"] for row in rows))
 
         traces = plan.sources[source].stream(list(seeds))
-        return model.engine.run(program(trace, row["reasoning"]) for trace, row in traces)
+        return model.engine.run(program(trace, row["reasoning"], row["truncated"]) for trace, row in traces)
 
     def cost(self, plan: CrossCotPlan, partitions: Sequence[Partition], missing: int) -> Cost:
         """As if each rollout were as long as the rest of its trace. One that is not written counts as a typical one."""
