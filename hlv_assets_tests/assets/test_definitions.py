@@ -2,7 +2,9 @@ import sys
 
 import dagster as dg
 import pytest
+from dagster._core.execution.plan.instance_concurrency_context import InstanceConcurrencyContext
 
+from hlv_assets.assets.instance import open_instance
 from hlv_assets.assets.jobs import claims_of
 from hlv_assets.assets.metadata import describe
 from hlv_assets.assets.partitions import range_tags, register
@@ -122,3 +124,11 @@ def test_dagster_dev_loads_the_workspace_without_a_project(tmp_path):
     command = [sys.executable, "-m", "dagster", "dev", "-w", "workspace.yaml", "--port", str(port)]
     with background(command, tmp_path, cwd=ROOT, DAGSTER_HOME=str(tmp_path), HLV_PROJECT=str(tmp_path)):
         assert served_assets(f"http://127.0.0.1:{port}") == KEYS
+
+
+def test_a_step_that_waits_for_a_slot_sleeps(lab):
+    with open_instance(lab.project) as instance:
+        instance.event_log_storage.set_concurrency_slots("gpu", 1)
+        with InstanceConcurrencyContext(instance, dg.DagsterRun("job")) as steps:
+            assert steps.claim("gpu", "first") and steps.interval_to_next_pending_claim_check() == 0
+            assert not steps.claim("gpu", "second") and steps.interval_to_next_pending_claim_check() > 0
