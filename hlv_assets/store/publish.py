@@ -103,10 +103,10 @@ def _publish(layout: Layout, contents: Contents) -> bool:
         if wal.exists() and path.exists():
             _replay(path)
         seen = stamp(path) if path.exists() else None
-        known = vouched_for(layout) if seen else {}
+        known = _known(layout, contents) if seen else {}
         if known == contents.digests:
             return True
-        if seen and not known and in_least_memory(partial(_is_current, layout, contents, touched=known is None)):
+        if known is None and seen and in_least_memory(partial(_is_current, layout, contents)):
             vouch_for(layout, seen, contents.digests)
             return True
     except duckdb.Error as error:
@@ -125,7 +125,7 @@ def _publish(layout: Layout, contents: Contents) -> bool:
             with copy.open("wb") as target:
                 shutil.copyfileobj(live, target, 1 << 22)
             shutil.copymode(path, copy)
-            known = vouched_for(layout)
+            known = _known(layout, contents)
         elif wal.exists():
             raise unreadable(path, duckdb.IOException(f"it is missing, but {wal.name} is there"))
         parallel = any(_is_long(name, contents.builds) for name in contents.tables)
@@ -136,6 +136,15 @@ def _publish(layout: Layout, contents: Contents) -> bool:
         copy.replace(path)
         vouch_for(layout, written, contents.digests)
     return True
+
+
+def _known(layout: Layout, contents: Contents) -> dict[str, str] | None:
+    """The digests of what the database holds, or None if its rows have to be checked.
+
+    A release with other tables leaves the rows of those that it does not know, and drops them from `hlv.parts`.
+    """
+    known = vouched_for(layout) or {}
+    return known if known.get("schema") == contents.digests["schema"] else None
 
 
 def _share(descriptor: int) -> bool:
@@ -159,21 +168,21 @@ def _replay(path: Path) -> None:
         con.execute("CHECKPOINT")
 
 
-def _is_current(layout: Layout, contents: Contents, memory: str, *, touched: bool) -> bool:
+def _is_current(layout: Layout, contents: Contents, memory: str) -> bool:
     with connect(layout.scratch, memory) as con:
         attach(con, layout.database.resolve(), read_only=True)
         if _published(con) != set(_entries(contents.builds)):
             return False
         if _tables_to_create(con, contents) or macros_to_publish(con, contents.macros):
             return False
-        if outdated_views(con, contents.tables.values(), contents.variants, touched=touched):
+        if outdated_views(con, contents.tables.values(), contents.variants, touched=True):
             return False
-        return not touched or not (_users_own(con, contents) or _edited(con, contents))
+        return not (_users_own(con, contents) or _edited(con, contents))
 
 
 def _update(layout: Layout, copy: Path, contents: Contents, known: Mapping[str, str] | None, memory: str) -> None:
     """`known` has the digests of what the database holds. If others have touched it, no table is taken on trust."""
-    touched, has_schema = known is None, (known or {}).get("schema") == contents.digests["schema"]
+    touched, has_schema = known is None, bool(known)
     with connect(layout.scratch, memory) as con:
         con.execute("SET threads = 1")
         con.execute(f"ATTACH {literal(str(copy))} AS results (STORAGE_VERSION '{STORAGE_VERSION}'); USE results")

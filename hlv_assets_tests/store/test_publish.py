@@ -1,11 +1,13 @@
 import errno
 import struct
+from dataclasses import replace
 
 import pytest
 
 from hlv_assets import open_results
 from hlv_assets.errors import HlvError
-from hlv_assets.execution.tables import publish_now
+from hlv_assets.execution.tables import contents, publish_now
+from hlv_assets.store.publish import publish
 from hlv_assets_tests.projects import TABLES, holding
 
 
@@ -120,6 +122,17 @@ def test_an_edit_does_not_survive_in_a_table_that_gets_more_rows(built, loads):
     built.set(models={"c": built.model("c")})
     built.materialize("traces")
     assert (built.count("traces"), built.count("traces WHERE reasoning = 'edited'")) == (9, 0)
+
+
+@pytest.mark.parametrize("rebuilt", [True, False])
+def test_rows_that_a_release_without_their_table_left_behind_are_replaced(built, rebuilt):
+    layout, now, before = built.project.layout, contents(built.plan), built.count("anova")
+    builds = {"base": [build for build in now.builds if "anova" not in build.rows]}
+    older = {name: table for name, table in now.tables.items() if name != "anova"}
+    publish(layout, replace(now, tables=older, variants=builds))
+    assert built.count("anova") == before > 0
+    publish(layout, now if rebuilt else replace(now, variants=builds))
+    assert built.count("anova") == (before if rebuilt else 0)
 
 
 @pytest.mark.parametrize(
