@@ -15,7 +15,13 @@ from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.report.budget_panels import budget_panels, budgets_of, draw_floor, label_budgets
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 
-SIGNALS = ("stated", "token", "consistency", "p_true")
+SIGNALS = {
+    "stated": ("stated", "the number that the model gives"),
+    "token": ("token", "the probability of its answer"),
+    "consistency": ("consistency", "the share of samples that agree"),
+    "p_true": ("P(True)", "the probability that it calls its own answer true"),
+}
+"""Each kind of confidence, with its name and its meaning on the page."""
 _FIGURES = {"ece": "ECE ↓", "overconfidence_gap": "Overconfidence gap", "accuracy": "Accuracy ↑"}
 _MISTAKES = """
     SELECT
@@ -28,7 +34,7 @@ _MISTAKES = """
 
 
 def calibration_elements(results: CalibrationResults, budget_mode: str) -> Iterator[Chart | Table | None]:
-    yield budget_chart(results, budget_mode, SIGNALS)
+    yield budget_chart(results, budget_mode, list(SIGNALS))
     yield _reliability_chart(results, budget_mode)
     yield from _mistakes(results, budget_mode)
     yield from _tables(results, budget_mode)
@@ -47,10 +53,10 @@ def budget_chart(results: CalibrationResults, budget_mode: str, signals: Sequenc
     shown = [signal for signal in signals if where(rows, signal=signal)["n_valid"].any()]
     if not shown:
         return None
+    meanings = " ".join(f"The {name} confidence is {meaning}." for name, meaning in map(SIGNALS.__getitem__, shown))
     caption = (
-        "Means over seeds on the valid responses, with 95% bands. The gap is confidence minus accuracy. Stated: the "
-        "number that the model gives. Token: the probability of its answer. Consistency: the share of samples that "
-        "agree. A dashed line is the noise floor: the ECE that a perfectly calibrated model would get by chance."
+        f"Means over seeds on the valid responses, with 95% bands. The gap is confidence minus accuracy. {meanings} "
+        "A dashed line is the noise floor: the ECE that a perfectly calibrated model would get by chance."
     )
     draw = partial(_draw_budgets, rows=rows, signals=shown, names=results.names)
     return Chart(
@@ -62,7 +68,7 @@ def _draw_budgets(canvas: Canvas, rows: pd.DataFrame, signals: list[str], names:
     budgets, looks = budgets_of(rows), drawing.looks_of(rows["model"], names)
     panels = budget_panels(canvas, len(signals), len(_FIGURES), budgets, looks)
     for signal, row in zip(signals, panels, strict=True):
-        row[0].set_title(f"Confidence: {signal}", loc="left", size="medium", color="0.25")
+        row[0].set_title(f"Confidence: {SIGNALS[signal][0]}", loc="left", size="medium", color="0.25")
         row[1].axhline(0, **drawing.DOTTED)
         for model, points in where(rows, signal=signal).groupby("model"):
             x = points["budget"].map(list(budgets).index)

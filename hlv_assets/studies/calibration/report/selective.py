@@ -38,7 +38,7 @@ def selective_elements(results: CalibrationResults, budget_mode: str) -> Iterato
 
 
 def _draw(canvas: Canvas, rows: pd.DataFrame) -> None:
-    models, looks = sorted(set(rows["model"])), drawing.looks_of(rows["signal"], SIGNALS)
+    models, looks = sorted(set(rows["model"])), drawing.looks_of(rows["signal"], list(SIGNALS))
     titles = [f"{model}, {where(rows, model=model)['budget'].iloc[0]}" for model in models]
     width, labels = max(1.75, drawing.margin_for(titles)), ("Share of the valid responses kept", "Accuracy")
     legend = drawing.legend(looks)
