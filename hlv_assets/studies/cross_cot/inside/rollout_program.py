@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os.path import commonprefix
+from typing import Any
 
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.markers import end_of_reasoning
 from hlv_assets.engine.protocol import GenerateRequest, Generation, Program, Sampling
 from hlv_assets.hashing import seed_for
-from hlv_assets.store.rows import Row
 from hlv_assets.studies.cross_cot.inside.cuts import SentenceCut
 
 ANSWER_TOKENS = 8
@@ -40,7 +40,7 @@ class Brancher:
         seeds: Mapping[str, int],
         *,
         truncated: bool = False,
-    ) -> Program[list[Row]]:
+    ) -> Program[list[dict[str, Any]]]:
         """A row of `ROLLOUT_SCHEMA` for each cut and each unit in `seeds`.
 
         It goes from the last cut back to the first, so the trace is computed once, and its cache only shrinks.
@@ -58,7 +58,7 @@ class Brancher:
                 rows += [{"key": key, **cut._asdict(), **row, **ended} for key, row in zip(some, found, strict=True)]
         return rows
 
-    def _finish(self, start: list[int], room: int, seeds: Sequence[int]) -> Program[list[Row]]:
+    def _finish(self, start: list[int], room: int, seeds: Sequence[int]) -> Program[list[dict[str, Any]]]:
         chat = self.chat
         stop = (end_of_reasoning(chat.markers),) if chat.markers else ()
         request = GenerateRequest(start, room, self.sampling, stop=stop, forget_branches=True)
