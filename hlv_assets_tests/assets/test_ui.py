@@ -47,6 +47,8 @@ def materialize_all(page, url, dimensions=0):
         with suppress(NotClickableError):
             if not dialog.count():
                 page.get_by_role("button", name="Materialize all").click(timeout=10_000)
+            if dialog.get_by_text("Are you sure?").count():  # Some assets upstream of the report are switched off.
+                dialog.get_by_role("button", name="Confirm").click(timeout=10_000)
             for dimension in range(dimensions):
                 dialog.get_by_role("button", name="All", exact=True).nth(dimension).click(timeout=10_000)
             dialog.get_by_role("button", name=re.compile("Launch .*backfill")).click(timeout=3_000)
