@@ -56,8 +56,8 @@ def doctor(args: Namespace) -> int:
             else:
                 estimates += _show(alias, found, status(Plan(project), Scope(None, [alias])))
     _show_total(estimates, failed, args.items)
-    if any(work.missing or work.awaited for work in plan.all_work("estimates", plan.partitions("estimates"))):
-        say("The estimators' replies are not counted. `hlv status` shows their tokens.")
+    if left := untimed(status(Plan(project), Scope(None, args.models)), plan.aliases):
+        say(f"Not tried, and not counted: {'; '.join(left)}. `hlv status` shows their tokens.")
     return 1 if failed else 0
 
 
@@ -126,12 +126,19 @@ def estimate(line: Line, trial: Trial) -> Estimate:
     return Estimate(line.left * trial.seconds / trial.units, trial.capped)
 
 
+def untimed(lines: Iterable[Line], aliases: Sequence[str]) -> list[str]:
+    """The models' remaining work that no trial stands for, such as rollouts or a judge's verdicts."""
+    left = (line for line in lines if line.left and line.tokens is not None)
+    others = (line for line in left if line.asset not in _WORK or line.owner not in aliases)
+    return list(dict.fromkeys(f"{line.asset} ({line.owner})" for line in others))
+
+
 def _show_total(estimates: Sequence[Estimate], failed: Sequence[str], n_items: int) -> None:
     heading("The remaining plan")
     if failed:
         say(f"Failed, and not counted: {', '.join(failed)}.")
     if not estimates:
-        say("No work is left for the models that passed.")
+        say("The models that passed have no writing, reading or answering left.")
         return
     total = Estimate(sum(each.seconds for each in estimates), any(each.at_least for each in estimates))
     say(f"The models' work takes {total} at these rates, one model at a time.")

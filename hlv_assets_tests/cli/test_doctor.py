@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hlv_assets.cli.doctor import Estimate, estimate, roles_of
+from hlv_assets.cli.doctor import Estimate, estimate, roles_of, untimed
 from hlv_assets.cli.trials import backend_facts
 from hlv_assets.engine.local import LocalEngine
 from hlv_assets.engine.model import HostedModel, Model
@@ -154,6 +154,13 @@ def test_the_slow_path_comes_with_its_reason():
     assert backend_facts(model)["fast path"] == "yes"
     engine.fallback_reason = "it has recurrent layers"
     assert backend_facts(model)["fast path"] == "no: it has recurrent layers"
+
+
+def test_work_that_no_trial_stands_for_is_named():
+    timed = [Line("traces", "a", 0, 5, "", 100), Line("rollouts", "b", 5, 0, ""), Line("anova", "", 0, 1, "")]
+    others = [Line("rollouts", "a", 0, 5, "", 900), Line("responses", "b as judge of a", 0, 5, "", 50)]
+    assert untimed(timed, ["a", "b"]) == []
+    assert untimed(timed + others, ["a", "b"]) == ["rollouts (a)", "responses (b as judge of a)"]
 
 
 def test_the_time_follows_from_stored_work_or_else_from_the_trials_units():
