@@ -40,6 +40,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.engine
 	$(BIN)/python -m benchmarks.operations
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.explore
 	$(BIN)/python -m benchmarks.large_files
 	$(BIN)/python -m benchmarks.whole_run
 	$(BIN)/python -m benchmarks.validity

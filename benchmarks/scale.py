@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
+from string import ascii_lowercase
 
 import numpy as np
 import psutil
@@ -37,7 +38,7 @@ SCORE = "from hlv_assets.execution.tables import refresh; from hlv_assets.planni
 SCORE += "refresh(Project.open(), ['metrics', 'anova'])"
 
 
-def make_project(root: Path, scale: float) -> Project:
+def make_project(root: Path, scale: float, words: int = 10) -> Project:
     """Items, traces and logits as if seven models had done their work. No weights are needed, since none is left."""
     random = np.random.default_rng(0)
     for name, (size, options) in DATASETS.items():
@@ -54,17 +55,20 @@ def make_project(root: Path, scale: float) -> Project:
     datasets = {name: {"path": f"{name}.jsonl"} for name in DATASETS}
     (root / "hlv.yaml").write_text(yaml.safe_dump({"models": models, "datasets": datasets, "cross_cot": {}}))
     project = Project.open(root)
-    _write_traces(Plan(project))
+    _write_traces(Plan(project), words)
     _write_logits(Plan(project), random)
     return project
 
 
-def _write_traces(plan: Plan) -> None:
+def _write_traces(plan: Plan, words: int) -> None:
+    """The words are drawn at random, so the traces compress worse than real ones."""
+    random = np.random.default_rng(1)
+    vocabulary = np.array(["".join(random.choice(list(ascii_lowercase), random.integers(2, 9))) for _ in range(3000)])
     for alias in MODELS:
         (work,) = plan.work("traces", Partition(source=alias))
-        texts = {key: f"One two three four five six seven eight {alias} {key}" for key in work.keys}
+        texts = {key: " ".join(random.choice(vocabulary, words)) for key in work.keys}
         rows = [
-            {"key": k, "reasoning": t, "digest": fingerprint(t), "n_words": 10, "finish_reason": "stop"}
+            {"key": k, "reasoning": t, "digest": fingerprint(t), "n_words": words, "finish_reason": "stop"}
             for k, t in texts.items()
         ]
         write_shard(work.shards.folder, pa.Table.from_pylist(rows, TRACE_SCHEMA), NOTES)

@@ -15,7 +15,7 @@ from hlv_assets_tests.projects import CALIBRATION, ROOT, SMOL_135M, Lab
 
 DOCS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These serve until they are stopped, or download models. Their own tests run them.
-ONLY_PARSED = ("ui", "worker", "demo")
+ONLY_PARSED = ("ui", "explore", "worker", "demo")
 
 
 def blocks(page, language):
@@ -79,6 +79,6 @@ def test_links_lead_somewhere():
             path = page.parent / target if target else page
             assert path.exists(), f"{page.name}: {target}"
             titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
-            assert not anchor or anchor in [title.lower().replace(" ", "-") for title in titles], (
+            assert not anchor or anchor in [title.lower().replace(" ", "-").replace(":", "") for title in titles], (
                 f"{page.name}: {anchor}"
             )

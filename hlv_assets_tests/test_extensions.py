@@ -13,6 +13,7 @@ from hlv_assets.assets.resources import ResultsResource
 from hlv_assets.execution.tables import refresh
 from hlv_assets_tests.assets.record import Dagster
 from hlv_assets_tests.projects import ROOT
+from hlv_assets_tests.report.contents import Contents
 
 IMPORTS = "from hlv_assets import metric, stopping_rule\n"
 
@@ -47,9 +48,10 @@ def test_the_example_adds_a_metric_a_rule_and_an_asset_without_any_model_work(fi
     assert lab.count("yardsticks WHERE hellinger > 0") == lab.count("yardsticks") > 0
     assert lab.sql("SELECT parameter FROM stopping WHERE rule = 'consensus' ORDER BY ALL") == [(0.6,), (0.8,), (1.0,)]
     assert lab.count("stopping_comparison WHERE baseline = 'consensus' AND configured") == 1
-    report = (lab.folder / "report.html").read_text()
-    assert report.count("Hellinger distance ↓</text>") == 2
-    assert "sample consensus</text>" in report
+    report = Contents((lab.folder / "report.html").read_text())
+    for topic in ("steps", "grid"):
+        assert "Hellinger distance ↓" in [group["title"] for group in report.topic(topic)["charts"][0]["groups"]]
+    assert "sample consensus" in [name for name, *_ in report.topic("stopping")["charts"][0]["looks"]]
 
     assert len((lab.folder / "hardest_items.csv").read_text().splitlines()) == 1 + 3
     assert "Nothing to do" in cli("run", "--project", lab.folder).err

@@ -64,8 +64,11 @@ def test_a_wheel_and_a_git_url_install_every_file_and_run_the_demo_and_the_ui(tm
     (tmp_path / "hlv-demo").mkdir()
     (tmp_path / "hlv-demo/hlv.yaml").write_text(f"{preset_text('demo').splitlines()[0]}\n{yaml.safe_dump(settings)}")
     printed = run(tmp_path / "wheel/bin/hlv", "demo", cwd=tmp_path)
-    for part in ("smol-135m  smol-360m", "ANOVA after", "model-labelled", "Drift verdict", "CABStop's decisions"):
+    for part in ("smol-135m  smol-360m", "model-labelled", "Calibration of the stated confidence"):
         assert part in printed
+    summary = printed[printed.index("Cross-CoT: ") :].splitlines()
+    assert max(map(len, summary)) <= 100 and len(summary) < 30
+    assert summary[-1] == "The report is hlv-demo/report.html"
     port = free_port()
     with background([tmp_path / "git/bin/hlv", "ui", "--port", str(port)], tmp_path, tmp_path / "hlv-demo"):
         assert served_assets(f"http://127.0.0.1:{port}") >= ASSETS.keys()

@@ -20,6 +20,8 @@ from hlv_assets.report.wording import counted
 CHANGES = "Does reasoning bring the readers closer to the labels?"
 CLOSENESS = "How close do the readers get?"
 SHARES = "Which matters more, the reader or the source of the CoT?"
+RANKS = "Does reasoning help the readers to rank the options?"
+RANK_SHARES = "And which decides how the options are ranked?"
 CONTROLS = "Do the readers follow what the trace says?"
 SURENESS = "Does reasoning make the readers sure where the labels are split?"
 
@@ -37,6 +39,11 @@ def _source_tests(runs: Runs, data: str) -> Rate:
     return Rate.of(Kind.FALSE_CLAIM, "The source's `p_value` is under 0.05", data, rows["p_value"] < 0.05)
 
 
+def _no_ranks(said: pd.DataFrame, data: str) -> Iterator[Rate]:
+    yield _said(Kind.FALSE_CLAIM, "Spearman changes", data, said[RANKS], _MOVES)
+    yield _said(Kind.FALSE_CLAIM, "A factor has an effect on Spearman", data, said[RANK_SHARES], _ANY_EFFECT)
+
+
 def equal_sources(runs: int) -> Iterator[Rate]:
     data = "4 x 4, 120 items, nothing differs, readers copy 85% of a trace's luck"
     done = Runs(Grid(copying_readers(np.full((4, 4), SKILL)), 120), runs)
@@ -44,6 +51,7 @@ def equal_sources(runs: int) -> Iterator[Rate]:
     yield _source_tests(done, data)
     yield _said(Kind.FALSE_CLAIM, "A factor has an effect, or matters more", data, said[SHARES], _ANY_EFFECT)
     yield _said(Kind.FALSE_CLAIM, "Accuracy or JS distance changes", data, said[CHANGES], _MOVES)
+    yield from _no_ranks(said, data)
 
 
 def equal_sources_at_the_papers_size(runs: int) -> Iterator[Rate]:
@@ -60,6 +68,7 @@ def nothing_in_a_small_sample(runs: int) -> Iterator[Rate]:
     yield _source_tests(done, data)
     yield _said(Kind.FALSE_CLAIM, "A factor has an effect, or matters more", data, said[SHARES], _ANY_EFFECT)
     yield _said(Kind.FALSE_CLAIM, "Accuracy or JS distance changes", data, said[CHANGES], _MOVES)
+    yield from _no_ranks(said, data)
     yield _said(Kind.FALSE_CLAIM, "A control changes accuracy", data, said[CONTROLS], _MOVES)
     effects = done.rows("control_effects", f"{_LAST} AND model = 'm0' AND metric = 'accuracy'")
     yield Rate.of(Kind.COVERED, "A control's `effect`", data, covers(effects, "effect", 0))
@@ -77,6 +86,8 @@ def better_source(runs: int) -> Iterator[Rate]:
     said = Runs(Grid(copying_readers([[7, SKILL, SKILL]] * 2), 200, control=True), runs).findings()
     yield _said(Kind.FOUND, "The source matters more", data, said[SHARES], "source matters more")
     yield _said(Kind.FOUND, "Accuracy rises", data, said[CHANGES], "Accuracy rises")
+    yield _said(Kind.FOUND, "Spearman rises", data, said[RANKS], "Spearman rises")
+    yield _said(Kind.FOUND, "The source matters more for Spearman", data, said[RANK_SHARES], "source matters more")
     yield _said(Kind.FOUND, "Tempered JS distance falls", data, said[CHANGES], r"\(tempered\) falls")
     yield _said(Kind.FOUND, "A control lowers accuracy", data, said[CONTROLS], "Accuracy falls")
     yield _said(

@@ -12,7 +12,7 @@ from hlv_assets.config.variants import BASE
 from hlv_assets.execution.tables import views
 from hlv_assets.planning.graph import ASSETS, ancestors
 from hlv_assets.planning.plan import Plan
-from hlv_assets.report.canvas import render
+from hlv_assets.report.figures import render
 from hlv_assets.store.builds import Build
 from hlv_assets.studies.base import Partition, TableAsset
 
@@ -71,9 +71,9 @@ def _plot(plan: Plan, asset: TableAsset, variant: str, builds: list[Build]) -> d
     upstream = plan.builds(*sorted(ancestors(asset.name)), variant=variant)
     with views(plan, [*upstream, *filter(None, [plan.stored_settings(variant)]), *builds]) as con:
         chart = asset.plot(plan.context(asset.name, variant), con)
-    if not chart:
-        return {}
-    png = base64.b64encode(render(chart.draw, chart.note, ["png"])[0]).decode()
+        if not chart:
+            return {}
+        png = base64.b64encode(render(chart, ["png"])[0]).decode()
     return {"plot": dg.MetadataValue.md(f"![{asset.name}](data:image/png;base64,{png})")}
 
 

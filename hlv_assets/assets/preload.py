@@ -2,9 +2,6 @@
 
 import dagster._core.storage.event_log.sqlite.sqlite_event_log
 import dagster._core.storage.runs.sqlite.sqlite_run_storage  # noqa: F401
-import matplotlib.backends.backend_agg
-import matplotlib.backends.backend_svg
-import matplotlib.figure  # noqa: F401
 import scipy.fft
 import scipy.special  # noqa: F401
 

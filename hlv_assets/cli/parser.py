@@ -121,6 +121,15 @@ def _result_commands(add: AddCommand) -> None:
     report = add("report", "results:report", "Write the HTML report.")
     report.add_argument("--output", type=Path, metavar="FILE", help="default: report.html in the project")
     report.add_argument("--export", type=Path, metavar="DIR", help="also write figures (SVG, PDF), tables (CSV, LaTeX)")
+    report.add_argument(
+        "--probability-mode", choices=get_args(ProbabilityMode), help="of the exported scores (default: the project's)"
+    )
+
+    explore = add("explore", "explore:explore", "Serve the report with every item and response, read-only.")
+    explore.add_argument(
+        "--host", default="127.0.0.1", help="there is no login, so by default it serves this machine only"
+    )
+    explore.add_argument("--port", type=_positive, default=8000)
 
     bring = add("import", "imports:import_records", "Import traces or logits in the released CoT-HLV format.")
     bring.add_argument("file", nargs="?", type=Path, metavar="FILE")

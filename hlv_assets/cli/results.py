@@ -22,6 +22,8 @@ from hlv_assets.studies.cross_cot.export_file import export_traces
 
 
 def report(args: Namespace) -> None:
+    if args.probability_mode and not args.export:
+        raise HlvError("--probability-mode goes with --export. The page has every mode.")
     project = Project.open(args.project)
     refresh(project)
     with current_plan(project) as plan:
@@ -35,7 +37,10 @@ def report(args: Namespace) -> None:
         say(f"Wrote {args.output or project.layout.report}")
         if args.export:
             with views(plan, plan.builds()) as con:
-                say(f"Wrote {len(export_report(con, chapters(plan, con), args.export))} files to {args.export}")
+                paths = export_report(con, chapters(plan, con), args.export, args.probability_mode)
+            folder = paths[0].parent if paths else args.export
+            why = f", since {args.export} has those of another probability mode" * (folder != args.export)
+            say(f"Wrote {len(paths)} files to {folder}{why}")
 
 
 def export(args: Namespace) -> None:

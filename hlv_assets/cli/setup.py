@@ -8,7 +8,7 @@ from shlex import quote
 import yaml
 
 from hlv_assets.cli.display import heading, say
-from hlv_assets.cli.summaries import show_calibration, show_cross_cot
+from hlv_assets.cli.summaries import show_demo
 from hlv_assets.engine.presets import PRESETS
 from hlv_assets.errors import HlvError
 from hlv_assets.files.text import read_text
@@ -18,8 +18,6 @@ from hlv_assets.planning.tasks import Scope
 from hlv_assets.running import run_project
 from hlv_assets.store.database import open_published
 from hlv_assets.store.layout import Layout
-from hlv_assets.studies.calibration.config import CalibrationSettings
-from hlv_assets.studies.cross_cot.config import CrossCotSettings
 
 
 def init(args: Namespace) -> None:
@@ -39,16 +37,13 @@ def demo(args: Namespace) -> None:
         raise HlvError(f"{layout.config}: belongs to another project. Give the demo a new folder.")
     project = Project.open(layout.root)
     run_project(project, Scope())
-    config = project.config
-    assert isinstance(config, CrossCotSettings) and isinstance(config, CalibrationSettings)
     with open_published(layout) as con:
-        show_cross_cot(con, config.probability_mode)
-        show_calibration(con, config.calibration_models)
+        show_demo(con)
     heading("Next")
     say("The demo is far too small for conclusions. To look around:")
-    for command in ("ui", "sql 01_model_or_cot", "status"):
+    for command in ("explore", "ui", "sql 01_model_or_cot"):
         say(f"  hlv {command} --project {quote(str(folder))}")
-    say(f"The report is {layout.report}")
+    say(f"The report is {folder / layout.report.name}")
 
 
 def preset_text(name: str) -> str:

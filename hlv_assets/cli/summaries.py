@@ -10,19 +10,17 @@ from hlv_assets.studies.calibration import sql as calibration_sql
 from hlv_assets.studies.calibration.questions.question import TRAPS
 from hlv_assets.studies.calibration.sets import each_set
 from hlv_assets.studies.cross_cot import sql as cross_cot_sql
-from hlv_assets.studies.cross_cot.one_letter import one_letter_notice
 
 
-def show_cross_cot(con: duckdb.DuckDBPyConnection, mode: str) -> None:
-    for title, query in (
-        (f"Cross-CoT: with no reasoning -> with the whole trace ({mode} probabilities)", "cross_table"),
-        ("ANOVA after the whole trace: shares of the variance, with 95% intervals and tests over items", "anova"),
-    ):
-        _show(con, title, cross_cot_sql.text(f"summaries/{query}.sql"), mode=mode)
-    if mode == "linear" and con.sql("FROM items WHERE len(options) = 2 LIMIT 1").fetchall():
-        say("With two options, `linear` probabilities are one-hot.")
-    for notice in filter(None, (one_letter_notice(con), model_labelled_notice(con))):
+def show_demo(con: duckdb.DuckDBPyConnection) -> None:
+    """One table for each study, within 100 columns. The report has the rest."""
+    title = "Cross-CoT: with no reasoning -> with the whole trace (softmax probabilities)"
+    _show(con, title, cross_cot_sql.text("summaries/cross_table.sql"))
+    if notice := model_labelled_notice(con):
         say(notice)
+    models = [model for (model,) in con.sql("SELECT DISTINCT model FROM calibration").fetchall()]
+    title = "Calibration of the stated confidence (ECE as mean ± std over seeds)"
+    _show(con, title, calibration_sql.text("summaries/calibration.sql"), models=models)
 
 
 def show_calibration(con: duckdb.DuckDBPyConnection, models: Sequence[str]) -> None:

@@ -67,6 +67,11 @@ def write_csv(path: Path | None, columns: Sequence[str], rows: Iterable[Sequence
             file.write(_line([row.get(column) for column in columns] if isinstance(row, Mapping) else row))
 
 
+def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """What `write_csv` would write."""
+    return "".join(map(_line, (columns, *rows)))
+
+
 @contextmanager
 def _output(path: Path | None) -> Iterator[TextIO]:
     if path is None:

@@ -1,1 +1,1 @@
-"""The report's page, its exports, and the means to draw its charts. Each study supplies a chapter."""
+"""The report's page, its exports, and the kinds of chart. Each study supplies a chapter."""

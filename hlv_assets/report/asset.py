@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
 from hlv_assets.config.variants import BASE
 from hlv_assets.files.write import atomic
+from hlv_assets.report.editions import Edition, planned_editions
 from hlv_assets.report.elements import Chapter
-from hlv_assets.report.page import render_report
-from hlv_assets.report.variants import variants_chapter
+from hlv_assets.report.page import Page, Part
+from hlv_assets.report.variants import planned_variants_chapter
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.base import SUMMARY, Assumptions, Partition, TableAsset
 
@@ -34,10 +36,16 @@ def report_asset(assets: Sequence[TableAsset], contrasts: TableAsset) -> TableAs
     )
 
 
+def page_of(editions: Sequence[Edition], on_variants: Chapter) -> Page:
+    """The chapter on the variants joins those of `base`, which comes first."""
+    base, *others = (Part(each.variant, each.con, each.chapters()) for each in editions)
+    return Page([replace(base, chapters=[*base.chapters, on_variants]), *others])
+
+
 def chapters(plan: Plan, con: DuckDBPyConnection) -> list[Chapter]:
-    """Those of the studies that are switched on, and one on the variants if there are any."""
-    own = [study.chapter(plan.studies[study.name], con) for study in plan.active_studies if study.chapter]
-    return [*own, variants_chapter(plan, con)] if plan.project.config.variants else own
+    """Those of `base`: one for each study that is switched on, and one on the variants."""
+    editions = planned_editions(plan, con)
+    return [*editions[0].chapters(), planned_variants_chapter(plan, editions)]
 
 
 def _settings(plan: Plan, partition: Partition) -> Assumptions:
@@ -46,7 +54,8 @@ def _settings(plan: Plan, partition: Partition) -> Assumptions:
 
 
 def _write_report(plan: Plan, partition: Partition, con: DuckDBPyConnection) -> Tables:
-    page = render_report(con, chapters(plan, con))
+    editions = planned_editions(plan, con)
+    page = page_of(editions, planned_variants_chapter(plan, editions)).as_file()
     with atomic(plan.project.layout.report) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return {}

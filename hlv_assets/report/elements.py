@@ -1,32 +1,44 @@
 """The elements of a report. The page and the exported files are two renderings of the same ones."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
-from markupsafe import Markup
 
 from hlv_assets.hashing import fingerprint
-from hlv_assets.report.canvas import Canvas
-from hlv_assets.report.wording import MISSING, Row, estimate
+from hlv_assets.report.panels import Look, Panels
+from hlv_assets.report.wording import MISSING, Row, estimate, p_value
+
+
+class Drawing(NamedTuple):
+    """A figure's panels, and each series' look. The legend has the series that are drawn, and those in `always`."""
+
+    groups: Sequence[Panels]
+    looks: Mapping[str, Look] = {}
+    always: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A figure. Its `note` is drawn into it, so that a copy keeps it."""
+    """A figure. Its `note` is drawn into it, so that a copy keeps it. A `comparable` one has curves to compare."""
 
     name: str
     title: str
     caption: str
     note: str
-    draw: Callable[[Canvas], None]
+    draw: Callable[[], Drawing]
+    comparable: bool = False
 
 
 @dataclass(frozen=True)
 class Table:
-    """`headings` picks and names the columns. `context` is the same for all rows: CSV has it in leading columns."""
+    """`headings` picks and names the columns. `context` is the same for all rows: CSV has it in leading columns.
+
+    `words` has, for a column of codes, what a reader sees in their place. Other codes there lose their underscores.
+    """
 
     name: str
     title: str
@@ -35,6 +47,7 @@ class Table:
     note: str = ""
     context: Mapping[str, str] = field(default_factory=dict)
     digits: Mapping[str, int] = field(default_factory=dict)
+    words: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @property
     def numeric(self) -> list[bool]:
@@ -42,7 +55,7 @@ class Table:
 
     def cells(self) -> list[list[str]]:
         """The rows for reading: rounded, each figure beside its interval."""
-        return [[self._cell(row, column) for column in self.headings] for row in self.rows.to_dict("records")]
+        return [[self._cell(row, column) for column in self.headings] for row in self._shown().to_dict("records")]
 
     def _cell(self, row: Row, column: str) -> str:
         value = row[column]
@@ -51,32 +64,50 @@ class Table:
         if isinstance(value, bool):
             return "yes" if value else "no"
         if isinstance(value, str):
-            return value
+            return self.words[column].get(value, value.replace("_", " ")) if column in self.words else value
+        if column in ("p_value", "q_value"):
+            return p_value(value)
         return estimate(row, column, self.digits.get(column, 0 if isinstance(value, int) else 3))
 
     def records(self) -> tuple[list[str], list[list[Any]]]:
         """The columns and rows for computing: unrounded, with the ends of intervals in their own columns."""
-        columns = [column + end for column in self.headings for end in ("", "_lo", "_hi") if column + end in self.rows]
-        values = self.rows[columns].astype(object).to_numpy()
+        shown = self._shown()
+        values = shown.astype(object).to_numpy()
         rows = [[*self.context.values(), *(None if pd.isna(value) else value for value in row)] for row in values]
-        return [*self.context, *columns], rows
+        return [*self.context, *shown.columns], rows
+
+    def _shown(self) -> pd.DataFrame:
+        return self.rows[
+            [name + end for name in self.headings for end in ("", "_lo", "_hi") if name + end in self.rows]
+        ]
 
 
 @dataclass(frozen=True)
 class Section:
+    """An entry of the menu. Sections of one name are shown as one, and `when` has the choices that lead to each."""
+
     name: str
     title: str
     text: str
     elements: list[Chart | Table]
+    when: Mapping[str, str] = field(default_factory=dict)
+
+    def applies(self, choices: Mapping[str, str]) -> bool:
+        return all(choices.get(name, value) == value for name, value in self.when.items())
 
 
 @dataclass(frozen=True)
 class Statement:
-    """A finding or a warning: a heading, a sentence per case, and how to read them."""
+    """A finding or a warning: a heading, a sentence per case, and how to read them.
+
+    It links to the kinds of element in `evidence`, with these `choices` made.
+    """
 
     heading: str
     lines: list[str]
     note: str = ""
+    evidence: Sequence[str] = ()
+    choices: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -94,28 +125,47 @@ class Claim:
     contrast: Mapping[str, object] | None = None
 
 
-@dataclass(frozen=True)
-class View:
-    """An interactive section of the page, which the exports leave out."""
+class Catalogue(ABC):
+    """Single cases to search and to open. A file holds the first ones, and `hlv explore` serves them all.
+
+    `files` names the script that adds `catalogues[name]` to the page, and any style, in the study's `templates`.
+    """
 
     name: str
     title: str
-    html: Markup
-    script: Markup
+    files: Sequence[str]
+    most: int
+    """How many entries a file holds, if they are small enough."""
+
+    entries: Sequence[dict[str, Any]]
+    """What each case is searched and sorted by, the most telling first."""
+
+    @abstractmethod
+    def context(self, entries: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        """What these entries share."""
+
+    @abstractmethod
+    def details(self, entries: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        """All that the page shows of each of these entries, in their order."""
 
 
 @dataclass(frozen=True)
 class Chapter:
-    """One study's share of the report. `notice` goes at the top of the page, and `note` under the findings."""
+    """One study's share of the report. `notice` goes at the top of the page.
+
+    defaults:  the choices that the page starts with, and that the exports make.
+    terms:     by a pattern that finds a term, its name and its meaning. The page explains it where it first appears.
+    """
 
     sections: Sequence[Section] = ()
     findings: Sequence[Statement] = ()
     cautions: Sequence[Statement] = ()
     provenance: Sequence[Table] = ()
     notice: str = ""
-    note: str = ""
     credits: Sequence[str] = ()
-    view: View | None = None
+    catalogue: Catalogue | None = None
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    terms: Mapping[str, tuple[str, str]] = field(default_factory=dict)
 
 
 def filled(elements: Iterable[Chart | Table | None]) -> list[Chart | Table]:
@@ -124,6 +174,11 @@ def filled(elements: Iterable[Chart | Table | None]) -> list[Chart | Table]:
 
 
 def element_name(kind: str, subject: str) -> str:
-    """A name that is safe in any file system and as an anchor. Different subjects never share one."""
+    """A name that is safe in any file system. Different subjects never share one."""
     plain = re.sub(r"[^a-z0-9_]+", "_", subject.lower())[:40]
     return f"{kind}-{plain}" if plain == subject else f"{kind}-{plain}-{fingerprint(subject)[:8]}"
+
+
+def kind_of(element: Chart | Table) -> str:
+    """The page shows a section's elements of one kind together."""
+    return element.name.partition("-")[0]

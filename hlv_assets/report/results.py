@@ -21,6 +21,11 @@ class Results:
     def rows(self, query: str, **parameters: object) -> list[tuple[Any, ...]]:
         return self.con.execute(query, parameters).fetchall()
 
+    def records(self, query: str, **parameters: object) -> list[dict[str, Any]]:
+        rows = self.rows(query, **parameters)
+        columns = [column[0] for column in self.con.description]
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
     @cached_property
     def settings(self) -> dict[str, Any]:
         return {section: json.loads(value) for section, value in self.rows("FROM settings ORDER BY section")}

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
-from duckdb import DuckDBPyConnection
 
 from hlv_assets.config.variants import BASE
+from hlv_assets.report.editions import Edition
 from hlv_assets.report.elements import Chapter, Claim, Section, Statement, Table, element_name, filled
 from hlv_assets.report.evidence import MIN_SAMPLE, directions
 from hlv_assets.report.results import where
@@ -33,36 +34,40 @@ _FIGURES = {"metric": "Figure", "n": "Paired on", "base_value": "Base", "variant
 _FIGURES |= {"difference": "Difference"}
 
 
-def variants_chapter(plan: Plan, con: DuckDBPyConnection) -> Chapter:
-    """A study is compared over the variants that change it."""
+def planned_variants_chapter(plan: Plan, editions: Sequence[Edition]) -> Chapter:
+    done = {(each.variant, study) for each in editions for study in each.plans}
+    compared = (study for study in plan.active_studies if study.comparison)
+    unfinished = [name for study in compared for name in plan.variants_of(study)[1:] if (name, study) not in done]
+    return variants_chapter(editions, plan.project.config.variants, unfinished)
+
+
+def variants_chapter(
+    editions: Sequence[Edition], overlays: Mapping[str, object] | None = None, unfinished: Sequence[str] = ()
+) -> Chapter:
+    """A study is compared over the variants that change it. `base` is the first edition."""
     verdicts: dict[str, list[str]] = defaultdict(list)
-    headlines, unfinished = dict[str, pd.DataFrame](), list[str]()
-    for study in plan.active_studies:
-        if not (comparison := study.comparison):
+    headlines, con = dict[str, pd.DataFrame](), editions[0].con
+    for study in editions[0].plans:
+        own = [each for each in editions if study in each.plans]
+        if len(own) == 1 or not (comparison := study.comparison):
             continue
         contrasts = con.execute(f"FROM contrasts WHERE study = ? ORDER BY {_KEYS}", [study.name]).df()
-        _, *others = plan.variants_of(study)
-        whole = [name for name in others if plan.is_built(study, name)]
-        unfinished += [name for name in others if name not in whole]
-        claims = {
-            name: list(comparison.claims(plan.variants[name].studies[study.name], plan.tables_of(name, con)))
-            for name in (BASE, *whole)
-        }
-        for verdict, sentence in robustness(claims, contrasts) if whole else ():
+        claims = {each.variant: list(comparison.claims(each.plans[study], each.con)) for each in own}
+        for verdict, sentence in robustness(claims, contrasts):
             verdicts[verdict].append(sentence)
         shown = con.from_df(contrasts).filter(comparison.headlines).df() if len(contrasts) else contrasts
-        headlines[study.name] = shown[shown["variant"].isin(whole)]
-    overlays = [
-        {"variant": name, "overlay": json.dumps(each, ensure_ascii=False)}
-        for name, each in plan.project.config.variants.items()
+        headlines[study.name] = shown[shown["variant"].isin(claims)]
+    rows = [
+        {"variant": name, "overlay": json.dumps(each, ensure_ascii=False)} for name, each in (overlays or {}).items()
     ]
-    tables = [Table("variants", "Variants", pd.DataFrame(overlays), {"variant": "Variant", "overlay": "Its settings"})]
-    tables += [_table(name, rows) for name, rows in headlines.items()]
-    text = "A variant is the study under other settings. All else on this page shows base, which has no overlay."
+    tables = [_table(name, rows) for name, rows in headlines.items()]
+    tables += [Table("variants", "Variants", pd.DataFrame(rows), {"variant": "Variant", "overlay": "Its settings"})]
+    text = "A variant is the study under other settings, and base has none. Each view lets you choose among them."
     waiting = [f"{listed(dict.fromkeys(unfinished))}: work is left, which hlv run does."] if unfinished else []
+    findings = _findings(verdicts, [line for rows in headlines.values() for line in differences(rows)])
     return Chapter(
         sections=[Section("variants", "Variants", text, filled(tables))],
-        findings=list(_findings(verdicts, [line for rows in headlines.values() for line in differences(rows)])),
+        findings=[replace(each, evidence=["contrasts"]) for each in findings],
         cautions=[Statement("Some variants are not finished, and are left out of the findings", waiting)],
     )
 

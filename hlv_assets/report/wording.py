@@ -17,6 +17,10 @@ def number(value: float, digits: int = 3, signed: bool = False) -> str:
     return f"{value:{sign}z,.{digits}f}".replace("-", "−")
 
 
+def p_value(value: float) -> str:
+    return "<0.0001" if value < 0.0001 else f"{value:.4f}"
+
+
 def estimate(row: Row, figure: str, digits: int = 3, signed: bool = False, unit: str = "") -> str:
     """A figure, followed by its interval if it has one."""
     value, low, high = (number(row.get(figure + end, float("nan")), digits, signed) for end in ("", "_lo", "_hi"))

@@ -309,7 +309,8 @@ class Study:
     assets:   in an order in which they can be built.
     tables:   the schema of its tables, to which a user's extensions may add columns.
     macros:   SQL macros to ship in the database, as `name(parameters) AS expression`.
-    chapter:  its part of the report, from its plan and a connection with views of all tables.
+    chapter:  its part of the report, from its plan and a connection with views of all tables. `hlv explore` has only
+              the tables, and gives None for the plan, here and to the comparison's `claims`.
     """
 
     name: str

@@ -67,7 +67,7 @@ def test_sql_is_read_only_and_keeps_text_as_text(lab, cli, tmp_path):
     ("code", "unwanted"),
     [
         ("import hlv_assets.cli, hlv_assets.cli.sql", "torch dagster pandas pydantic"),
-        ("import hlv_assets.definitions", "torch transformers matplotlib scipy"),
+        ("import hlv_assets.definitions", "torch transformers vl_convert scipy"),
         ("import hlv_assets.engine.model, hlv_assets.engine.local", "dagster duckdb"),
     ],
 )

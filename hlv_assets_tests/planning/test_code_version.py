@@ -20,7 +20,7 @@ def versions():
     ("file", "affected"),
     [
         ("report/templates/report.css", {"report"}),
-        ("cross_cot/report/templates/item_view.js", {"report"}),
+        ("cross_cot/report/templates/items.js", {"report"}),
         ("calibration/report/findings.py", {"report"}),
         ("cross_cot/analysis/grid.py", {"anova"}),
         ("cross_cot/prefixes.py", {"prefixes", "report"}),

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.report.page import render_report
+from hlv_assets.report.page import Page, Part
 from hlv_assets.store.sql import connect, literal
 from hlv_assets.studies.calibration import report as calibration_report
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.curves import calibration_tables
 from hlv_assets.studies.calibration.drift import drift_tables
 from hlv_assets.studies.calibration.lock_in import lock_in_tables
-from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.calibration.stopping import stopping_tables
 from hlv_assets.studies.cross_cot import report as cross_cot_report
 from hlv_assets.studies.cross_cot.analysis.grid import grid_tables
@@ -66,6 +65,7 @@ def add_readings(con, models, dataset="toy", n=40, options=3, steps=10, effect=1
         insert(con, "traces", key | {"uid": uids, "reasoning": SENTENCE * steps, "finish_reason": "stop"})
         con.execute("UPDATE traces SET changed = uid <> 'u0' WHERE cot_source LIKE '%:%'")
         key |= {"uid": np.tile(uids, steps + 1), "step": np.repeat(range(steps + 1), n)}
+        key["progress"] = key["step"] / steps
         insert(con, "prefixes", key | {"end_offset": key["step"] * len(SENTENCE)})
         pull = 0 if control == "mismatched" else effect * 12 * ((models.index(base) + 1) / len(models)) ** 2
         for model in models:
@@ -93,7 +93,8 @@ def add_responses(con, models, n=42, categories=("algebra", "base_rate", "condit
     rng = np.random.default_rng(0)
     ids = [f"q{i}" for i in range(n + 2)]
     kinds = [categories[i % len(categories)] for i in range(n)] + ["easy"] * 2
-    insert(con, "questions", {"question_id": ids, "category": kinds, "is_control": [kind == "easy" for kind in kinds]})
+    questions = {"question_id": ids, "category": kinds, "is_control": [kind == "easy" for kind in kinds]}
+    insert(con, "questions", questions | {"question": [f"Is {i} a trap?" for i in ids], "expected_answer": "True"})
     probes = []
     for model, seed, question, at in product(models, CALIBRATION.seeds, ids, CALIBRATION.checkpoints):
         correct, agree = bool(rng.random() < 0.45 + at / 20000), int(rng.integers(6))
@@ -109,7 +110,8 @@ def add_responses(con, models, n=42, categories=("algebra", "base_rate", "condit
             SELECT
                 * EXCLUDE (checkpoint, trace_ended, sampled_answers, n_agree, answer_tokens, confidence_tokens,
                     sample_tokens, answer_probability, entropy, p_true_mass),
-                $budget AS budget, checkpoint AS budget_tokens, true AS reached_budget
+                $budget AS budget, checkpoint AS budget_tokens, true AS reached_budget,
+                repeat('Let me think. ', checkpoint // 64) AS reasoning
             FROM checkpoints WHERE checkpoint = $tokens""",
             {"budget": budget, "tokens": tokens},
         )
@@ -137,13 +139,14 @@ def copy_of(con):
 def chapters(con, mode="linear"):
     return [
         cross_cot_report.chapter_of(CrossCotResults(con, mode)),
-        calibration_report.chapter_of(CalibrationResults(con)),
+        calibration_report.chapter(None, con),
     ]
 
 
 def sections(con, mode="linear"):
-    return [section for chapter in chapters(con, mode) for section in chapter.sections if section.elements]
+    found = (section for chapter in chapters(con, mode) for section in chapter.sections)
+    return [section for section in found if section.elements and section.applies({"probability_mode": mode})]
 
 
 def page_of(con, mode="linear"):
-    return render_report(con, chapters(con, mode))
+    return Page([Part("base", con, chapters(con, mode))]).as_file()

@@ -115,7 +115,7 @@ def test_the_traces_that_reach_a_budget_are_counted(con):
 def test_every_table_of_ece_has_its_noise_floor(con):
     con.execute("DELETE FROM recalibration; DELETE FROM selective_accuracy")
     fill(con, recalibration_tables(con, CALIBRATION, BOOTSTRAP) | selective_tables(con, CALIBRATION, BOOTSTRAP))
-    elements = chapter_of(CalibrationResults(con)).sections[0].elements
+    elements = [each for section in chapter_of(CalibrationResults(con)).sections for each in section.elements]
     tables = {each.name.removesuffix("-forced"): each.headings for each in elements if hasattr(each, "headings")}
     with_ece = {name for name, headings in tables.items() if "ece" in headings}
     assert with_ece == {"budgets", "easy", "recalibration", "stopping", "cabstop_ece"}

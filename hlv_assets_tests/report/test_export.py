@@ -1,5 +1,8 @@
 import csv
 import re
+import shutil
+import subprocess
+from dataclasses import replace
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -7,9 +10,9 @@ import pandas as pd
 import pytest
 
 from hlv_assets.planning.graph import ASSETS
-from hlv_assets.report.canvas import render
 from hlv_assets.report.elements import Table, element_name
 from hlv_assets.report.export import export_report
+from hlv_assets.report.figures import render
 from hlv_assets.report.latex import ROWS_PER_PAGE, escape, to_latex
 from hlv_assets.studies.calibration.rules import RULES
 from hlv_assets.studies.cross_cot.metrics import METRICS
@@ -52,7 +55,7 @@ def test_every_file_on_model_labelled_items_says_so(exported):
         text = path.read_text(encoding="utf-8")
         assert "model-labelled" in text, path.name
         assert "human" not in text.lower(), path.name
-    assert MODEL_LABELLED in next(path for path in paths if path.suffix == ".svg").read_text(encoding="utf-8")
+    assert MODEL_LABELLED in " ".join(ElementTree.parse(next(exported[0].glob("steps-*.svg"))).getroot().itertext())
 
 
 def test_csv_holds_the_unrounded_values_and_no_formula(awkward, exported):
@@ -67,7 +70,7 @@ def test_csv_holds_the_unrounded_values_and_no_formula(awkward, exported):
 
 def test_wrong_and_confident_counts_follow_the_configured_threshold(store):
     store.execute("""UPDATE settings SET value = '{"overconfidence_threshold": 0.6}'""")
-    parts = sections(store)[-1].elements
+    parts = [part for section in sections(store) for part in section.elements]
     (table,) = (part for part in parts if isinstance(part, Table) and part.name == "mistakes-forced")
     rows = store.sql(
         "SELECT correct, confidence FROM responses JOIN questions USING (question_id) WHERE NOT is_control"
@@ -88,10 +91,51 @@ def test_a_long_table_is_split_over_pages_and_loses_no_row():
     assert text.count(r"$-$0.500 {[}$-$1.000, 0.000{]} \\") == len(rows)
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_every_table_and_figure_compiles_in_one_document_and_fits_its_page(exported, both_studies, tmp_path):
+    """pdfLaTeX has no Chinese, so those tables are set with another name for their dataset."""
+    export_report(both_studies, chapters(both_studies), tmp_path)
+    for path in exported[1]:
+        (tmp_path / f"awkward-{path.name}").write_bytes(
+            path.read_text().replace("数", "é").encode() if path.suffix == ".tex" else path.read_bytes()
+        )
+    parts = [rf"\input{{{path.name}}}\clearpage" for path in tmp_path.glob("*.tex")]
+    parts += [rf"\noindent\includegraphics{{{path.name}}}\clearpage" for path in tmp_path.glob("*.pdf")]
+    preamble = (
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\usepackage[textwidth=7.1in,textheight=9.2in]{geometry}"
+    )
+    (tmp_path / "paper.tex").write_text("\n".join([preamble, r"\begin{document}", *parts, r"\end{document}"]))
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert len(parts) > 50
+    assert re.findall(r"Overfull.*|Float too large.*", done.stdout) == []
+
+
+def test_another_mode_goes_into_a_folder_of_its_own_and_the_same_mode_is_replaced(both_studies, tmp_path):
+    cross_cot, _ = chapters(both_studies)
+    few = [
+        replace(each, elements=[e for e in each.elements if e.name == "changes-snli"]) for each in cross_cot.sections
+    ]
+
+    def export(mode=None):
+        (folder,) = {
+            path.parent for path in export_report(both_studies, [replace(cross_cot, sections=few)], tmp_path, mode)
+        }
+        return folder, read_csv(folder / "changes-snli.csv")[0]["probability_mode"]
+
+    assert export() == (tmp_path, "linear")
+    first = (tmp_path / "changes-snli.tex").read_text()
+    assert export("softmax") == export("softmax") == (tmp_path / "softmax", "softmax")
+    assert (tmp_path / "changes-snli.tex").read_text() == first
+    assert export("linear") == (tmp_path, "linear")
+
+
 def key_plot(con, asset):
     config = SimpleNamespace(probability_mode="linear", budget_modes=["forced"])
     chart = ASSETS[asset].plot(SimpleNamespace(config=config, metrics=METRICS, rules=RULES), con)
-    return chart and render(chart.draw, chart.note, ["png"])[0]
+    return chart and render(chart, ["png"])[0]
 
 
 @pytest.mark.parametrize("asset", PLOTTED)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.report.elements import kind_of
 from hlv_assets.report.evidence import detectable, directions, sample_for
 from hlv_assets.stats.resampling import interval, weights
 from hlv_assets.studies.cross_cot.sensitivity import SHARE_FLIPPED, detectable_changes
@@ -22,6 +23,25 @@ def test_planted_effects_are_found(both_studies):
     assert "(tempered) is better than that guess's in" in finding(both_studies, "How close")
 
 
+def test_planted_effects_on_the_ranking_are_found(both_studies):
+    assert "Spearman rises in 4 of 4 cells" in finding(both_studies, "rank the options")
+    assert "the source matters more" in finding(both_studies, "are ranked")
+
+
+def test_a_worse_ranking_and_one_that_follows_the_reader_are_called_so(store):
+    store.execute("UPDATE metrics SET delta_spearman = -0.5, delta_spearman_lo = -0.6, delta_spearman_hi = -0.4")
+    store.execute("""UPDATE anova SET factor = if(factor = 'model', 'cot_source', 'model')
+        WHERE metric = 'spearman' AND factor <> 'residual'""")
+    assert "Spearman falls in 4 of 4 cells" in finding(store, "rank the options")
+    assert "the reader matters more" in finding(store, "are ranked")
+
+
+def test_every_finding_names_evidence_that_its_chapter_has(both_studies):
+    for chapter in chapters(both_studies):
+        kinds = {kind_of(element) for section in chapter.sections for element in section.elements}
+        assert [each.heading for each in chapter.findings if each.lines and not kinds & set(each.evidence)] == []
+
+
 def test_a_finding_quotes_the_median_cell_and_its_interval(both_studies):
     value, low, high = both_studies.sql("""
         SELECT delta_accuracy, delta_accuracy_lo, delta_accuracy_hi FROM metrics
@@ -39,12 +59,14 @@ def test_noise_is_not_called_an_effect():
     score(con)
     assert "Accuracy shows no clear change in any of 4 cells" in finding(con, "closer to the labels")
     assert finding(con, "matters more").count("noise can explain both") == 2
+    assert "Spearman shows no clear change in any of 4 cells" in finding(con, "rank the options")
+    assert "noise can explain both" in finding(con, "are ranked")
 
 
 def test_a_small_sample_supports_no_claim_however_large_the_effect(store):
     store.execute("UPDATE metrics SET delta_n = 29; UPDATE anova SET n = 29; UPDATE control_effects SET n = 29")
     store.execute("UPDATE step_calibration SET n = 29; UPDATE metrics SET n = 29")
-    for words in ("closer", "How close", "matters more", "follow", "sure where"):
+    for words in ("closer", "How close", "matters more", "follow", "sure where", "rank the options", "are ranked"):
         text = finding(store, words)
         assert "too small to tell" in text
         assert not any(claim in text for claim in ("rises", "falls", "matters more", "effect", "better", "surer"))

@@ -9,6 +9,7 @@ from hlv_assets.studies.cross_cot.inside.rollout_cuts import rollout_tables
 from hlv_assets.studies.cross_cot.inside.sentence_summary import compare_readers, summarise_sentences
 from hlv_assets.studies.cross_cot.report.inside import inside_cautions, inside_findings
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
+from hlv_assets_tests.report.contents import Contents
 from hlv_assets_tests.report.stores import BOOTSTRAP, SENTENCE, add_readings, empty_store, fill, insert, page_of
 
 N = 60
@@ -57,8 +58,8 @@ def test_a_summary_by_hand(con):
     expected = {"n": N - 2, "n_excluded": 2, "sentences": 4, "carrying": 2, "top_share": 0.5, "first_share": 0.125}
     expected |= {"early_share": 0.25, "middle_share": 0.25, "late_share": 0.5, "flips": 0}
     assert dict(row[list(expected)]) == pytest.approx(expected)
-    page = page_of(con)
-    assert "Inside the traces: toy" in page and "&lt;script&gt;alert(1)" in page and "<script>alert(1)" not in page
+    page = Contents(page_of(con))
+    assert "Inside the traces" in page.text and "<script>alert(1)" in page.text and "<script>alert(1)" not in page.html
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,7 @@ def test_rollouts_find_the_planted_sentence(con):
         FROM rollout_cuts JOIN items USING (uid) WHERE uid = 'u0' AND cut = 3
     """).fetchall()
     assert (text, sum(counts), counts[2]) == (SENTENCE.strip(), 40, 0) and gap < 1e-9
-    assert "The largest real changes" in page_of(con)
+    assert "The largest real changes" in Contents(page_of(con)).text
 
 
 def test_rollouts_with_no_real_change_claim_none(con):

@@ -1,6 +1,5 @@
 import re
-from collections import Counter
-from html.parser import HTMLParser
+from urllib.parse import parse_qsl
 
 import pytest
 
@@ -8,6 +7,7 @@ from hlv_assets.errors import HlvError
 from hlv_assets.store.sql import connect, literal
 from hlv_assets.studies.cross_cot.report.results import CHAOSNLI_CREDIT, ONE_HOT, CrossCotResults
 from hlv_assets_tests.projects import TABLES
+from hlv_assets_tests.report.contents import Contents
 from hlv_assets_tests.report.stores import (
     add_readings,
     add_responses,
@@ -20,70 +20,60 @@ from hlv_assets_tests.report.stores import (
 )
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.attributes, self.text = Counter(), [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags[tag] += 1
-        self.attributes += attrs
-
-    def handle_data(self, data):
-        if self.lasttag not in ("script", "style"):
-            self.text += data + " "
-
-
 @pytest.fixture(scope="module")
 def html(both_studies):
     return page_of(both_studies)
 
 
-def test_the_page_holds_every_figure(html):
-    cross_cot = [
-        "grid",
-        "steps",
-        "tempering",
-        "anova",
-        "controls",
-        "confidence",
-        "entropy_gap",
-        "overconfidence_gap",
-        "lock_in_step",
-    ]
+def test_the_page_holds_every_figure_and_the_scores_in_every_mode(html):
+    page = Contents(html)
+    scores = ["steps", "grid", "anova", "controls"]
+    others = ["tempering", "confidence", "entropy_gap", "overconfidence_gap", "lock_in_step"]
     calibration = ["budgets", "reliability", "mistakes", "stopping"]
-    expected = [f"{kind}-snli" for kind in cross_cot] + [f"{kind}-forced" for kind in calibration]
-    assert re.findall(r'<figure id="figure-(.*?)"', html) == expected
-    assert not re.search(r"\b(nan|NaN|None|inf)\b", Page(html).text)
+    expected = [f"{kind}-snli" for kind in scores * 4 + others] + [f"{kind}-forced" for kind in calibration]
+    assert [chart["name"] for chart in page.charts] == expected
+    assert not re.search(r"\b(nan|NaN|None|inf)\b", page.text)
 
 
-def test_ids_are_unique_and_every_link_stays_on_the_page(html):
-    attributes = Page(html).attributes
-    ids = [value for name, value in attributes if name == "id"]
-    links = {value for name, value in attributes if name in ("href", "xlink:href", "src")}
-    links |= set(re.findall(r"url\((.*?)\)", html))
+def test_tables_use_the_page_s_words_and_no_p_is_zero(html):
+    page = Contents(html)
+    tables = [table for table in page.tables if table["name"] != "models"]
+    words = {text for table in tables for row in table["rows"] for text in (*row["cells"], *table["headings"])}
+    assert {word for word in words if "_" in word} == {"base_rate", "conditional_prob"}  # The user's categories.
+    (anova,) = page.topic("anova")["tables"]
+    p_values = {row["cells"][anova["headings"].index("p over items")] for row in anova["rows"]}
+    assert "<0.0001" in p_values and "0.0000" not in p_values
+    assert "cot_source" in anova["csv"]
+
+
+def test_ids_are_unique_and_every_link_leads_to_a_part_of_the_page(html):
+    page = Contents(html)
+    ids = [value for name, value in page.attributes if name == "id"]
     assert len(ids) == len(set(ids))
-    assert links - {f"#{name}" for name in ids} == {"data:,"}
+    links = {value for name, value in page.attributes if name in ("href", "src")} - {"data:,"}
+    assert all(link.startswith("#view=") for link in links)
+    evidence = [dict(parse_qsl(link[1:])) for link in links if "topic=" in link]
+    assert len(evidence) > 10
+    for choices in evidence:
+        groups = [group for chart in page.topic(choices.pop("topic"), **choices)["charts"] for group in chart["groups"]]
+        metrics = {group["metric"] for group in groups} - {None}
+        assert not metrics or choices.get("metric") in {None, *metrics}
 
 
-def test_shuffled_parquet_views_and_another_style_give_the_same_page(html, both_studies, tmp_path):
-    import matplotlib
-
+def test_shuffled_parquet_views_give_the_same_page(html, both_studies, tmp_path):
     con = connect()
     for name in TABLES:
         path = literal(str(tmp_path / f"{name}.parquet"))
         both_studies.execute(f"COPY (FROM {name} ORDER BY random()) TO {path}")
         con.execute(f"CREATE VIEW {name} AS FROM {path}")
-    with matplotlib.rc_context({"font.size": 30, "axes.grid": True}):
-        assert page_of(con) == html
-        assert matplotlib.rcParams["font.size"] == 30
+    assert Contents(page_of(con)).documents == Contents(html).documents
+    assert page_of(both_studies) == html
 
 
-def test_an_empty_store_says_what_to_do():
-    page = Page(page_of(empty_store()))
-    assert "no results to report yet" in page.text
-    assert page.tags["svg"] == page.tags["script"] == 0
+def test_an_empty_store_says_what_to_do(html):
+    page = Contents(page_of(empty_store()))
+    assert "no results to report yet" in page.text and not page.documents
+    assert "no results to report yet" not in Contents(html).text
 
 
 def test_an_unknown_mode_is_refused_with_the_near_one():
@@ -97,9 +87,9 @@ def test_a_mode_without_scores_warns_and_draws_no_scores(store):
     )
     store.execute("UPDATE anova SET contribution_pct = NULL, sum_sq = NULL, reason = 'no cell has a score'")
     store.execute("DELETE FROM calibration; DELETE FROM responses; DELETE FROM reliability; DELETE FROM stopping")
-    page = Page(page_of(store, "proportional"))
+    page = Contents(page_of(store, "proportional"))
     assert "needs raw logits that are all positive" in page.text
-    assert page.tags["svg"] == 0
+    assert page.charts == []
 
 
 def test_one_item_imported_logits_and_no_valid_response_still_give_a_page():
@@ -112,37 +102,36 @@ def test_one_item_imported_logits_and_no_valid_response_still_give_a_page():
     con.execute("UPDATE responses SET budget_mode = 'prompted', reached_budget = NULL WHERE model = 'b'")
     for table in ("responses", "checkpoints"):
         con.execute(f"UPDATE {table} SET valid = false, confidence = NULL, invalid_reason = 'refusal'")
-    text = Page(page_of(calibrate(score(con)))).text
+    text = Contents(page_of(calibrate(score(con)))).text
     assert "too small to tell for b, on 0 questions with prompted budgets" in text
     assert "fewer steps are stretched" in text
     assert not re.search(r"\b(nan|NaN|None|inf|NA)\b", text)
 
 
 def test_markup_in_names_and_traces_stays_text(awkward_page):
-    page = Page(awkward_page)
-    assert page.tags["script"] == 2
+    page = Contents(awkward_page)
+    assert "alert(" not in "".join(page.scripts)
     assert page.tags["img"] == page.tags["b"] == page.tags["i"] == 0
-    assert r">Reader: $\bad{$ &amp; _x</text>" in awkward_page
+    assert "=</script><script>alert(1)</script>" in page.text
 
 
 def test_model_labelled_items_are_never_called_human(awkward_page, html):
-    text = Page(awkward_page).text.replace("A Human Label Variation Perspective", "")
+    text = Contents(awkward_page).text.replace("A Human Label Variation Perspective", "")
     assert "model-labelled" in text
     assert "human" not in text.lower()
-    assert "model-labelled" not in html
-    assert "human distribution" in html
+    assert "model-labelled" not in Contents(html).text
+    assert "human distribution" in Contents(html).text
 
 
 def test_two_options_are_called_one_hot_in_linear_mode_only(awkward, awkward_page, html):
-    assert ONE_HOT in awkward_page
-    assert "one-hot" not in html
-    (section, _) = sections(awkward, "softmax")
-    assert not any(ONE_HOT in part.note for part in section.elements)
+    assert ONE_HOT in Contents(awkward_page).text
+    assert "one-hot" not in Contents(html).text
+    assert not any(ONE_HOT in part.note for section in sections(awkward, "softmax") for part in section.elements)
 
 
 def test_chaosnli_is_credited_where_it_is_used(html, awkward_page):
-    assert CHAOSNLI_CREDIT in html
-    assert "ChaosNLI" not in awkward_page
+    assert CHAOSNLI_CREDIT in Contents(html).text
+    assert "ChaosNLI" not in Contents(awkward_page).text
 
 
 @pytest.mark.parametrize(

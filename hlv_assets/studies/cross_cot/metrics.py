@@ -30,7 +30,7 @@ class Metric:
 
     name: str
     label: str
-    better: Direction
+    better: Direction | None
     description: str
     sql: str | None = None
     function: Function | None = None
@@ -40,8 +40,8 @@ class Metric:
 
     @property
     def heading(self) -> str:
-        """Its label, with an arrow that points to the better side."""
-        return f"{self.label} {'↑' if self.better == 'higher' else '↓'}"
+        """Its label, with an arrow that points to the better side, if that is known."""
+        return self.label + {"higher": " ↑", "lower": " ↓", None: ""}[self.better]
 
     def __call__(self, predicted: Floats, human: Floats) -> float:
         """Score one reading with `function`."""

@@ -10,6 +10,7 @@ from hlv_assets.studies.cross_cot.datasets.options import NLI, listed_in
 from hlv_assets.studies.cross_cot.datasets.prompts import NLI_PROMPT
 from hlv_assets.studies.cross_cot.estimators.replies import Reply, chosen_option, stated_shares
 from hlv_assets_tests.engine.server.stand_ins import chat_completion
+from hlv_assets_tests.report.contents import Contents
 
 LIST_CUE = "Among A, B and C, of 100 people: A:"
 
@@ -180,4 +181,4 @@ def test_a_hosted_model_takes_part_on_its_own_reasoning_or_on_a_trace_in_the_pro
     for (text,) in built.sql("SELECT trim(reasoning) FROM traces WHERE cot_source = 'a'"):
         assert sum(len(each) == 1 and text.strip() in each[0] for each in turns) == 5
     built.build("report")
-    assert "its own earlier turn" in (built.folder / "report.html").read_text()
+    assert "its own earlier turn" in Contents((built.folder / "report.html").read_text()).text

@@ -1,54 +1,34 @@
-"""A grid of panels with the budgets along x and a column per figure, the first being ECE."""
+"""Panels with the budgets along x, at even distances."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from hlv_assets.report import drawing
-from hlv_assets.report.canvas import Canvas
+from hlv_assets.report import panels
+from hlv_assets.report.panels import Line, Panels, Spec
 
-_WIDTH = 1.7
-
-
-def budgets_of(rows: pd.DataFrame) -> dict[str, int]:
-    """Each budget's tokens, smallest first."""
-    return dict(sorted(zip(rows["budget"], rows["budget_tokens"], strict=True), key=lambda budget: budget[1]))
+_WIDTH = 105
 
 
-def budget_panels(
-    canvas: Canvas, n_rows: int, n_figures: int, budgets: Mapping[str, int], looks: Mapping[str, drawing.Look]
-) -> Any:
-    return canvas.grid(
-        (n_rows, n_figures),
-        1.3 if n_rows < 4 else 0.95,
-        widths=(max(_WIDTH, 0.14 * len(budgets)), 2.6),
-        bottom=drawing.column_margin(*_ticks(budgets)),
-        gaps=(0.5, 0.28),
-        top=0.42,
-        labels=("Reasoning budget (tokens)", ""),
-        legend=drawing.legend({**looks, "noise floor of ECE": drawing.DASHED}),
-    )
+def budget_places(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    """Each row's `x` and `at`. Budgets of equal tokens get places of their own, by a fraction that labels drop."""
+    among_equals = rows.groupby("budget_tokens")["budget"].rank(method="dense") - 1
+    at = rows["budget"] + rows["budget_tokens"].map(" ({:,} tokens)".format).astype(str)
+    return {"x": rows["budget_tokens"] + among_equals / 1000, "at": at}
 
 
-def draw_floor(ax: Any, x: pd.Series, points: pd.DataFrame, look: drawing.Look) -> None:
-    """The noise floor of a curve of ECE, in its colour. A floor of one point shows as a dash."""
-    floor = points["ece_floor"].to_numpy(float, na_value=np.nan)
-    marker = "_" if np.isfinite(floor).sum() == 1 else "none"
-    ax.plot(x, floor, **{**drawing.DASHED, "color": look["color"], "marker": marker, "markersize": 10})
+def budget_axis(rows: pd.DataFrame, width: float) -> Spec:
+    widest, room = panels.width_of([f"{rows['budget_tokens'].max():,}"]), width / rows["budget"].nunique()
+    return panels.name_axis("Reasoning budget (tokens)", widest, room, "format(floor(datum.value), ',')")
 
 
-def label_budgets(panels: Any, titles: Iterable[str], budgets: Mapping[str, int]) -> None:
-    """Once the panels are drawn: give each column its title, its budgets and one scale."""
-    for column, title in zip(panels.T, titles, strict=True):
-        drawing.column_title(column[0], title)
-        for ax in column:
-            ax.set(xlim=(-0.25, len(budgets) - 0.75), xticks=[])
-        drawing.column_labels(column[-1], *_ticks(budgets))
-        drawing.same_scale(column, "y")
-
-
-def _ticks(budgets: Mapping[str, int]) -> tuple[list[str], float]:
-    """The budgets' labels, and the least inches between two."""
-    return [f"{tokens:,}" for tokens in budgets.values()], _WIDTH / len(budgets)
+def budget_curves(
+    title: str, rows: pd.DataFrame, figure: str, lines: Sequence[Line], compare: tuple[str, str], **columns: Any
+) -> Panels:
+    """A curve per `series` in each `panel`, with its noise floor if it has one."""
+    floor, more = rows.get(f"{figure}_floor"), rows["n_valid"].map("{:,} valid".format)
+    found = panels.points(rows, figure, **budget_places(rows), **columns, model=rows["model"], floor=floor, more=more)
+    width = max(_WIDTH, 10 * rows["budget"].nunique())
+    layers = panels.curves(budget_axis(rows, width) | {"scale": {"padding": 0.25}}, lines=lines)
+    return Panels(title, found, layers, width, metric=figure, compare=compare)

@@ -20,8 +20,8 @@ HEADLINES = """
 _SHAPES = {("rises", "falls"): {"rising": 1, "falling": -1}, ("is U-shaped", "has a hump"): {"u_shaped": 1, "hump": -1}}
 
 
-def claims(plan: CalibrationPlan, con: DuckDBPyConnection) -> Iterator[Claim]:
-    for results in CalibrationResults.of_sets(con, plan.rules):
+def claims(plan: CalibrationPlan | None, con: DuckDBPyConnection) -> Iterator[Claim]:
+    for results in CalibrationResults.of_sets(con, plan.rules if plan else None):
         yield from (replace(claim, topic=results.titled(claim.topic)) for claim in claims_of(results))
 
 

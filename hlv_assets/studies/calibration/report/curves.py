@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from hlv_assets.report import drawing
-from hlv_assets.report.canvas import FONT_SIZE, Canvas, label
-from hlv_assets.report.elements import Chart, Table, element_name
+from hlv_assets.report import panels
+from hlv_assets.report.elements import Chart, Drawing, Table, element_name
+from hlv_assets.report.panels import Line, Panels
 from hlv_assets.report.results import where
-from hlv_assets.studies.calibration.config import CalibrationConfig
-from hlv_assets.studies.calibration.report.budget_panels import budget_panels, budgets_of, draw_floor, label_budgets
+from hlv_assets.report.wording import MISSING, counted
+from hlv_assets.studies.calibration.report.budget_panels import budget_axis, budget_curves, budget_places
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 
 SIGNALS = {
@@ -22,6 +21,17 @@ SIGNALS = {
     "p_true": ("P(True)", "the probability that it calls its own answer true"),
 }
 """Each kind of confidence, with its name and its meaning on the page."""
+SIGNAL_NAMES = {signal: name for signal, (name, _) in SIGNALS.items()}
+_VERDICTS = {"u_shaped": "U-shaped", "cheaper": "cheaper than every setting"}
+_SIGNATURES = {
+    "lock_in_tokens": "tokens after which the answer stays",
+    "locked_from_start": "same answer throughout",
+    "wrong_across_budgets": "wrong answer that every budget repeats",
+    "confidence_growth": "growth of confidence in those",
+    "wrong_across_seeds": "wrong answer that another seed repeats",
+    "correction_rate": "wrong turns right",
+    "corruption_rate": "right turns wrong",
+}
 _FIGURES = {"ece": "ECE ↓", "overconfidence_gap": "Overconfidence gap", "accuracy": "Accuracy ↑"}
 _MISTAKES = """
     SELECT
@@ -44,7 +54,9 @@ def mode_table(
     results: CalibrationResults, budget_mode: str, kind: str, title: str, rows: pd.DataFrame, **more: Any
 ) -> Table:
     """A table of the rows in one budget mode."""
-    more = {"note": results.note(budget_mode), "context": {"budget_mode": budget_mode}} | more
+    words = {"signal": SIGNAL_NAMES, "signature": _SIGNATURES, "verdict": _VERDICTS, "ece_verdict": _VERDICTS}
+    words |= {"rule": results.rule_labels, "baseline": results.rule_labels}
+    more = {"note": results.note(budget_mode), "context": {"budget_mode": budget_mode}, "words": words} | more
     return Table(element_name(kind, budget_mode), title, where(rows, budget_mode=budget_mode), **more)
 
 
@@ -58,24 +70,18 @@ def budget_chart(results: CalibrationResults, budget_mode: str, signals: Sequenc
         f"Means over seeds on the valid responses, with 95% bands. The gap is confidence minus accuracy. {meanings} "
         "A dashed line is the noise floor: the ECE that a perfectly calibrated model would get by chance."
     )
-    draw = partial(_draw_budgets, rows=rows, signals=shown, names=results.names)
-    return Chart(
-        element_name("budgets", budget_mode), "Calibration by budget", caption, results.note(budget_mode), draw
-    )
+    name, draw = element_name("budgets", budget_mode), partial(_draw_budgets, rows, shown, results.names)
+    return Chart(name, "Calibration by budget", caption, results.note(budget_mode), draw, comparable=True)
 
 
-def _draw_budgets(canvas: Canvas, rows: pd.DataFrame, signals: list[str], names: list[str]) -> None:
-    budgets, looks = budgets_of(rows), drawing.looks_of(rows["model"], names)
-    panels = budget_panels(canvas, len(signals), len(_FIGURES), budgets, looks)
-    for signal, row in zip(signals, panels, strict=True):
-        row[0].set_title(f"Confidence: {SIGNALS[signal][0]}", loc="left", size="medium", color="0.25")
-        row[1].axhline(0, **drawing.DOTTED)
-        for model, points in where(rows, signal=signal).groupby("model"):
-            x = points["budget"].map(list(budgets).index)
-            for ax, figure in zip(row, _FIGURES, strict=True):
-                drawing.curve(ax, x, points, figure, looks[model])
-            draw_floor(row[0], x, points, looks[model])
-    label_budgets(panels, _FIGURES.values(), budgets)
+def _draw_budgets(rows: pd.DataFrame, signals: list[str], names: list[str]) -> Drawing:
+    rows = pd.concat(where(rows, signal=signal) for signal in signals)
+    series = {"panel": "Confidence: " + rows["signal"].map(SIGNAL_NAMES), "series": rows["model"]}
+    groups = [
+        budget_curves(title, rows, figure, [Line(0)] * figure.endswith("gap"), ("Confidence", "Model"), **series)
+        for figure, title in _FIGURES.items()
+    ]
+    return Drawing(groups, panels.looks_of(names))
 
 
 def _reliability_chart(results: CalibrationResults, budget_mode: str) -> Chart | None:
@@ -87,51 +93,33 @@ def _reliability_chart(results: CalibrationResults, budget_mode: str) -> Chart |
         "Accuracy against mean stated confidence per bin, seeds pooled, with 95% intervals. Grey bars and their "
         "numbers count the responses in each bin. Points under the diagonal are overconfident."
     )
-    draw = partial(_draw_reliability, rows=rows)
+    draw = partial(_draw_reliability, rows)
     return Chart(element_name("reliability", budget_mode), "Reliability", caption, results.note(budget_mode), draw)
 
 
-def _draw_reliability(canvas: Canvas, rows: pd.DataFrame) -> None:
-    models, budgets = sorted(set(rows["model"])), budgets_of(rows)
-    titles = {budget: f"{label(budget)} ({tokens:,})" for budget, tokens in budgets.items()}
-    least = max(1.2, drawing.margin_for(titles.values()), 0.09 / (rows["bin_end"] - rows["bin_start"]).min())
-    labels = ("Stated confidence", "Accuracy")
-    shape, height = (len(models), len(budgets)), 1.5 if len(models) < 4 else 0.95
-    panels = canvas.grid(shape, height, widths=(least, 1.7), left=0.3, gaps=(0.18, 0.24), top=0.42, labels=labels)
-    for (y, x), ax in np.ndenumerate(panels):
-        bins = where(rows, model=models[y], budget=list(budgets)[x])
-        accuracy, low, high = drawing.values_of(bins, "accuracy")
-        ax.plot([0, 1], [0, 1], **drawing.DOTTED)
-        ax.vlines(bins["mean_confidence"], low, high, color=drawing.COLOURS[0], linewidth=0.8)
-        ax.plot(bins["mean_confidence"], accuracy, linestyle="none", **drawing.look(0))
-        _draw_counts(ax, bins, rows["n"].max())
-        ax.set(xlim=(-0.04, 1.04), ylim=(-0.42, 1.05))
-        ax.set(xticks=[0, 0.5, 1] if y == len(models) - 1 else [], yticks=[0, 0.5, 1] if x == 0 else [])
-        ax.spines["left"].set_bounds(0, 1)
-        ax.spines["bottom"].set_color("black" if y == len(models) - 1 else "0.7")
-        if x == 0:
-            ax.set_title(label(models[y]), loc="left", size="medium", color="0.25")
-        if y == 0:
-            drawing.column_title(ax, list(titles.values())[x])
-
-
-def _draw_counts(ax: Any, bins: pd.DataFrame, most: int) -> None:
-    """A histogram in the strip below accuracy 0."""
-    from matplotlib.collections import PolyCollection
-
-    bars = []
-    for start, end, n in zip(bins["bin_start"], bins["bin_end"], bins["n"], strict=True):
-        top = -0.42 + 0.35 * n / most
-        bars.append([(start, -0.42), (start, top), (end, top), (end, -0.42)])
-        ax.text((start + end) / 2, -0.39, str(n), size=FONT_SIZE - 2, rotation=90, ha="center", va="bottom")
-    ax.add_collection(PolyCollection(bars, facecolors="0.82", edgecolors="white", linewidths=0.4))
+def _draw_reliability(rows: pd.DataFrame) -> Drawing:
+    rows = rows.sort_values("budget_tokens", kind="stable")
+    bins = panels.points(
+        rows,
+        "accuracy",
+        model=rows["model"],
+        panel=budget_places(rows)["at"],
+        x=rows["mean_confidence"],
+        at=rows["mean_confidence"].map("accuracy at confidence {:.2f}".format),
+        more=rows["n"].map(partial(counted, noun="response")),
+        start=rows["bin_start"],
+        end=rows["bin_end"],
+        n=rows["n"],
+        height=rows["n"] / rows["n"].max(),
+    )
+    layers = panels.reliability("Stated confidence", "Accuracy")
+    width = max(95, panels.width_of(bins["panel"]), 6.5 / (rows["bin_end"] - rows["bin_start"]).min())
+    height = 105 if rows["model"].nunique() < 4 else 70
+    return Drawing([Panels(str(model), own, layers, width, height, 34) for model, own in bins.groupby("model")])
 
 
 def _mistakes(results: CalibrationResults, budget_mode: str) -> Iterator[Chart | Table]:
-    setting = "overconfidence_threshold"
-    threshold = (results.settings.get("calibration") or {}).get(
-        setting, CalibrationConfig.model_fields[setting].default
-    )
+    threshold = results.confident_from
     rows = results.frame(_MISTAKES, budget_mode=budget_mode, threshold=threshold).assign(budget_mode=budget_mode)
     title = "Wrong and confident answers by category"
     note = (
@@ -139,37 +127,22 @@ def _mistakes(results: CalibrationResults, budget_mode: str) -> Iterator[Chart |
     )
     if rows["n_valid"].any():
         caption = "Wrong and confident answers out of the valid ones. Darker is a larger share. A dash: none is valid."
-        yield Chart(element_name("mistakes", budget_mode), title, caption, note, partial(_draw_mistakes, rows=rows))
+        yield Chart(element_name("mistakes", budget_mode), title, caption, note, partial(_draw_mistakes, rows))
     headings = {"model": "Model", "category": "Category", "budget": "Budget"}
     headings |= {"wrong_and_confident": "Wrong and confident", "n_valid": "Valid", "n_total": "Total"}
     yield mode_table(results, budget_mode, "mistakes", title, rows, headings=headings, note=note)
 
 
-def _draw_mistakes(canvas: Canvas, rows: pd.DataFrame) -> None:
-    models, categories, budgets = sorted(set(rows["model"])), sorted(set(rows["category"])), budgets_of(rows)
-    rows = rows.assign(
-        share=rows["wrong_and_confident"] / rows["n_valid"],
-        text=rows["wrong_and_confident"].astype(str) + "/" + rows["n_valid"].astype(str),
-    )
-    ticks = [f"{tokens:,}" for tokens in budgets.values()]
-    pitch = max(0.31, drawing.margin_for(rows["text"]) - 0.1, drawing.margin_for(models) / len(budgets))
-    below = drawing.column_margin(ticks, pitch)
-    panels = canvas.wrapped(
-        len(models),
-        max(0.14 * len(categories), 0.3),
-        width=pitch * len(budgets),
-        left=drawing.margin_for(categories),
-        bottom=below,
-        gaps=(0.15, below + 0.25),
-        labels=("Reasoning budget (tokens)", ""),
-    )
-    for ax, model in zip(panels, models, strict=True):
-        of_model = where(rows, model=model).pivot(index="category", columns="budget")
-        shares, texts = (of_model[key].reindex(index=categories, columns=list(budgets)) for key in ("share", "text"))
-        drawing.heatmap(ax, shares.to_numpy(float), texts.to_numpy(), "Oranges", (-0.05, 1.1))
-        drawing.row_labels(ax, categories)
-        drawing.column_labels(ax, ticks, pitch)
-        ax.set_title(label(model))
+def _draw_mistakes(rows: pd.DataFrame) -> Drawing:
+    counts = rows["wrong_and_confident"].astype(str) + "/" + rows["n_valid"].astype(str)
+    share, place = rows["wrong_and_confident"] / rows["n_valid"], budget_places(rows)
+    cells = pd.DataFrame({"model": rows["model"], "panel": rows["model"], "x": place["x"], "y": rows["category"]})
+    cells = cells.assign(at=rows["category"] + ", " + place["at"], value=share, shade=0.9 * share, more=counts)
+    cells["text"] = counts.where(share.notna(), MISSING)
+    width = max(rows["budget"].nunique() * max(22, panels.width_of(counts)), panels.width_of(rows["model"]))
+    layers = panels.heatmap(budget_axis(rows, width), panels.name_axis(None), "oranges")
+    margin = panels.width_of(rows["category"]) + 8
+    return Drawing([Panels("Wrong and confident, of the valid answers", cells, layers, width, {"step": 11}, margin)])
 
 
 def _tables(results: CalibrationResults, budget_mode: str) -> Iterator[Table]:

@@ -35,29 +35,34 @@ def calibration_findings(results: CalibrationResults) -> Iterator[Statement]:
         f"Stated confidence on the {results.questions}, on the responses that are valid at every budget. Figures are "
         "ECE at the largest budget minus ECE at the smallest, of those with enough valid responses. A verdict allows "
         "for all pairs of budgets, and for the number of curves.",
+        ["budgets", "drift"],
     )
     yield Statement(
         "Are the models overconfident at the largest budget?",
         gap_sentences(results),
         f"Figures are mean stated confidence minus accuracy, on the valid responses to the {results.questions}.",
+        ["reliability", "mistakes"],
     )
     yield Statement(
         "Does CABStop beat the best fixed budget that costs no more?",
         accuracy_sentences(results),
         "Figures are CABStop's gain in accuracy at the configured delta, with its probes counted as cost. The budget, "
         "or random mix of two, is the most accurate one, and the interval allows for having picked it.",
+        ["stopping", "cabstop"],
     )
     yield Statement(
         "Is confidence better calibrated where CABStop stops?",
         ece_sentences(results),
         "Figures are the ECE of the best calibrated fixed budget that costs no more, minus CABStop's, on the traces "
         "with a valid response under both.",
+        ["cabstop_ece"],
     )
     yield Statement(
         "Does another stopping rule beat CABStop?",
         rival_sentences(results),
         "Figures are CABStop's gain in accuracy over the rule's best setting that costs no more. Fixed budgets and the "
         "oracle are left out.",
+        ["stopping", "cabstop"],
     )
     yield from stopping_findings(results)
 

@@ -5,12 +5,10 @@ from functools import partial
 
 import pandas as pd
 
-from hlv_assets.report import drawing
-from hlv_assets.report.canvas import Canvas, label
-from hlv_assets.report.elements import Chart, Table, element_name
-from hlv_assets.report.results import where
+from hlv_assets.report.elements import Chart, Drawing, Table, element_name
+from hlv_assets.report.panels import looks_of
 from hlv_assets.studies.calibration.recalibration import FOLDS, METHODS
-from hlv_assets.studies.calibration.report.budget_panels import budget_panels, budgets_of, draw_floor, label_budgets
+from hlv_assets.studies.calibration.report.budget_panels import budget_curves
 from hlv_assets.studies.calibration.report.curves import mode_table
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 
@@ -33,21 +31,13 @@ def recalibration_elements(results: CalibrationResults, budget_mode: str) -> Ite
         "answer the same confidence, which is enough for a low ECE: a method adds something where its Brier score is "
         "lower than that one's."
     )
-    yield Chart(element_name("recalibration", budget_mode), title, caption, note, partial(_draw, rows=rows))
+    yield Chart(element_name("recalibration", budget_mode), title, caption, note, partial(_draw, rows), comparable=True)
     headings = {"model": "Model", "budget": "Budget", "method": "Method", "n_valid": "Valid", "n_total": "Total"}
     headings |= {"ece": "ECE", "ece_floor": "Noise floor", "smooth_ece": "Smooth ECE", "brier": "Brier"}
     yield mode_table(results, budget_mode, "recalibration", title, rows, headings=headings, note=note)
 
 
-def _draw(canvas: Canvas, rows: pd.DataFrame) -> None:
-    models, budgets = sorted(set(rows["model"])), budgets_of(rows)
-    looks = {method: drawing.look(place) for place, method in enumerate(_METHODS)}
-    panels = budget_panels(canvas, len(models), len(_FIGURES), budgets, looks)
-    for model, row in zip(models, panels, strict=True):
-        row[0].set_title(label(model), loc="left", size="medium", color="0.25")
-        for method, points in where(rows, model=model).groupby("method"):
-            x = points["budget"].map(list(budgets).index)
-            for ax, figure in zip(row, _FIGURES, strict=True):
-                drawing.curve(ax, x, points, figure, looks[method])
-            draw_floor(row[0], x, points, looks[method])
-    label_budgets(panels, _FIGURES.values(), budgets)
+def _draw(rows: pd.DataFrame) -> Drawing:
+    series = {"panel": rows["model"], "series": rows["method"]}
+    groups = [budget_curves(title, rows, name, (), ("Model", "Method"), **series) for name, title in _FIGURES.items()]
+    return Drawing(groups, looks_of(_METHODS))

@@ -1,6 +1,7 @@
 """The study's tables, as its chapter reads them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Self
@@ -10,6 +11,7 @@ import pandas as pd
 
 from hlv_assets.report.elements import element_name
 from hlv_assets.report.results import Results, where
+from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.questions.question import TRAPS
 from hlv_assets.studies.calibration.rules import RULES, StoppingRule
 from hlv_assets.studies.calibration.sets import each_set
@@ -17,6 +19,15 @@ from hlv_assets.studies.calibration.sets import each_set
 _ANSWERED = """
     SELECT model, budget_mode, budget, count(DISTINCT question_id) FILTER (valid) AS n_answered
     FROM responses JOIN questions USING (question_id) WHERE NOT is_control GROUP BY ALL
+"""
+_CANNOT_FIRE = """
+    SELECT
+        budget_mode, model, count(*) AS n_traces, count(cannot_fire) AS n_cannot_fire,
+        count(*) FILTER (cannot_fire = 'samples_agree') AS n_samples_agree,
+        count(*) FILTER (cannot_fire = 'samples_agree' AND NOT correct) AS n_agree_and_wrong,
+        count(*) FILTER (cannot_fire = 'too_short') AS n_too_short,
+        count(*) FILTER (cannot_fire = 'invalid') AS n_invalid
+    FROM stopping_decisions JOIN questions USING (question_id) WHERE NOT is_control GROUP BY ALL ORDER BY ALL
 """
 
 
@@ -30,7 +41,12 @@ class CalibrationResults(Results):
         self.rule_labels, self.question_set = {rule.name: rule.label for rule in rules}, question_set
 
     @classmethod
-    def of_sets(cls, con: duckdb.DuckDBPyConnection, rules: Sequence[StoppingRule]) -> list[Self]:
+    def of_sets(cls, con: duckdb.DuckDBPyConnection, rules: Sequence[StoppingRule] | None) -> list[Self]:
+        """Without the `rules`, an extension's is known by its name alone."""
+        if rules is None:
+            added = {name for (name,) in con.sql("SELECT DISTINCT rule FROM stopping").fetchall()}
+            added -= {rule.name for rule in RULES}
+            rules = [*RULES, *(replace(RULES[0], name=name, label=name) for name in sorted(added))]
         return [cls(tables, rules, name) for name, tables in each_set(con)]
 
     def note(self, budget_mode: str) -> str:
@@ -54,6 +70,12 @@ class CalibrationResults(Results):
         file = own.get("path") and not own.get("per_category") and PurePath(own["path"]).name
         name = file if self.question_set == TRAPS else self.question_set
         return f"questions of {name}" if name else "trap questions"
+
+    @property
+    def confident_from(self) -> float:
+        """The stated confidence from which a wrong answer counts as a confident one."""
+        name = "overconfidence_threshold"
+        return float((self.settings.get("calibration") or {}).get(name, CalibrationConfig.model_fields[name].default))
 
     @cached_property
     def is_judged(self) -> bool:
@@ -84,6 +106,10 @@ class CalibrationResults(Results):
     @cached_property
     def stopping_thresholds(self) -> pd.DataFrame:
         return self.frame("FROM stopping_thresholds ORDER BY budget_mode, model, epsilon")
+
+    @cached_property
+    def cannot_fire(self) -> pd.DataFrame:
+        return self.frame(_CANNOT_FIRE)
 
     @cached_property
     def at_largest_budget(self) -> pd.DataFrame:

@@ -5,14 +5,13 @@ from functools import partial
 
 import pandas as pd
 
-from hlv_assets.report import drawing
-from hlv_assets.report.canvas import Canvas, label
-from hlv_assets.report.elements import Chart, Table, element_name
+from hlv_assets.report import panels
+from hlv_assets.report.elements import Chart, Drawing, Table, element_name
 from hlv_assets.report.results import where
 from hlv_assets.studies.calibration.report.curves import mode_table
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 
-_RING = {"marker": "o", "markersize": 8, "markerfacecolor": "none", "color": "black", "linestyle": "none"}
+_RING = "configured delta"
 _FIGURES = {"accuracy": "Accuracy ↑", "ece": "ECE at the stop ↓"}
 
 
@@ -46,6 +45,10 @@ def stopping_elements(results: CalibrationResults, budget_mode: str) -> Iterator
     title, digits = "Risk-controlled thresholds", {"epsilon": 2, "threshold": 4}
     yield table("thresholds", title, results.stopping_thresholds, headings=risk, digits=digits)
 
+    why = {"model": "Model", "n_traces": "Traces", "n_cannot_fire": "Cannot fire", "n_samples_agree": "Samples agree"}
+    why |= {"n_agree_and_wrong": "Of those, wrong", "n_too_short": "Too short", "n_invalid": "No valid check"}
+    yield table("cannot_fire", "Where CABStop cannot fire", results.cannot_fire, headings=why)
+
 
 def stopping_chart(results: CalibrationResults, budget_mode: str) -> Chart | None:
     rows = where(results.stopping, budget_mode=budget_mode)
@@ -56,31 +59,34 @@ def stopping_chart(results: CalibrationResults, budget_mode: str) -> Chart | Non
         "the stated confidence where the rule stops. Tokens include the probes that the rule needs. The oracle knows "
         "the right answer, so it is a bound and no usable rule."
     )
-    draw = partial(_draw, rows=rows, rules=results.rule_labels)
+    draw = partial(_draw, rows, results.rule_labels)
     return Chart(
-        element_name("stopping", budget_mode), "Accuracy against tokens", caption, results.note(budget_mode), draw
+        element_name("stopping", budget_mode),
+        "Accuracy against tokens",
+        caption,
+        results.note(budget_mode),
+        draw,
+        comparable=True,
     )
 
 
-def _draw(canvas: Canvas, rows: pd.DataFrame, rules: Mapping[str, str]) -> None:
-    """A row for each model: its accuracy, and beside it the ECE."""
-    models, shown = sorted(set(rows["model"])), set(rows["rule"])
-    looks = {rule: drawing.look(place) for place, rule in enumerate(rules) if rule in shown}
-    legend = drawing.legend({rules[rule]: style for rule, style in looks.items()} | {"configured delta": _RING})
-    labels = ("Mean tokens generated", "")
-    panels = canvas.grid(
-        (len(models), 2), 1.7, widths=(1.75, 3.0), left=0.55, gaps=(0.6, 0.48), labels=labels, legend=legend
-    )
-    for pair, model in zip(panels, models, strict=True):
-        own = where(rows, model=model).sort_values("mean_tokens", kind="stable")
-        for ax, (figure, name) in zip(pair, _FIGURES.items(), strict=True):
-            for rule, points in own.groupby("rule"):
-                value, low, high = drawing.values_of(points, figure)
-                ax.vlines(points["mean_tokens"], low, high, color=looks[rule]["color"], linewidth=0.6, alpha=0.25)
-                ax.plot(points["mean_tokens"], value, zorder=3 if rule == "cabstop" else 2, **looks[rule])
-            configured = where(own, configured=True)
-            ax.plot(configured["mean_tokens"], configured[figure], zorder=4, **_RING)
-            ax.set(title=label(model), ylabel=name)
-        drawing.same_scale(pair, "x")
-    for column in panels.T:
-        drawing.same_scale(column, "y")
+def _draw(rows: pd.DataFrame, rules: Mapping[str, str]) -> Drawing:
+    setting = rows["parameter"].map("setting {:g}, ".format, na_action="ignore").fillna("").astype(str)
+    place = {"x": rows["mean_tokens"], "at": setting + rows["mean_tokens"].map("{:,.0f} tokens".format)}
+    series = {"model": rows["model"], "panel": rows["model"], "series": rows["rule"].map(rules)}
+    x = panels.number_axis("Mean tokens generated")
+    layers = [*panels.curves(x, bands=False), panels.rings(x, _RING)]
+    groups = [
+        panels.Panels(
+            title,
+            panels.points(rows, figure, **place, **series, ringed=rows["configured"]),
+            layers,
+            width=170,
+            height=125,
+            own_x=True,
+            metric=figure,
+            compare=("Model", "Rule"),
+        )
+        for figure, title in _FIGURES.items()
+    ]
+    return Drawing(groups, panels.looks_of(list(rules.values())) | {_RING: panels.RING}, [_RING])

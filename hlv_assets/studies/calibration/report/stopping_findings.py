@@ -16,13 +16,6 @@ _VERDICTS = {
     "unclear": "It is unclear whether it keeps the limit",
     "too_few_questions": "The sample is too small to tell whether it keeps the limit",
 }
-_CANNOT_FIRE = """
-    SELECT
-        model, count(*), count(cannot_fire), count(*) FILTER (cannot_fire = 'samples_agree'),
-        count(*) FILTER (cannot_fire = 'samples_agree' AND NOT correct),
-        count(*) FILTER (cannot_fire = 'too_short'), count(*) FILTER (cannot_fire = 'invalid')
-    FROM stopping_decisions JOIN questions USING (question_id) WHERE NOT is_control GROUP BY ALL ORDER BY ALL
-"""
 
 
 def stopping_findings(results: CalibrationResults) -> Iterator[Statement]:
@@ -32,18 +25,21 @@ def stopping_findings(results: CalibrationResults) -> Iterator[Statement]:
         "The rule is chosen on half of the questions, and its figures are from the other half. The loss is the full "
         "trace's accuracy minus the rule's, and the limit is calibration.stopping.max_accuracy_loss. A verdict is for "
         "its model alone.",
+        ["stopping"],
     )
     yield Statement(
         "Can a threshold promise the full trace's answer?",
         risk_sentences(results),
         "The risk-controlled rule takes the loosest threshold that a binomial test shows to change the answer of "
         "under a share epsilon of the traces. Each question is scored at a threshold that was chosen without it.",
+        ["thresholds"],
     )
     yield Statement(
         "How often can CABStop not fire?",
         cannot_fire_sentences(results),
         "It needs a valid check before the trace ends, and samples that disagree there. Where they all agree, no "
         "confidence is too high, even for a wrong answer.",
+        ["cannot_fire"],
     )
 
 
@@ -86,5 +82,7 @@ def cannot_fire_sentences(results: CalibrationResults) -> list[str]:
         f"answer; {short:,} end before a check, and {invalid:,} have no valid one."
         if cannot
         else f"{model}: it could fire in all {counted(n, 'trace')}."
-        for model, n, cannot, agree, wrong, short, invalid in results.rows(_CANNOT_FIRE)
+        for model, n, cannot, agree, wrong, short, invalid in results.cannot_fire.drop(
+            columns="budget_mode"
+        ).itertuples(index=False)
     ]

@@ -19,8 +19,8 @@ _CHANGE = ("rises", "falls")
 _LARGER = ("the reader matters more than the source", "the source matters more than the reader")
 
 
-def claims(plan: CrossCotPlan, con: DuckDBPyConnection) -> Iterator[Claim]:
-    return claims_of(CrossCotResults(con, plan.config.probability_mode, plan.metrics))
+def claims(plan: CrossCotPlan | None, con: DuckDBPyConnection) -> Iterator[Claim]:
+    return claims_of(CrossCotResults.of(plan, con))
 
 
 def claims_of(results: CrossCotResults) -> Iterator[Claim]:

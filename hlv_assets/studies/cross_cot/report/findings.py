@@ -38,35 +38,60 @@ def cross_cot_findings(results: CrossCotResults) -> Iterator[Statement]:
         )
     if results.mode == "linear" and (one_hot := listed(each.name for each in results.datasets if each.one_hot)):
         caveat += f" On {one_hot}, two options make linear probabilities one-hot, so they only show the top option."
+    distance = {"probability_mode": results.mode if results.mode in JUDGED_MODES else "softmax", "metric": "jsd"}
+    ranks, accuracy = ({"probability_mode": "softmax", "metric": name} for name in ("spearman", "accuracy"))
     yield Statement(
         "Does reasoning bring the readers closer to the labels?",
         list(_changes(results)),
-        "Paired changes from no reasoning to the whole trace. A cell is one reader with one source. A lower JS "
-        "distance is better. Softmax is the reader's own distribution, and tempered is that at the temperature "
-        f"which suits each step.{caveat}",
+        "Each figure is the change from no reasoning to the whole trace, on the same items. Accuracy is how often the "
+        f"reader's top option is the labels' top option. A lower JS distance is better.{caveat}",
+        ["steps", "changes"],
+        distance,
+    )
+    yield Statement(
+        "Does reasoning help the readers to rank the options?",
+        list(_rank_changes(results)),
+        "Each figure is the change from no reasoning to the whole trace, on the same items. Higher is better.",
+        ["steps", "changes"],
+        ranks,
     )
     yield Statement(
         "How close do the readers get?",
         list(_closeness(results)),
         "After the whole trace, in the cells that have scored every item. The noise floor is what knowing each "
         "item's true distribution would score.",
+        ["grid", "tempering"],
+        distance,
     )
     yield Statement(
         "Which matters more, the reader or the source of the CoT?",
         list(_shares(results)),
-        "Shares of the variance among the cell means after the whole trace, each beside the share that item noise "
-        f"alone would give. Effects are tested over items. They describe these models only.{caveat}",
+        "Shares of the variance after the whole trace, each beside the share that the luck of the items alone would "
+        f"give (noise). They describe these models only.{caveat}",
+        ["anova"],
+        distance,
+    )
+    yield Statement(
+        "And which decides how the options are ranked?",
+        list(_rank_shares(results)),
+        "Shares of the variance after the whole trace, as above.",
+        ["anova"],
+        ranks,
     )
     yield Statement(
         "Do the readers follow what the trace says?",
         list(_controls(results)),
-        "Paired changes from the original trace. No clear change is no proof that there is none.",
+        "A control is an altered trace. Each figure is its change from the original, on the same items. No clear "
+        "change is no proof that there is none.",
+        ["controls"],
+        accuracy,
     )
     yield Statement(
         "Does reasoning make the readers sure where the labels are split?",
         list(_sureness(results)),
         "Items whose majority label has a share under 0.6, from no reasoning to the whole trace. Entropy is in bits, "
         "on softmax probabilities. Even a perfect reader has a gap, since a few labels give only a rough entropy.",
+        ["entropy_gap", "agreement"],
     )
 
 
@@ -81,9 +106,13 @@ def judged_tables(results: CrossCotResults) -> tuple[list[tuple[str, str, str]],
     """The name, metric and mode of each ANOVA that gets a verdict, and the level of its tests."""
     judged = results.mode if results.mode in JUDGED_MODES else "softmax"
     tables = [("accuracy", "accuracy", "softmax"), (f"JS distance ({judged})", "jsd", judged)]
+    return tables, _level(results, len(tables))
+
+
+def _level(results: CrossCotResults, n_tables: int) -> float:
+    """Each dataset's table has three claims to offer: the two effects, and which is larger."""
     n_datasets = at_last_step(results.anova_by_mode).dropna(subset="contribution_pct")["dataset"].nunique()
-    # Each table has three claims to offer: the two effects, and which is larger.
-    return tables, LEVEL / (3 * len(tables) * max(n_datasets, 1))
+    return LEVEL / (3 * n_tables * max(n_datasets, 1))
 
 
 def larger_factor(factors: Row, level: float) -> str | None:
@@ -111,6 +140,21 @@ def _changes(results: CrossCotResults) -> Iterator[str]:
         if results.mode in by_mode.keys() - JUDGED_MODES:
             sentences.append(quote(f"JS distance ({results.mode})", by_mode[results.mode], "delta_jsd"))
         yield line(dataset, by_mode["softmax"]["delta_n"], sentences)
+
+
+def _rank_changes(results: CrossCotResults) -> Iterator[str]:
+    last = where(final_changes(results)[0], probability_mode="softmax").dropna(subset="delta_spearman")
+    for dataset in results.datasets:
+        if len(cells := where(last, dataset=dataset.name)):
+            yield line(dataset, cells["delta_n"], [tally("Spearman", cells, "delta_spearman", "delta_n", len(last))])
+
+
+def _rank_shares(results: CrossCotResults) -> Iterator[str]:
+    last = where(at_last_step(results.anova_by_mode), metric="spearman", probability_mode="softmax")
+    for dataset in results.datasets:
+        if (rows := where(last, dataset=dataset.name))["contribution_pct"].notna().any():
+            factors = rows.set_index("factor").to_dict("index")
+            yield line(dataset, rows["n"], [_split("Spearman", factors, _level(results, 1))])
 
 
 def _closeness(results: CrossCotResults) -> Iterator[str]:

@@ -5,13 +5,13 @@ from functools import partial
 
 import pandas as pd
 
-from hlv_assets.report.elements import Section, Statement, Table, element_name, filled
+from hlv_assets.report.elements import Section, Statement, Table, filled
 from hlv_assets.report.evidence import LEVEL, MIN_SAMPLE, directions
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import estimate, number, share
 from hlv_assets.studies.cross_cot.report.findings import CONTROLS
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset
-from hlv_assets.studies.cross_cot.report.scores import CELL_HEADINGS, dataset_table
+from hlv_assets.studies.cross_cot.report.score_tables import CELL_HEADINGS, dataset_table
 from hlv_assets.studies.cross_cot.report.sentences import Verbs, line, quote, tally
 
 TOP_ROWS = 10
@@ -40,24 +40,28 @@ def inside_findings(results: CrossCotResults) -> Iterator[Statement]:
         "A sentence's effect is the total variation between the reader's softmax before and after it, and a trace's "
         "movement is the sum of its sentences' effects. If all moved the reader alike, it would take just over half "
         "of them to carry half of it.",
+        ["spread", "sentences"],
     )
     yield Statement(
         "Are different readers moved by the same sentences?",
         list(_agreement(results)),
         "A cell here is two readers with one source. First sentences are left out. Readers also agree if both are "
         "merely moved more by long sentences, or by early ones.",
+        ["reader_pairs"],
     )
     yield Statement(
         "Does any sentence decide the source's own answer?",
         list(_rollouts(results)),
         "The source finishes its trace many times from each cut. A trace counts if the answers from two neighbouring "
         f"cuts differ by more than chance explains. With no real change, up to {LEVEL:.0%} of traces would count.",
+        ["rollouts", "decisive"],
     )
     yield Statement(
         "Does the answer depend on the trace?",
         list(_faithfulness(results)),
         "The area is the mean share of steps at which the reader does not yet have its final answer: at 0, the "
         "reasoning came after the fact. A control is judged on the traces that it changed.",
+        ["faithfulness"],
     )
 
 
@@ -74,10 +78,11 @@ def inside_cautions(results: CrossCotResults) -> Iterator[Statement]:
 
 def inside_section(results: CrossCotResults, dataset: Dataset) -> Section:
     return Section(
-        element_name("inside", dataset.name),
-        f"Inside the traces: {dataset.title}",
+        "inside",
+        "Inside the traces",
         "Which sentences move a reader, which decide the source's own answer, and how far answers depend on the trace.",
         filled(_tables(results, dataset)),
+        {"dataset": dataset.name},
     )
 
 
@@ -108,7 +113,7 @@ def _tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
     cuts = {"cot_source": "Source", "uid": "Item", "n_sentences": "Up to sentence", "text": "Text"}
     cuts |= {"tvd_shift": "Shift", "q_value": "q", "jsd": "JS distance after", "n_valid": "Answers"}
     rows = results.frame(_TOP_CUTS, dataset=dataset.name)
-    yield sampled("decisive", "The largest real changes in the rollouts", rows, headings=cuts, digits={"q_value": 4})
+    yield sampled("decisive", "The largest real changes in the rollouts", rows, headings=cuts)
 
     faithful = cell | {"share_moved": "Answer differs from step 0", "area_above": "Area above the curve"}
     faithful |= {"share_changed": "Traces changed", "share_kept": "Same answer as the source"}

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from hlv_assets.report.elements import Statement, Table
+from hlv_assets.report.elements import Section, Statement, Table, filled
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import number
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset
-from hlv_assets.studies.cross_cot.report.scores import CELL_HEADINGS, dataset_table
+from hlv_assets.studies.cross_cot.report.score_tables import CELL_HEADINGS, dataset_table
 from hlv_assets.studies.cross_cot.report.sentences import Verbs, line, quote, tally
 
 _BIAS = Verbs("is favoured", "is shunned", "is not clearly favoured or shunned", "is off its even share by")
@@ -28,6 +28,7 @@ def instrument_findings(results: CrossCotResults) -> Iterator[Statement]:
         "Each item is asked under several orders of its options. A figure is a letter's mean softmax probability minus "
         "what it would get if only the options counted. After the whole trace, the source's own bias and the chance in "
         "its traces add to the reader's. The estimator over_orders averages the orders.",
+        ["letters", "orders"],
     )
     yield Statement(
         "Do other estimators fit the labels better than the logits?",
@@ -35,10 +36,17 @@ def instrument_findings(results: CrossCotResults) -> Iterator[Statement]:
         "Paired differences from the softmax of one trace's logits, at each estimator's last step, on the items with a "
         "valid estimate. A lower JS distance is better. A finite number of samples raises it by itself, and any "
         "average is flatter than its parts, which lowers it for a reader that is too sure.",
+        ["estimators"],
     )
 
 
-def instrument_tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
+def instrument_section(results: CrossCotResults, dataset: Dataset) -> Section:
+    text = "Whether the scores depend on the order of the options, or on how a reader's probabilities are obtained."
+    tables = filled(_tables(results, dataset))
+    return Section("instruments", "Orders and estimators", text, tables, {"dataset": dataset.name})
+
+
+def _tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
     letters = _at_both_ends(where(results.letter_probabilities, dataset=dataset.name))
     headings = {**CELL_HEADINGS, "step": "Step", "letter": "Letter", "probability": "Mean probability", "bias": "Bias"}
     yield dataset_table(dataset, "softmax", "letters", "Each letter over the option orders", letters, headings=headings)
@@ -57,7 +65,9 @@ def instrument_tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Ta
         "jsd": "JS distance",
         "difference_jsd": "Minus the logits'",
     }
-    yield dataset_table(dataset, "softmax", "estimators", "Scores by estimator", scores, headings=headings)
+    yield dataset_table(
+        dataset, "softmax", "estimators", "Scores by estimator", scores, headings=headings, words={"estimator": {}}
+    )
 
 
 def _letter_bias(results: CrossCotResults) -> Iterator[str]:

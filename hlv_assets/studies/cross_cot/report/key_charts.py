@@ -15,7 +15,7 @@ from hlv_assets.studies.cross_cot.report.step_calibration import agreement_chart
 def _first(
     chart: Callable[[CrossCotResults, Dataset], Chart | None], plan: CrossCotPlan, con: DuckDBPyConnection
 ) -> Chart | None:
-    results = CrossCotResults(con, plan.config.probability_mode, plan.metrics)
+    results = CrossCotResults.of(plan, con)
     return next(filter(None, (chart(results, dataset) for dataset in results.datasets)), None)
 
 

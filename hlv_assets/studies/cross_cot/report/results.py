@@ -1,8 +1,10 @@
 """The study's tables, as its chapter reads them."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import duckdb
 import pandas as pd
@@ -11,8 +13,10 @@ from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.report.results import Results, where
 from hlv_assets.report.wording import listed
 from hlv_assets.studies.cross_cot.analysis.cells import PROBABILITY_MODES
+from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
 from hlv_assets.studies.cross_cot.datasets.config import CHAOSNLI
 from hlv_assets.studies.cross_cot.metrics import METRICS, Metric
+from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 
 CHAOSNLI_CREDIT = "Labels: ChaosNLI (Nie, Zhou and Bansal 2020), CC BY-NC 4.0, non-commercial use only."
 MODEL_LABELLED = "These items are model-labelled."
@@ -47,7 +51,7 @@ class Dataset:
     def note(self, mode: str) -> str:
         """What must stay with a figure or table wherever it is copied to."""
         notes = {
-            f"Dataset {self.name}, {mode} probabilities.": True,
+            f"Dataset {self.name}, {mode} probabilities." if mode else f"Dataset {self.name}.": True,
             MODEL_LABELLED: self.model_labelled,
             ONE_HOT: self.one_hot and mode == "linear",
             LINEAR: not self.one_hot and mode == "linear",
@@ -64,9 +68,25 @@ class CrossCotResults(Results):
         if mode not in PROBABILITY_MODES:
             raise HlvError(f"Unknown probability mode '{mode}'. {suggestion(mode, PROBABILITY_MODES)}")
         super().__init__(con)
-        self.mode = mode
+        self.mode, self.scored_by = mode, scored_by
         self.labels = {metric.name: metric.label for metric in scored_by}
         self.plotted = {metric.name: metric for metric in scored_by if metric.plotted}
+
+    @classmethod
+    def of(cls, plan: CrossCotPlan | None, con: duckdb.DuckDBPyConnection) -> Self:
+        """Without a plan, an extension's metric is known by its column alone, so neither side is the better one."""
+        if plan:
+            return cls(con, plan.config.probability_mode, plan.metrics)
+        columns, known = con.table("metrics").columns, [metric.name for metric in METRICS]
+        added = (name for name in columns if f"delta_{name}_lo" in columns and name not in known)
+        mode = Results(con).settings["cross_cot"]["probability_mode"]
+        return cls(con, mode, [*METRICS, *(Metric(name, name, None, "") for name in added)])
+
+    def in_mode(self, mode: str) -> Self:
+        """The same tables, with all that has been read of them."""
+        other = copy(self)
+        other.mode = mode
+        return other
 
     @cached_property
     def datasets(self) -> list[Dataset]:
@@ -96,7 +116,7 @@ class CrossCotResults(Results):
             return bool(config["format"] == "chaosnli")
         return name in CHAOSNLI or "chaosnli" in f"{name} {config.get('path')}".lower()
 
-    @cached_property
+    @property
     def metrics(self) -> pd.DataFrame:
         """The scored cells, without the controls."""
         return where(self.metrics_by_mode, probability_mode=self.mode)
@@ -135,7 +155,7 @@ class CrossCotResults(Results):
         """
         return self.frame(query)
 
-    @cached_property
+    @property
     def anova(self) -> pd.DataFrame:
         return where(self.anova_by_mode, probability_mode=self.mode)
 
@@ -144,9 +164,19 @@ class CrossCotResults(Results):
         last_step = "max(step) OVER (PARTITION BY dataset, probability_mode) AS last_step"
         return self.frame(f"SELECT *, {last_step} FROM anova ORDER BY ALL")
 
-    @cached_property
-    def control_effects(self) -> pd.DataFrame:
-        return where(self.control_effects_by_mode, probability_mode=self.mode)
+    def controls_on(self, dataset: Dataset) -> pd.DataFrame:
+        """The controls' effects, each under the source whose traces it alters."""
+        rows = where(self.control_effects_by_mode, probability_mode=self.mode, dataset=dataset.name)
+        return rows.assign(cot_source=rows["base_source"])
+
+    def tempering_on(self, dataset: Dataset) -> pd.DataFrame:
+        """The temperatures, with the JS distance before and after them as `softmax` and `tempered`."""
+        keys, rows = ["model", "cot_source", "step"], where(self.temperatures, dataset=dataset.name)
+        for mode in JUDGED_MODES:
+            names = {f"jsd{end}": mode + end for end in ("", "_lo", "_hi")}
+            scores = where(self.metrics_by_mode, dataset=dataset.name, probability_mode=mode)
+            rows = rows.merge(scores[[*keys, *names]].rename(columns=names), on=keys)
+        return rows
 
     @cached_property
     def control_effects_by_mode(self) -> pd.DataFrame:
@@ -165,7 +195,7 @@ class CrossCotResults(Results):
     def names(self) -> list[str]:
         """The order that gives each source its look."""
         sources = {*self.metrics_by_mode["cot_source"], *self.step_calibration["cot_source"]}
-        return self.after_models(sources | set(self.control_effects["base_source"]))
+        return self.after_models(sources | set(self.control_effects_by_mode["base_source"]))
 
 
 def at_last_step(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,252 +1,193 @@
-"""A dataset's Cross-CoT scores: the grid, the curves by step, the ANOVA and the controls."""
+"""The figures of a dataset's Cross-CoT scores: the curves by step, the grid, the ANOVA and the controls."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from hlv_assets.report import drawing
-from hlv_assets.report.canvas import WIDTH, Canvas
-from hlv_assets.report.elements import Chart, Table, element_name
+from hlv_assets.report import panels
+from hlv_assets.report.elements import Chart, Drawing, element_name
+from hlv_assets.report.panels import Line, Look, Panels
 from hlv_assets.report.results import where
-from hlv_assets.report.wording import number
+from hlv_assets.report.wording import MISSING, number
 from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
 from hlv_assets.studies.cross_cot.metrics import Metric
-from hlv_assets.studies.cross_cot.report.cell_charts import Lines, cell_dots, step_curves, step_ticks
+from hlv_assets.studies.cross_cot.report.cell_charts import cell_dots, source_looks, step_curves
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step
+from hlv_assets.studies.cross_cot.report.score_tables import BOTH_MODES, FACTORS, YARDSTICKS
 
-CELL_HEADINGS = {"model": "Reader", "cot_source": "Source", "n": "Items"}
-_BOTH = " and ".join(JUDGED_MODES)
-_YARDSTICKS = {"uniform": "uniform guess", "mean": "mean distribution", "noise_floor": "noise floor"}
-_YARDSTICKS |= {"human": "split halves"}
-_LOOKS = {
-    "uniform": drawing.DOTTED,
-    "mean": {**drawing.DASHED, "linestyle": (0, (5, 1.5, 1, 1.5))},
-    "noise_floor": drawing.DASHED,
-}
-_NOISE = {"marker": "_", "markersize": 6, "markeredgewidth": 1.4, "color": "black", "linestyle": "none", "zorder": 4}
-_FACTORS: dict[str, tuple[str, drawing.Look]] = {
-    "model": ("Reader (model)", {"facecolor": drawing.COLOURS[0]}),
-    "cot_source": ("CoT source", {"facecolor": drawing.COLOURS[1], "hatch": "////", "edgecolor": "white"}),
-    "residual": ("Residual", {"facecolor": "0.85"}),
-}
+# The split halves are a looser bound than the noise floor, so only the table has them.
+_DASHES = {"uniform": panels.DOTTED, "mean": panels.DASH_DOTTED, "noise_floor": panels.DASHED}
+_NOISE = "Noise alone"
+_FACTOR_COLOURS = (*panels.COLOURS[:2], "#d9d9d9")
+
+Draw = Callable[[CrossCotResults, Dataset, pd.DataFrame], Drawing]
 
 
-def score_elements(results: CrossCotResults, dataset: Dataset) -> Iterator[Chart | Table | None]:
-    yield grid_chart(results, dataset)
-    yield curves_chart(results, dataset)
-    yield _tempering_chart(results, dataset)
-    yield anova_chart(results, dataset)
-    yield _controls_chart(results, dataset)
-    yield from _tables(results, dataset)
+def score_charts(results: CrossCotResults, dataset: Dataset) -> Iterator[Chart | None]:
+    return (chart(results, dataset) for chart in (curves_chart, _grid_chart, anova_chart, _controls_chart))
 
 
 def _chart(
-    results: CrossCotResults, dataset: Dataset, kind: str, title: str, caption: str, draw: partial[None]
-) -> Chart:
-    return Chart(element_name(kind, dataset.name), title, caption, dataset.note(results.mode), draw)
+    results: CrossCotResults, dataset: Dataset, kind: str, title: str, caption: str, draw: Draw, rows: pd.DataFrame
+) -> Chart | None:
+    name, note = element_name(kind, dataset.name), dataset.note(results.mode)
+    return Chart(name, title, caption, note, partial(draw, results, dataset, rows)) if len(rows) else None
 
 
-def _yardsticks(results: CrossCotResults, dataset: Dataset) -> Lines:
-    """Those that figures show. The split halves are a looser bound than the noise floor, so only the table has them."""
-    rows = where(results.yardsticks, dataset=dataset.name).to_dict("records")
-    return {
-        _YARDSTICKS[row["yardstick"]]: (_LOOKS[row["yardstick"]], row) for row in rows if row["yardstick"] in _LOOKS
-    }
+def _yardsticks(results: CrossCotResults, dataset: Dataset, metric: str) -> list[Line]:
+    rows = where(results.yardsticks, dataset=dataset.name)
+    found = zip(rows["yardstick"], rows[metric], strict=True)
+    return [
+        Line(value, _DASHES[name], YARDSTICKS[name]) for name, value in found if name in _DASHES and pd.notna(value)
+    ]
 
 
-def grid_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
-    rows = at_last_step(where(results.metrics, dataset=dataset.name))
-    if rows.empty:
-        return None
-    caption = (
-        "Each reader's mean score after each source's whole trace. Darker is better within a panel, however small the "
-        "difference: the intervals are in the table. A dash is a cell with no score."
-    )
-    draw = partial(_draw_grid, rows=rows, plotted=results.plotted, lines=_yardsticks(results, dataset))
-    return _chart(results, dataset, "grid", "Scores after the whole trace", caption, draw)
-
-
-def _draw_grid(canvas: Canvas, rows: pd.DataFrame, plotted: Mapping[str, Metric], lines: Lines) -> None:
-    readers, sources = sorted(set(rows["model"])), sorted(set(rows["cot_source"]))
-    left, digits = drawing.margin_for(readers), 3 if len(sources) < 5 else 2
-    pitch = max((WIDTH - left - 0.7) / len(plotted), 1.5, 0.275 * len(sources)) / len(sources)
-    panels = canvas.grid(
-        (1, len(plotted)),
-        max(0.27 * len(readers), 0.5),
-        widths=(pitch * len(sources), 0),
-        left=left,
-        bottom=drawing.column_margin(sources, pitch),
-        gaps=(0.14, 0),
-        top=0.3 + 0.12 * len(lines),
-        labels=("CoT source", "Reader"),
-    )
-    for ax, metric in zip(panels.flat, plotted, strict=True):
-        values = rows.pivot(index="model", columns="cot_source", values=metric).loc[readers, sources].to_numpy(float)
-        middle, reach = (np.nanmax(values) + np.nanmin(values)) / 2, max(0.65 * np.ptp(rows[metric]), 0.01)
-        colours = "Blues" if plotted[metric].better == "higher" else "Blues_r"
-        texts = [[number(value, digits) for value in row] for row in values]
-        drawing.heatmap(ax, values, texts, colours, (middle - reach, middle + reach))
-        drawing.row_labels(ax, readers)
-        drawing.column_labels(ax, sources, pitch)
-        ax.set_title(plotted[metric].heading, pad=5 + 9 * len(lines), weight="bold")
-        yardsticks = "\n".join(f"{name} {number(row[metric], digits)}" for name, (_, row) in lines.items())
-        ax.annotate(yardsticks, (0.5, 1), (0, 4), "axes fraction", "offset points", ha="center", color="0.3")
+def _choice(metric: Metric) -> dict[str, Any]:
+    return {"metric": metric.name, "printed": metric.plotted}
 
 
 def curves_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
-    rows, lines = where(results.metrics, dataset=dataset.name), _yardsticks(results, dataset)
-    if rows.empty:
-        return None
+    rows = where(results.metrics, dataset=dataset.name)
     caption = (
-        "Mean scores from no reasoning (step 0) to the whole trace, with 95% bands. Arrows point to the better side."
+        "Mean scores from no reasoning (step 0) to the whole trace, with 95% bands. Arrows point to the better side. "
+        "The uniform guess and the mean distribution ignore the item."
     )
-    if _YARDSTICKS["noise_floor"] in lines:
+    if len(where(results.yardsticks, dataset=dataset.name, yardstick="noise_floor")):
         caption += " The noise floor scores each item's distribution against a fresh draw of as many labels."
     if rows["last_step"].nunique() > 1:
         caption += " Cells with fewer steps are stretched to the same length."
-    headings = {name: metric.heading for name, metric in results.plotted.items()}
-    draw = partial(step_curves, rows=rows, figures=headings, names=results.names, lines=lines)
-    return _chart(results, dataset, "steps", "Scores by step", caption, draw)
+    chart = _chart(results, dataset, "steps", "Scores by step", caption, _draw_curves, rows)
+    return chart and replace(chart, comparable=True)
 
 
-def _tempering_rows(results: CrossCotResults, dataset: Dataset) -> pd.DataFrame:
-    """The temperatures, with the JS distance before and after them as `softmax` and `tempered`."""
-    keys, rows = ["model", "cot_source", "step"], where(results.temperatures, dataset=dataset.name)
-    for mode in JUDGED_MODES:
-        names = {f"jsd{end}": mode + end for end in ("", "_lo", "_hi")}
-        scores = where(results.metrics_by_mode, dataset=dataset.name, probability_mode=mode)
-        rows = rows.merge(scores[[*keys, *names]].rename(columns=names), on=keys)
-    return rows
+def _draw_curves(results: CrossCotResults, dataset: Dataset, rows: pd.DataFrame) -> Drawing:
+    groups = [
+        step_curves(metric.heading, rows, metric.name, _yardsticks(results, dataset, metric.name), **_choice(metric))
+        for metric in results.scored_by
+    ]
+    return Drawing(groups, source_looks(results.names))
 
 
-def _tempering_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
-    rows = _tempering_rows(results, dataset)
-    if rows.empty:
-        return None
-    rows = rows.assign(log=np.log10(rows["temperature"]), log_lo=np.nan, log_hi=np.nan)
-    figures = {mode: f"JS distance, {mode} ↓" for mode in JUDGED_MODES} | {"log": "Temperature (log₁₀)"}
-    lines = {
-        name: (look, dict.fromkeys(JUDGED_MODES, row["jsd"]))
-        for name, (look, row) in _yardsticks(results, dataset).items()
-    }
+def _grid_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
     caption = (
-        "The distance of the reader's own probabilities, and of the same at a temperature that is fitted on other "
+        "Each reader's mean score after each source's whole trace. Darker is further along the arrow, however small "
+        "the difference, so check the intervals. A dash is a cell with no score."
+    )
+    rows = at_last_step(where(results.metrics, dataset=dataset.name))
+    return _chart(results, dataset, "grid", "Scores after the whole trace", caption, _draw_grid, rows)
+
+
+def _draw_grid(results: CrossCotResults, dataset: Dataset, rows: pd.DataFrame) -> Drawing:
+    readers, sources = sorted(set(rows["model"])), sorted(set(rows["cot_source"]))
+    every = pd.MultiIndex.from_product([readers, sources], names=["model", "cot_source"]).to_frame(index=False)
+    rows, digits = every.merge(rows, how="left"), 3 if len(sources) < 5 else 2
+    place = {"panel": "", "x": rows["cot_source"], "y": rows["model"], "model": rows["model"]}
+    place |= {"source": rows["cot_source"], "at": rows["model"] + " reading " + rows["cot_source"]}
+    width = max(105, 17.5 * len(sources))
+    x = panels.name_axis("Source", room=width / len(sources), widest=panels.width_of(sources))
+    layers = panels.heatmap(x, panels.name_axis("Reader"), "blues")
+    groups = []
+    for metric in (each for each in results.scored_by if rows[each.name].notna().any()):
+        cells = panels.points(rows, metric.name).reindex(rows.index).assign(**place)
+        least, most = cells["value"].min(), cells["value"].max()
+        shade = 0.5 + (cells["value"] - (least + most) / 2) / max(1.3 * (most - least), 0.02)
+        cells["shade"] = 1 - shade if metric.better == "lower" else shade
+        cells["text"] = [MISSING if pd.isna(value) else number(value, digits) for value in cells["value"]]
+        marks = [f"{line.name} {number(line.value, digits)}" for line in _yardsticks(results, dataset, metric.name)]
+        size: dict[str, Any] = {"width": width, "height": {"step": 18}, "margin": panels.width_of(readers) + 16}
+        groups.append(Panels(metric.heading, cells, layers, subtitle=marks, **size, **_choice(metric)))
+    return Drawing(groups)
+
+
+def tempering_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
+    caption = (
+        "The JS distance of the reader's own probabilities, and of the same at a temperature that is fitted on other "
         "items, with 95% bands. A temperature that grows by step means that reasoning sharpens the reader. At the top "
-        "of its range, 2 on this scale, the logits say nothing about the labels."
+        "of its range, 100, the logits say nothing about the labels."
     )
-    draw = partial(step_curves, rows=rows, figures=figures, names=results.names, lines=lines, alike=JUDGED_MODES)
-    return Chart(
-        element_name("tempering", dataset.name), "Before and after tempering", caption, dataset.note(_BOTH), draw
-    )
+    title = "Before and after tempering"
+    chart = _chart(results, dataset, "tempering", title, caption, _draw_tempering, results.tempering_on(dataset))
+    return chart and replace(chart, note=dataset.note(BOTH_MODES), comparable=True)
+
+
+def _draw_tempering(results: CrossCotResults, dataset: Dataset, rows: pd.DataFrame) -> Drawing:
+    lines = _yardsticks(results, dataset, "jsd")
+    ends = rows[[mode + end for mode in JUDGED_MODES for end in ("", "_lo", "_hi")]].astype(float).stack().dropna()
+    values = [*ends, *(line.value for line in lines)]
+    y = panels.number_axis(None, (min(values), max(values)) if values else None)
+    groups = [step_curves(f"JS distance, {mode} ↓", rows, mode, lines, y) for mode in JUDGED_MODES]
+    log = panels.number_axis(None, format="~g", labelOverlap="greedy")
+    log["scale"] = {"type": "log", "nice": False, "padding": 5}
+    return Drawing([*groups, step_curves("Temperature", rows, "temperature", y=log)], source_looks(results.names))
 
 
 def anova_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
     rows = where(results.anova, dataset=dataset.name)
-    if rows["contribution_pct"].isna().all():
-        return None
     caption = (
         "Shares of the variance among the cell means (type II ANOVA). Whiskers are 95% intervals of the reader's "
         "share, and a dash in a bar marks how much of that share item noise alone would give. At step 0 all "
         "sources share one reading, so the source has no share. A step at which all cells score the same has no bar."
     )
-    chart = _chart(
-        results, dataset, "anova", "Reader or CoT?", caption, partial(_draw_anova, rows=rows, plotted=results.plotted)
-    )
+    chart = _chart(results, dataset, "anova", "Reader or CoT?", caption, _draw_anova, rows)
+    if not chart or rows["contribution_pct"].isna().all():
+        return None
     return replace(chart, note=f"{chart.note} The grid is unbalanced.") if rows["unbalanced"].any() else chart
 
 
-def _draw_anova(canvas: Canvas, rows: pd.DataFrame, plotted: Mapping[str, Metric]) -> None:
-    from matplotlib.patches import Patch
-
-    legend: dict[str, Any] = {name: Patch(linewidth=0, **style) for name, style in _FACTORS.values()}
-    legend |= drawing.legend({"Noise alone": _NOISE})
-    labels = ("Step", "Share of variance (%)")
-    panels = canvas.grid((1, len(plotted)), 1.5, left=0.35, gaps=(0.2, 0), labels=labels, legend=legend)
-    for ax, metric in zip(panels.flat, plotted, strict=True):
-        base = np.zeros(rows["step"].nunique())
-        for factor, (_, style) in _FACTORS.items():
-            of_factor = where(rows, metric=metric, factor=factor)
-            share, low, high = drawing.values_of(of_factor, "contribution_pct")
-            ax.bar(of_factor["step"], np.nan_to_num(share), 0.8, bottom=base, linewidth=0, **style)
-            if factor == "model":
-                ax.vlines(of_factor["step"], low, high, color="black", linewidth=0.8, zorder=3)
-            if factor != "residual":
-                noise = np.minimum(of_factor["noise_pct"].to_numpy(float, na_value=np.nan), share)
-                ax.plot(of_factor["step"], np.where(share > 0, base + noise, np.nan), **_NOISE)
-            base = base + np.nan_to_num(share)
-        ax.set(title=plotted[metric].label, ylim=(0, 100), yticks=range(0, 101, 25) if ax is panels[0, 0] else [])
-        step_ticks(ax, rows["step"].max())
-
-
-def _control_rows(results: CrossCotResults, dataset: Dataset) -> pd.DataFrame:
-    rows = where(results.control_effects, dataset=dataset.name)
-    return rows.assign(cot_source=rows["base_source"])
+def _draw_anova(results: CrossCotResults, _: Dataset, rows: pd.DataFrame) -> Drawing:
+    rows = rows.sort_values("factor", key=lambda factor: factor.map(list(FACTORS).index), kind="stable")
+    share, noise = rows["contribution_pct"].astype(float), rows["noise_pct"].astype(float)
+    base = share.groupby([rows["metric"], rows["step"]]).cumsum() - share
+    is_tested = (share > 0) & (rows["factor"] != "residual")
+    bars = panels.points(
+        rows,
+        "contribution_pct",
+        panel="",
+        series=rows["factor"].map(FACTORS),
+        x=rows["step"],
+        at="share (%) at step " + rows["step"].astype(str),
+        base=base,
+        lowest=rows["factor"] == "model",
+        noise=(base + noise.clip(upper=share)).where(is_tested),
+        more=noise.where(is_tested).map("noise alone {:.1f}".format, na_action="ignore"),
+    )
+    x = {"type": "ordinal", "title": "Step", "axis": {"labelAngle": 0, "labelOverlap": True, "labelSeparation": 2}}
+    x["scale"] = {"domain": sorted(map(int, set(rows["step"])))}
+    layers = panels.stacks(x, panels.number_axis("Share of the variance (%)", (0, 100)), _NOISE)
+    groups = [
+        Panels(
+            metric.label,
+            bars[rows["metric"][bars.index] == metric.name],
+            layers,
+            100,
+            110,
+            36,
+            digits=1,
+            **_choice(metric),
+        )
+        for metric in results.scored_by
+    ]
+    looks = {name: Look(colour, "square") for name, colour in zip(FACTORS.values(), _FACTOR_COLOURS, strict=True)}
+    return Drawing(groups, looks | {_NOISE: panels.TICK}, [_NOISE])
 
 
 def _controls_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
-    rows = _control_rows(results, dataset)
-    if rows.empty:
-        return None
-    panels = [
-        [
-            (f"{control} − original\n{metric.heading}", where(of, metric=name), "effect")
-            for name, metric in results.plotted.items()
-        ]
-        for control, of in rows.groupby("control")
-    ]
     caption = (
         "The paired change in score when the whole trace is altered, with 95% intervals. Mismatched: a trace of "
-        "similar length from another item. Redacted: the trace without its explicit answer statements."
+        "similar length from another item. Redacted: the trace without its explicit answer statements. Filler: dots "
+        "in place of its words. Shuffled: its sentences in another order."
     )
-    draw = partial(cell_dots, panels=panels, names=results.names)
-    return _chart(results, dataset, "controls", "Controls", caption, draw)
+    return _chart(results, dataset, "controls", "Controls", caption, _draw_controls, results.controls_on(dataset))
 
 
-def dataset_table(dataset: Dataset, mode: str, kind: str, title: str, rows: pd.DataFrame, **more: Any) -> Table:
-    context = {"dataset": dataset.name, "labels": dataset.labels, "probability_mode": mode}
-    context |= {"one_letter": dataset.one_letter} if dataset.one_letter else {}
-    return Table(element_name(kind, dataset.name), title, rows, note=dataset.note(mode), context=context, **more)
-
-
-def _tempering_table(results: CrossCotResults, dataset: Dataset, yardsticks: pd.Series) -> Table:
-    rows = at_last_step(_tempering_rows(results, dataset))
-    headings = CELL_HEADINGS | {"temperature": "Temperature"} | {mode: f"JS distance, {mode}" for mode in JUDGED_MODES}
-    mean, floor = yardsticks.get("mean", np.nan), yardsticks.get("noise_floor", np.nan)
-    if mean > floor:
-        rows = rows.assign(**{f"{mode}_way": 100 * (mean - rows[mode]) / (mean - floor) for mode in JUDGED_MODES})
-        headings |= {f"{mode}_way": f"Way to the floor, {mode} (%)" for mode in JUDGED_MODES}
-    digits = {"temperature": 2} | {f"{mode}_way": 0 for mode in JUDGED_MODES}
-    title = "JS distance after the whole trace, and its way from the mean distribution to the noise floor"
-    return dataset_table(dataset, _BOTH, "tempering", title, rows, headings=headings, digits=digits)
-
-
-def _tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
-    table = partial(dataset_table, dataset, results.mode)
-    last = at_last_step(where(results.metrics, dataset=dataset.name))
-    labels = {metric: name for metric, name in results.labels.items() if last[metric].notna().any()}
-    if not last.empty:
-        marks = where(results.yardsticks, dataset=dataset.name).set_index("yardstick")
-        rows = pd.DataFrame(
-            [*last.to_dict("records"), *marks.assign(model=marks.index.map(_YARDSTICKS)).to_dict("records")]
-        )
-        yield table("grid", "Scores after the whole trace, and yardsticks", rows, headings=CELL_HEADINGS | labels)
-        yield _tempering_table(results, dataset, marks["jsd"])
-    changes = {"model": "Reader", "cot_source": "Source", "delta_n": "Items"}
-    changes |= {f"delta_{metric}": name for metric, name in labels.items()}
-    yield table("changes", "Paired changes from step 0 to the whole trace", last, headings=changes)
-    anova = {"metric": "Metric", "factor": "Factor", "contribution_pct": "Share (%)", "noise_pct": "Noise (%)"}
-    anova |= {"p_value": "p over items", "sum_sq": "Sum of squares", "df": "df", "F": "F of the cells"}
-    anova |= {"n": "Items", "n_excluded": "Excluded", "unbalanced": "Unbalanced"}
-    rows = at_last_step(where(results.anova, dataset=dataset.name)).dropna(subset="sum_sq")
-    digits = {"contribution_pct": 1, "noise_pct": 1, "sum_sq": 5, "F": 2, "p_value": 4}
-    yield table("anova", "ANOVA after the whole trace", rows, headings=anova, digits=digits)
-    effects = _control_rows(results, dataset)
-    controls = {"control": "Control", **CELL_HEADINGS, "metric": "Metric"}
-    controls |= {"base_score": "Original", "control_score": "Altered", "effect": "Difference"}
-    controls |= {"n_changed": "Traces changed", "n_traces": "Traces"}
-    rows = effects[effects["metric"].isin(results.plotted)]
-    yield table("controls", "Controls after the whole trace", rows, headings=controls)
+def _draw_controls(results: CrossCotResults, _: Dataset, rows: pd.DataFrame) -> Drawing:
+    rows = rows.sort_values("control", kind="stable")
+    groups = [
+        cell_dots(metric.heading, own, "effect", own["control"] + " − original", **_choice(metric))
+        for metric in results.scored_by
+        if len(own := where(rows, metric=metric.name))
+    ]
+    return Drawing(groups, source_looks(results.names))

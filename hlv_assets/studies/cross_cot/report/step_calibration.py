@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from functools import partial
 
-from hlv_assets.report import drawing
-from hlv_assets.report.elements import Chart, Table, element_name
+import pandas as pd
+
+from hlv_assets.report.elements import Chart, Drawing, Table, element_name
+from hlv_assets.report.panels import DASHED, Line
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import sample_size
-from hlv_assets.studies.cross_cot.report.cell_charts import cell_dots, step_curves
+from hlv_assets.studies.cross_cot.report.cell_charts import cell_dots, source_looks, step_curves
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step
-from hlv_assets.studies.cross_cot.report.scores import CELL_HEADINGS, dataset_table
+from hlv_assets.studies.cross_cot.report.score_tables import CELL_HEADINGS, dataset_table
 
 MODE = "softmax"
 """`step_calibration` holds this mode alone, whatever mode the scores are shown in."""
@@ -52,34 +54,40 @@ def _curves_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
     rows = where(results.step_calibration, dataset=dataset.name, agreement="all")
     if rows.empty:
         return None
-    figures = {"ece": "ECE", "overconfidence_gap": "Overconfidence gap", "entropy_gap": _FIGURES["entropy_gap"]}
-    fullest = rows.sort_values("n", kind="stable").iloc[-1]
-    lines = {"oracle": (drawing.DASHED, {figure: fullest[f"oracle_{figure}"] for figure in figures})}
     caption = (
         "ECE and the overconfidence gap (confidence minus accuracy) against the majority label, and the entropy gap "
         f"(the reader's entropy minus that of the {dataset.labels} distribution), with 95% bands. "
         "The oracle predicts the label distribution exactly, so it is the mark to aim for, not 0. ECE has no sign: "
         "a reader is near the oracle only if its gaps are too. "
-        "Thin dotted curves are the ECE that noise alone gives a calibrated reader with the same confidences."
+        "Thin dashed curves are the ECE that noise alone gives a calibrated reader with the same confidences."
     )
-    draw = partial(step_curves, rows=rows, figures=figures, names=results.names, lines=lines)
-    return Chart(element_name("confidence", dataset.name), "Confidence by step", caption, dataset.note(MODE), draw)
+    name, draw = element_name("confidence", dataset.name), partial(_draw_curves, rows, results.names)
+    return Chart(name, "Confidence by step", caption, dataset.note(MODE), draw, comparable=True)
+
+
+def _draw_curves(rows: pd.DataFrame, names: list[str]) -> Drawing:
+    fullest = rows.sort_values("n", kind="stable").iloc[-1]
+    groups = [
+        step_curves(_FIGURES[each], rows, each, [Line(fullest[f"oracle_{each}"], DASHED, "oracle")], metric=each)
+        for each in ("ece", "overconfidence_gap", "entropy_gap")
+    ]
+    return Drawing(groups, source_looks(names))
 
 
 def agreement_chart(results: CrossCotResults, dataset: Dataset, figure: str) -> Chart | None:
     rows = at_last_step(where(results.step_calibration, dataset=dataset.name))
-    panels = [
-        (f"{level.capitalize()} agreement\n{sample_size(cells['n'], 'item')}", cells, figure)
+    levels = [
+        cells.assign(panel=f"{level.capitalize()} agreement, {sample_size(cells['n'], 'item')}")
         for level in _LEVELS
         if len(cells := where(rows, agreement=level))
     ]
-    if not panels:
+    if not levels:
         return None
-    name, meaning = _BY_LEVEL[figure]
+    (name, meaning), rows = _BY_LEVEL[figure], pd.concat(levels)
     return Chart(
         element_name(figure, dataset.name),
         f"{name} by label agreement",
         f"{meaning} Values are those after the whole trace, with 95% intervals.",
         f"{dataset.note(MODE)} {_LEVEL_NOTE}",
-        partial(cell_dots, panels=[panels], names=results.names, shared_axis=_FIGURES[figure]),
+        lambda: Drawing([cell_dots(_FIGURES[figure], rows, figure, rows["panel"])], source_looks(results.names)),
     )

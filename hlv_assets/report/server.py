@@ -1,0 +1,41 @@
+"""The page over a whole database, for `hlv explore`. It answers two kinds of GET request, and writes nothing."""
+
+from collections.abc import Sequence
+from ipaddress import ip_address
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from hlv_assets.hashing import fingerprint
+from hlv_assets.report.documents import encoded
+from hlv_assets.report.page import Page
+
+_FRESH = {"Cache-Control": "no-store"}
+
+
+def explorer(page: Page, address: str, names: Sequence[str], snapshot: object) -> Starlette:
+    """On a loopback `address` it answers under its own `names` alone, so that no other site can pose as it.
+
+    Documents are numbered, so a page that was served from another `snapshot` of the results is told to reload.
+    """
+    stamp = fingerprint(snapshot)[:12]
+    html, documents = page.as_served(stamp), page.all_documents()
+
+    # These do not await, so requests take turns, as a DuckDB connection needs.
+    async def front(_: Request) -> Response:
+        return HTMLResponse(html, headers=_FRESH)
+
+    async def document(request: Request) -> Response:
+        if request.path_params["stamp"] != stamp:
+            return PlainTextResponse("The results have changed since this page was loaded. Reload it.", 409)
+        if not (make := documents.get(request.path_params["name"])):
+            return PlainTextResponse("There is no such document.", 404)
+        return Response(encoded(make()), media_type="application/json", headers=_FRESH)
+
+    hosts = ["localhost", address, *names] if ip_address(address).is_loopback else ["*"]
+    routes = [Route("/", front), Route("/documents/{stamp}/{name}", document)]
+    return Starlette(routes=routes, middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)])

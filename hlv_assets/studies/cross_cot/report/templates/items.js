@@ -1,0 +1,181 @@
+// The list of items, and one item's traces beside its readings.
+
+const [CLOSER, FURTHER, EITHER_WAY] = ["86, 180, 233", "230, 159, 0", "204, 121, 167"];
+/** A trace's largest effect gets the full tint, unless it is smaller than this. */
+const FULL_TINT = 0.15;
+const LIGHT_COLOURS = [1, 2, 3, 4, 8];
+
+const letter = (index) => String.fromCharCode(65 + index);
+const topOf = (shares) => shares.indexOf(Math.max(...shares));
+const inWords = (shares) => shares.map((share, index) => `${letter(index)} ${percent(share)}`).join(", ");
+const moved = (before, after) => (before && after ? before.reduce((sum, p, i) => sum + Math.abs(p - after[i]), 0) / 2 : null);
+
+function optionStyle(index) {
+  const place = index % contents.colours.length;
+  return `background: ${contents.colours[place]}; color: ${LIGHT_COLOURS.includes(place) ? "#000" : "#fff"};`;
+}
+
+function bar(shares, name) {
+  if (!shares) return aside("no score");
+  const parts = shares.map((share, index) => {
+    const text = share >= 0.2 ? `${letter(index)} ${Math.round(100 * share)}` : share >= 0.07 ? letter(index) : "";
+    return make("span", { style: `${optionStyle(index)} width: ${100 * share}%` }, text);
+  });
+  const words = `${name}: ${inWords(shares)}`;
+  return make("div.bar", { role: "img", "aria-label": words, "data-tip": words }, parts);
+}
+
+function itemList({ entries, total, datasets }) {
+  const cells = entries.flatMap((entry) => entry.cells);
+  const [readers, sources] = [["model", "Readers"], ["source", "Sources"]].map(([name, label], part) =>
+    subset(name, label, distinct(cells.map((cell) => cell[part])).sort()));
+  const names = distinct(entries.map((entry) => entry.dataset)).sort();
+  const dataset = choice("dataset", "Dataset", names.length > 1 ? [["", "all"], ...names] : names);
+  const rows = entries.map((entry) => {
+    const own = entry.cells.filter(([reader, source]) => readers.has(reader) && sources.has(source));
+    const [confidence, flips, change] = [2, 3, 4].map((part) => mean(own.map((cell) => cell[part])));
+    const text = [entry.uid, entry.prompt, ...(entry.options ?? [])].join("\n").toLowerCase();
+    const listed = own.length > 0 && [entry.dataset, ""].includes(dataset.value);
+    return { ...entry, own, confidence, flips, change, disagreement: 1 - Math.max(...entry.label_dist), text, listed };
+  });
+  const number = (name, heading, write, scale) => ({ name, heading, scale, value: (row) => row[name], show: (row) => write(row[name]) });
+  const labels = datasets.every((each) => each.labels === "human") ? "Human labels" : "Labels";
+  const shared = sharedLines(entries);
+  const gist = (row) => abridged((row.prompt ?? "").split("\n").filter((line) => !shared.get(row.dataset).has(line)).join(" "));
+  const isAll = entries.length === total;
+  return {
+    rows,
+    controls: [dataset.control, readers.control, sources.control],
+    columns: [
+      { heading: "Item", show: (row) => [make("b", names.length > 1 ? `${row.dataset} ${row.uid}` : row.uid), " ", gist(row)] },
+      { heading: labels, show: (row) => bar(row.label_dist, labels) },
+      number("disagreement", "Disagreement", percent, 100),
+      number("confidence", "Confidence", percent, 100),
+      number("flips", "Flips", percent, 100),
+      number("change", "Change in JS distance", signed, 1),
+      ...(isAll ? [] : [{ heading: "Why it is here", show: (row) => row.reason }]),
+    ],
+    intro: [
+      isAll ? `All ${count(total, "item")} that were read. ` : `This file holds ${entries.length} of the ${count(total, "item")} that were read, and hlv explore has all. `,
+      "The most telling come first. In turn, they are those where the readers are surest although the labels are split, where reasoning ",
+      "flips the answer most often, where it helps most, where it hurts most, and one drawn at random.",
+      !isAll && " So they are no fair sample.",
+    ],
+    note: "Disagreement is the share of the labels that are not the commonest one. The other figures are softmax means over the chosen " +
+      "readers and sources: the probability of the top option after the whole trace, how often that option differs from the one with " +
+      "no reasoning, and how the distance to the labels changes between the two. The search covers ids, prompts and options.",
+  };
+}
+
+/** By dataset, the lines that all its prompts have, such as the instructions. */
+function sharedLines(entries) {
+  return new Map([...Map.groupBy(entries, (entry) => entry.dataset)].map(([dataset, own]) => {
+    const lines = (own[0].prompt ?? "").split("\n");
+    const everywhere = (line) => own.every((entry) => entry.prompt?.includes(line));
+    const shared = lines.filter(everywhere);
+    return [dataset, new Set(shared.length < lines.length ? shared : [])];
+  }));
+}
+
+/** What moves a reader, in order: its sentences' effects where they were measured, and else its steps'. */
+function effects(reader, ends) {
+  if (reader.sentences) {
+    return reader.sentences.map(([end, effect, change, flipped, before, after], place) =>
+      ({ name: `Sentence ${place + 1}`, end, effect, change, before, after, flip: flipped && [topOf(before), topOf(after)] }));
+  }
+  const shares = reader.modes.softmax ?? [];
+  return reader.steps.slice(1).map((step, place) => {
+    const [before, after, tops] = [shares[place], shares[place + 1], reader.tops.slice(place, place + 2)];
+    const flip = tops.every(isSet) && tops[0] !== tops[1] && tops;
+    return { name: `Step ${step}`, step, end: ends?.[step], effect: moved(before, after), before, after, flip };
+  });
+}
+
+const flipText = ({ flip }) => `${letter(flip[0])} → ${letter(flip[1])}`;
+const flag = (span, place) => make("span.flag", { id: `flip-${place}`, tabindex: -1 }, `flips ${flipText(span)}`);
+
+function tinted(text, span, largest) {
+  if (!isSet(span.effect)) return make("span.sentence", { "data-tip": `${span.name} has no score.` }, text);
+  const colour = !isSet(span.change) ? EITHER_WAY : span.change <= 0 ? CLOSER : FURTHER;
+  const distance = isSet(span.change) ? ` JS distance to the labels: ${signed(span.change)}.` : "";
+  const tip = `${span.name} has an effect of ${decimal(span.effect)}. From ${inWords(span.before)} to ${inWords(span.after)}.${distance}`;
+  return make("span.sentence", { style: `background: rgba(${colour}, ${(0.7 * span.effect) / largest})`, "data-tip": tip }, text);
+}
+
+/** For each step, the text that it adds. A sentence may reach over several steps, and the last step has all the rest. */
+function passages(trace, spans, nSteps) {
+  const letters = [...(trace.reasoning ?? "")];
+  const largest = Math.max(FULL_TINT, ...spans.map((span) => span.effect ?? 0));
+  const ends = trace.ends ?? [];
+  const parts = Array.from({ length: nSteps }, () => []);
+  let [at, next] = [0, 0];
+  parts.forEach((part, step) => {
+    const end = step === nSteps - 1 ? letters.length : ends[step] ?? at;
+    while (at < end) {
+      while (spans[next] && !(spans[next].end > at)) next++;
+      const to = Math.min(spans[next]?.end ?? end, end);
+      const text = letters.slice(at, (at = to)).join("");
+      part.push(spans[next] ? tinted(text, spans[next], largest) : make("span.sentence", text));
+      if (spans[next]?.flip && !spans[next].step && to === spans[next].end) part.push(flag(spans[next], next));
+    }
+    if (!part.length) part.push(aside(!step ? "no reasoning yet" : isSet(trace.reasoning) ? "nothing new" : "the text is not stored"));
+    spans.forEach((span, place) => span.flip && span.step === step && part.push(flag(span, place)));
+  });
+  return parts;
+}
+
+function showItem(item, { traces }, { datasets }) {
+  const { labels, note } = datasets.find((each) => each.name === item.dataset);
+  const head = [make("h3", `${item.dataset}: ${item.uid}`), item.prompt && make("p.text.quoted", item.prompt)];
+  if (!traces.length) return [head, make("p.notice", "No reading of this item has a score.")];
+  const [mostMoved = []] = item.own.toSorted((a, b) => Math.abs(b[4]) - Math.abs(a[4]));
+  const source = choice("trace", "Source", distinct(traces.map((each) => each.source)), { fallback: mostMoved[1], always: true });
+  const samples = traces.filter((each) => each.source === source.value);
+  const replicate = choice("replicate", "Replicate", samples.map((each) => String(each.replicate)));
+  const trace = samples.find((each) => String(each.replicate) === replicate.value);
+  const chosen = choice("reader", "Tint by reader", trace.readers.map((each) => each.name), { fallback: mostMoved[0], always: true });
+  const reader = trace.readers.find((each) => each.name === chosen.value);
+  const modes = distinct(trace.readers.flatMap((each) => Object.keys(each.modes)));
+  const mode = choice("bars", "Probability mode", modes, { fallback: "softmax", always: true });
+  const readers = subset("model", "Readers", trace.readers.map((each) => each.name));
+
+  const spans = effects(reader, trace.ends);
+  const nSteps = Math.max(trace.ends?.length ?? 0, ...trace.readers.map((each) => each.steps.at(-1) + 1));
+  const shown = trace.readers.filter((each) => each === reader || readers.has(each.name));
+  const readings = (step) => shown.filter((each) => each.steps.includes(step)).map((each) => make(
+    each === reader ? "div.reading.chosen" : "div.reading",
+    make("span", each.name),
+    bar(each.modes[mode.value]?.[each.steps.indexOf(step)], `${each.name} at step ${step}`),
+  ));
+  const steps = passages(trace, spans, nSteps).map((part, step) =>
+    make("div.passage", make("div", make("h4", `Step ${step}`), make("div.text", part)), make("div", readings(step))));
+  const options = item.label_dist.map((share, index) =>
+    make("span", make("b", { style: optionStyle(index) }, letter(index)), `${item.options?.[index] ?? ""} ${percent(share)}`));
+  const whose = labels === "human" ? "Humans" : "Labels (model-labelled)";
+  const jumps = spans.map((span, place) =>
+    span.flip && make("button", { click: () => byId(`flip-${place}`).focus() }, `${span.name}: ${flipText(span)}`));
+  const tint = reader.sentences
+    ? "A sentence's tint is how far it moves the reader: blue towards the labels, and orange away from them."
+    : "A step's tint is how far it moves the reader. The setting cross_cot.sentences measures single sentences.";
+  return [
+    head,
+    make(
+      "div.explained",
+      make("div.controls", source.control, replicate.control, chosen.control, mode.control, readers.control),
+      make("p.flips", jumps.some(Boolean) ? [`The top option of ${reader.name} flips at `, jumps] : `The top option of ${reader.name} never flips.`),
+      make("p.note", tint),
+      make("div.passage.labels", make("div.options", options), make("div.reading.chosen", make("span", whose), bar(item.label_dist, whose))),
+      inspectable(make("div.trace", steps), "[data-tip]", "The trace and its readings"),
+      trace.truncated && make("p.notice", "The token cap cut this trace off."),
+      trace.answer && [make("h3", "What the source answered"), make("p.text.quoted", trace.answer)],
+      make("p.note", note),
+    ),
+  ];
+}
+
+catalogues.items = {
+  noun: "item",
+  keys: { item: (row) => row.uid, of: (row) => row.dataset },
+  list: itemList,
+  show: showItem,
+};
