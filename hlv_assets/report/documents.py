@@ -79,11 +79,14 @@ def _chart(chart: Chart) -> Document:
 
 def _table(table: Table) -> Document:
     names = {key: table.rows[column].tolist() for column, key in _FILTERS.items() if column in table.headings}
-    rows = []
+    rows: list[Document] = []
     for place, cells in enumerate(table.cells()):
         keys = {key: values[place] for key, values in names.items()}
         # A row that names a model but no source is a yardstick, which no choice of models hides.
         rows.append({"cells": cells} | (keys if all(isinstance(name, str) for name in keys.values()) else {}))
+    for column, address in table.links.items():
+        for row, record in zip(rows, table.rows.to_dict("records"), strict=True):
+            row["link"] = {"column": list(table.headings).index(column), "to": address(record)}
     return {
         "name": table.name,
         "title": table.title,

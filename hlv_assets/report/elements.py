@@ -38,6 +38,7 @@ class Table:
     """`headings` picks and names the columns. `context` is the same for all rows: CSV has it in leading columns.
 
     `words` has, for a column of codes, what a reader sees in their place. Other codes there lose their underscores.
+    `links` has, for a column whose cells lead to a single case, the parameters of a row's address.
     """
 
     name: str
@@ -48,6 +49,7 @@ class Table:
     context: Mapping[str, str] = field(default_factory=dict)
     digits: Mapping[str, int] = field(default_factory=dict)
     words: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    links: Mapping[str, Callable[[Row], Mapping[str, str]]] = field(default_factory=dict)
 
     @property
     def numeric(self) -> list[bool]:

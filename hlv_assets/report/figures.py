@@ -55,7 +55,7 @@ def for_paper(chart: Chart) -> Spec:
     used = {row.get("series") for group in groups for row in group["rows"]}
     looks = [look for look in drawn["looks"] if look[0] in used or look[0] in drawn["always"]]
     names, colours, shapes = (list(column) for column in zip(*looks, strict=True)) if looks else ([], [], [])
-    legend = CONFIG["legend"] | {"columns": _even(len(names) or 1, int(WIDTH // (width_of(names) + 14)))}
+    legend = CONFIG["legend"] | {"columns": _even(max(len(names), 3), int(WIDTH // (width_of(names) + 14)))}
     return {
         "title": NOTE | {"text": textwrap.wrap(drawn["note"], int(WIDTH / (0.78 * LETTER)))},
         "params": [{"name": "series", "value": names}],

@@ -52,12 +52,14 @@ class Page:
         self._documents: documents.Documents = {}
         self._catalogues: dict[str, tuple[str, Catalogue]] = {}
         for part in parts:
+            for chapter in part.chapters:
+                catalogue = chapter.catalogue if chapter.catalogue and chapter.catalogue.entries else None
+                for section in chapter.sections:
+                    self._add(part.variant, section, catalogue.name if catalogue else None)
+                if catalogue:
+                    self._catalogues[f"c{len(self._catalogues)}"] = part.variant, catalogue
             tables = provenance_tables(Results(part.con), part.chapters)
-            own = [section for chapter in part.chapters for section in chapter.sections]
-            for section in (*own, Section("provenance", "What produced it", "", tables)):
-                self._add(part.variant, section)
-            for catalogue in (each.catalogue for each in part.chapters if each.catalogue and each.catalogue.entries):
-                self._catalogues[f"c{len(self._catalogues)}"] = part.variant, catalogue
+            self._add(part.variant, Section("provenance", "What produced it", "", tables))
 
     def as_file(self) -> str:
         """A page that needs no other file and no network. The same tables give the same text."""
@@ -80,12 +82,13 @@ class Page:
             found |= documents.whole_catalogue(name, catalogue)
         return found
 
-    def _add(self, variant: str, section: Section) -> None:
+    def _add(self, variant: str, section: Section, cases: str | None = None) -> None:
+        """A topic for each kind of element. `cases` names the catalogue that they lead to."""
         for kind, elements in _by_kind(section).items():
             name = f"t{len(self._topics)}"
             self._titles.setdefault(section.name, section.title)
             self._documents[name] = partial(documents.topic_document, section, elements)
-            topic = {"view": section.name, "name": kind, "title": elements[0].title, "document": name}
+            topic = {"view": section.name, "name": kind, "title": elements[0].title, "document": name, "cases": cases}
             comparable = any(isinstance(each, Chart) and each.comparable for each in elements)
             self._topics.append(topic | {"when": {"variant": variant, **section.when}, "comparable": comparable})
 

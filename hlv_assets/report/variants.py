@@ -62,7 +62,7 @@ def variants_chapter(
     ]
     tables = [_table(name, rows) for name, rows in headlines.items()]
     tables += [Table("variants", "Variants", pd.DataFrame(rows), {"variant": "Variant", "overlay": "Its settings"})]
-    text = "A variant is the study under other settings, and base has none. Each view lets you choose among them."
+    text = "A variant is the study under other settings than those of base. The other views let you choose one."
     waiting = [f"{listed(dict.fromkeys(unfinished))}: work is left, which hlv run does."] if unfinished else []
     findings = _findings(verdicts, [line for rows in headlines.values() for line in differences(rows)])
     return Chapter(

@@ -7,7 +7,7 @@ from hlv_assets.report.elements import kind_of
 from hlv_assets.report.evidence import detectable, directions, sample_for
 from hlv_assets.stats.resampling import interval, weights
 from hlv_assets.studies.cross_cot.sensitivity import SHARE_FLIPPED, detectable_changes
-from hlv_assets_tests.report.stores import BOOTSTRAP, add_readings, chapters, empty_store, score
+from hlv_assets_tests.report.stores import BOOTSTRAP, add_readings, chapters, empty_store, score, sections
 
 
 def finding(con, words):
@@ -34,6 +34,23 @@ def test_a_worse_ranking_and_one_that_follows_the_reader_are_called_so(store):
         WHERE metric = 'spearman' AND factor <> 'residual'""")
     assert "Spearman falls in 4 of 4 cells" in finding(store, "rank the options")
     assert "the reader matters more" in finding(store, "are ranked")
+
+
+def test_the_table_of_changes_names_the_cells_that_the_findings_count(store):
+    store.execute("""
+        UPDATE metrics SET delta_jsd = 0, delta_jsd_lo = -0.1, delta_jsd_hi = 0.1;
+        UPDATE metrics SET delta_jsd = 0.11, delta_jsd_lo = 0.01, delta_jsd_hi = 0.21 WHERE model = 'a';
+        UPDATE metrics SET delta_jsd = -0.5, delta_jsd_lo = -0.6, delta_jsd_hi = -0.4 WHERE model || cot_source = 'ab';
+        UPDATE metrics SET delta_n = 29 WHERE model || cot_source = 'bb'
+    """)
+    softmax, linear = (
+        next(each for section in sections(store, mode) for each in section.elements if each.name == "changes-snli")
+        for mode in ("softmax", "linear")
+    )
+    both = "Accuracy rises, Spearman rises"
+    assert list(softmax.rows["clear"]) == [both, "Accuracy rises, JS distance falls, Spearman rises", both, "none"]
+    assert "JS distance (softmax) falls in 1 of 4" in finding(store, "closer")
+    assert "clear" not in linear.headings
 
 
 def test_every_finding_names_evidence_that_its_chapter_has(both_studies):

@@ -34,9 +34,10 @@ function subset(name, label, options) {
  */
 function narrow(candidates, among = candidates, prefix = "") {
   const [controls, chosen] = [[], []];
-  for (const key of Object.keys(candidates[0].when)) {
-    const always = distinct(among.map((each) => each.when[key])).length > 1 || (key === "variant" && variants.length > 1);
+  for (const key of distinct(["variant", ...Object.keys(candidates[0].when)])) {
     const options = distinct(candidates.map((each) => each.when[key]));
+    const lacksVariant = key === "variant" && variants.includes(asked(key)) && !options.includes(asked(key));
+    const always = lacksVariant || distinct(among.map((each) => each.when[key])).length > 1;
     const fallback = [asked(key), contents.defaults[key]].find((value) => options.includes(value));
     const { value, control } = choice(prefix + key, capitalised(key), options, { fallback, always });
     candidates = candidates.filter((each) => each.when[key] === value);

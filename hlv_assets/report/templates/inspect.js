@@ -7,7 +7,9 @@ function point(mark) {
   const [tip, ring] = [byId("tip"), byId("pointer")];
   const text = mark ? mark.dataset.tip ?? mark.getAttribute("aria-label") : "";
   if (tip.textContent !== text) tip.textContent = text;
-  ring.hidden = !mark;
+  document.querySelector(".pointed")?.classList.remove("pointed");
+  if (mark instanceof HTMLElement) mark.classList.add("pointed");
+  ring.hidden = !(mark instanceof SVGElement);
   if (!mark) return;
   const box = mark.getBoundingClientRect();
   const pixels = (sizes) => Object.fromEntries(Object.entries(sizes).map(([side, size]) => [side, `${size}px`]));
@@ -62,7 +64,7 @@ function inspectable(area, selector, label) {
     event.preventDefault();
     keys[event.key]();
   });
-  area.follow = () => point(area.matches(":focus-visible") && !byId("pointer").hidden ? marks()[place] : null);
+  area.follow = () => point(area.matches(":focus-visible") && byId("tip").textContent ? marks()[place] : null);
   return area;
 }
 

@@ -21,7 +21,7 @@ async function topicView(view) {
   const sources = subset("source", "Sources", among("source"));
   const filtered = (each) => ({ ...each, rows: each.rows.filter((row) => models.has(row.model) && sources.has(row.source)) });
 
-  const { variant, probability_mode: mode } = found.when;
+  const { cases, when: { variant, probability_mode: mode } } = found;
   const fileName = (...parts) => [...parts, mode, variant !== variants[0] && variant].filter(isSet).join("-");
   const figures = charts.map((chart) => {
     const shown = chart.groups.filter((group) => !group.metric || group.metric === metric.value).map(filtered);
@@ -34,6 +34,7 @@ async function topicView(view) {
       names.length > 1 && make("nav.tabs", { "aria-label": "Topics" }, tabs),
       make("div.controls", controls, metric.control, models.control, sources.control),
       await Promise.all(figures),
+      cases && make("a.evidence", { href: elsewhere({ view: cases, ...found.when }) }, `The ${cases} behind these results`),
       tables.map((each) => table(filtered(each), fileName(each.name), charts.length > 0)),
     ],
   };
@@ -42,7 +43,8 @@ async function topicView(view) {
 function table({ title, note, headings, numeric, rows, csv, tex }, fileName, isUnderFigure) {
   const kind = (text, column) => (numeric[column] ? "n" : text.length > 40 ? "long" : "short");
   const head = make("tr", headings.map((heading, column) => make(numeric[column] ? "th.n" : "th", { scope: "col" }, heading)));
-  const body = rows.map(({ cells }) => make("tr", cells.map((text, column) => make(`td.${kind(text, column)}`, text))));
+  const body = rows.map(({ cells, link }) => make("tr", cells.map((text, column) =>
+    make(`td.${kind(text, column)}`, link?.column === column ? make("a", { href: elsewhere(link.to) }, text) : text))));
   const frame = { tabindex: 0, role: "region", "aria-label": title };
   return make(
     "div.table.explained",

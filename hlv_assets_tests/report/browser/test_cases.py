@@ -111,6 +111,15 @@ def test_back_reload_and_a_copied_link_show_an_item_under_its_own_name(tab, open
     assert listed(tab.settled())[0] == first[0].split()[-1]
 
 
+def test_a_figure_leads_to_its_items_and_a_top_sentence_to_its_trace(tab):
+    tab.show("scores", dataset="mine", model=tab.models[0]).follow("The items behind these results")
+    assert tab.page.get_by_label("Dataset").input_value() == "mine"
+    assert tab.page.get_by_role("group", name="Readers").get_by_label(tab.models[0], exact=True).is_checked()
+    reader, source, uid = tab.show("inside", topic="sentences", dataset="mine").texts(".table td")[:3]
+    assert tab.follow(uid).texts("#view h3")[0] == f"mine: {uid}"
+    assert [tab.page.input_value(f"#choose-{name}") for name in ("reader", "trace")] == [reader, source]
+
+
 def test_an_address_that_names_nothing_says_so_or_falls_back(tab):
     assert "There is no such item" in tab.show("items", item=MARKUP, of="mine").page.inner_text("#view")
     assert tab.show(MARKUP).texts("#heading") == ["Findings"]

@@ -40,7 +40,7 @@ def cell_dots(
         found["mark"] = fullest.astype(float)
         found["more"] = found["mark"].map("perfect reader {:.3f}".format, na_action="ignore")
         layers.insert(0, panels.marks(x))
-    band = {"step": max(14, 4.5 * rows["cot_source"].nunique() + 5), "for": "position"}
+    band = {"step": max(19, 4.5 * rows["cot_source"].nunique() + 5), "for": "position"}
     return Panels(title, found, layers, height=band, margin=panels.width_of(rows["model"]) + 20, **more)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from hlv_assets.report.elements import Statement
-from hlv_assets.report.evidence import LEVEL, MIN_SAMPLE
+from hlv_assets.report.evidence import LEVEL, MIN_SAMPLE, directions
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import Row, estimate, listed, number, share
 from hlv_assets.studies.cross_cot.choices import CHANGES_PER_CELL, JUDGED_MODES
@@ -100,6 +100,21 @@ def final_changes(results: CrossCotResults) -> tuple[pd.DataFrame, int]:
     last = at_last_step(results.metrics_by_mode)
     last = last[last["step"] > 0].dropna(subset="delta_accuracy")
     return last, CHANGES_PER_CELL * len(where(last, probability_mode="softmax"))
+
+
+def clear_changes(results: CrossCotResults, cells: pd.DataFrame) -> list[str]:
+    """For each of these cells' last rows, in a judged mode, the changes from step 0 that the findings count."""
+    last, comparisons = final_changes(results)
+    n_ranked = len(where(last, probability_mode="softmax").dropna(subset="delta_spearman"))
+    families = {"accuracy": comparisons, "jsd": comparisons, "spearman": n_ranked}
+    signs = pd.DataFrame({name: directions(cells, f"delta_{name}", "delta_n", n) for name, n in families.items()})
+    return [
+        ", ".join(
+            f"{results.labels[str(name)]} {'rises' if sign > 0 else 'falls'}" for name, sign in row.items() if sign
+        )
+        or "none"
+        for row in signs.to_dict("records")
+    ]
 
 
 def judged_tables(results: CrossCotResults) -> tuple[list[tuple[str, str, str]], float]:

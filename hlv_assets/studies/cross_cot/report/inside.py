@@ -8,7 +8,7 @@ import pandas as pd
 from hlv_assets.report.elements import Section, Statement, Table, filled
 from hlv_assets.report.evidence import LEVEL, MIN_SAMPLE, directions
 from hlv_assets.report.results import where
-from hlv_assets.report.wording import estimate, number, share
+from hlv_assets.report.wording import Row, estimate, number, share
 from hlv_assets.studies.cross_cot.report.findings import CONTROLS
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset
 from hlv_assets.studies.cross_cot.report.score_tables import CELL_HEADINGS, dataset_table
@@ -23,14 +23,22 @@ _ALIKE = Verbs("is above 0", "is below 0", "is not clearly off 0", "is")
 _KEPT = Verbs("more often", "less often", "neither clearly more nor less often", "at a rate that differs by")
 _TEXT = f"if(length(text) > {MOST_CHARACTERS}, left(text, {MOST_CHARACTERS}) || '…', text) AS text"
 _TOP_SENTENCES = f"""
-    SELECT model, cot_source, uid, sentence, {_TEXT}, tvd_shift, delta_jsd, flipped FROM sentence_effects
+    SELECT dataset, model, cot_source, uid, replicate, sentence, {_TEXT}, tvd_shift, delta_jsd, flipped
+    FROM sentence_effects
     WHERE dataset = $dataset AND tvd_shift IS NOT NULL
     ORDER BY tvd_shift DESC, model, cot_source, uid, replicate, sentence LIMIT {TOP_ROWS}
 """
 _TOP_CUTS = f"""
-    SELECT cot_source, uid, n_sentences, {_TEXT}, tvd_shift, q_value, jsd, n_valid FROM rollout_cuts
+    SELECT dataset, cot_source, uid, replicate, n_sentences, {_TEXT}, tvd_shift, q_value, jsd, n_valid
+    FROM rollout_cuts
     WHERE dataset = $dataset AND changed ORDER BY tvd_shift DESC, cot_source, uid, replicate, cut LIMIT {TOP_ROWS}
 """
+
+
+def _trace_address(row: Row) -> dict[str, str]:
+    trace = {"trace": row["cot_source"], "replicate": str(row["replicate"])}
+    reader = row.get("model", row["cot_source"])
+    return {"view": "items", "item": row["uid"], "of": row["dataset"], **trace, "reader": reader}
 
 
 def inside_findings(results: CrossCotResults) -> Iterator[Statement]:
@@ -99,7 +107,9 @@ def _tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
     top = {"model": "Reader", "cot_source": "Source", "uid": "Item", "sentence": "Sentence", "text": "Text"}
     top |= {"tvd_shift": "Effect", "delta_jsd": "Change in JS distance", "flipped": "Flips the answer"}
     rows = results.frame(_TOP_SENTENCES, dataset=dataset.name)
-    yield table("sentences", "The sentences with the largest effects", rows, headings=top)
+    yield table(
+        "sentences", "The sentences with the largest effects", rows, headings=top, links={"uid": _trace_address}
+    )
 
     pairs = {"cot_source": "Source", "model": "Reader", "other_model": "Other reader", "n": "Items"}
     pairs |= {"spearman": "Rank correlation", "same_top": "Same top sentence", "same_top_by_chance": "By chance"}
@@ -113,7 +123,9 @@ def _tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
     cuts = {"cot_source": "Source", "uid": "Item", "n_sentences": "Up to sentence", "text": "Text"}
     cuts |= {"tvd_shift": "Shift", "q_value": "q", "jsd": "JS distance after", "n_valid": "Answers"}
     rows = results.frame(_TOP_CUTS, dataset=dataset.name)
-    yield sampled("decisive", "The largest real changes in the rollouts", rows, headings=cuts)
+    yield sampled(
+        "decisive", "The largest real changes in the rollouts", rows, headings=cuts, links={"uid": _trace_address}
+    )
 
     faithful = cell | {"share_moved": "Answer differs from step 0", "area_above": "Area above the curve"}
     faithful |= {"share_changed": "Traces changed", "share_kept": "Same answer as the source"}

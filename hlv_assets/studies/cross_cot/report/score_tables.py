@@ -10,6 +10,7 @@ import pandas as pd
 from hlv_assets.report.elements import Table, element_name
 from hlv_assets.report.results import where
 from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
+from hlv_assets.studies.cross_cot.report.findings import clear_changes
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step
 
 CELL_HEADINGS = {"model": "Reader", "cot_source": "Source", "n": "Items"}
@@ -36,6 +37,8 @@ def score_tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
     plotted = {metric: name for metric, name in labels.items() if metric in results.plotted}
     yield table("steps", "Scores by step", steps, headings=CELL_HEADINGS | {"step": "Step"} | plotted)
     changes = {"model": "Reader", "cot_source": "Source", "delta_n": "Items"}
+    if results.mode in JUDGED_MODES:
+        last, changes = last.assign(clear=clear_changes(results, last)), changes | {"clear": "Clear changes"}
     changes |= {f"delta_{metric}": name for metric, name in labels.items()}
     yield table("changes", "Paired changes from step 0 to the whole trace", last, headings=changes)
     anova = {"metric": "Metric", "factor": "Factor", "contribution_pct": "Share (%)", "noise_pct": "Noise (%)"}

@@ -18,7 +18,7 @@ function optionStyle(index) {
 function bar(shares, name) {
   if (!shares) return aside("no score");
   const parts = shares.map((share, index) => {
-    const text = share >= 0.2 ? `${letter(index)} ${Math.round(100 * share)}` : share >= 0.07 ? letter(index) : "";
+    const text = share >= 0.27 ? `${letter(index)} ${Math.round(100 * share)}` : share >= 0.07 ? letter(index) : "";
     return make("span", { style: `${optionStyle(index)} width: ${100 * share}%` }, text);
   });
   const words = `${name}: ${inWords(shares)}`;
@@ -114,7 +114,9 @@ function passages(trace, spans, nSteps) {
     while (at < end) {
       while (spans[next] && !(spans[next].end > at)) next++;
       const to = Math.min(spans[next]?.end ?? end, end);
-      const text = letters.slice(at, (at = to)).join("");
+      const piece = letters.slice(at, (at = to)).join("");
+      const blank = part.length ? "" : piece.match(/^\s*/)[0]; // It would leave a gap under the step's heading.
+      const text = [blank && make("span", { hidden: "" }, blank), piece.slice(blank.length)];
       part.push(spans[next] ? tinted(text, spans[next], largest) : make("span.sentence", text));
       if (spans[next]?.flip && !spans[next].step && to === spans[next].end) part.push(flag(spans[next], next));
     }
