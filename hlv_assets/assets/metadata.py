@@ -13,6 +13,7 @@ from hlv_assets.execution.tables import views
 from hlv_assets.planning.graph import ASSETS, ancestors
 from hlv_assets.planning.plan import Plan
 from hlv_assets.report.figures import render
+from hlv_assets.report.library import can_draw
 from hlv_assets.store.builds import Build
 from hlv_assets.studies.base import Partition, TableAsset
 
@@ -66,7 +67,7 @@ def _counts(asset: str, build: Build) -> dict[str, Any]:
 
 
 def _plot(plan: Plan, asset: TableAsset, variant: str, builds: list[Build]) -> dict[str, Any]:
-    if not asset.plot or not builds:
+    if not asset.plot or not builds or not can_draw():
         return {}
     upstream = plan.builds(*sorted(ancestors(asset.name)), variant=variant)
     with views(plan, [*upstream, *filter(None, [plan.stored_settings(variant)]), *builds]) as con:

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 
 from hlv_assets.report.elements import Chart
+from hlv_assets.report.library import converter
 from hlv_assets.report.panels import LETTER, SHORT_LABEL, Spec, printable, width_of
 
 WIDTH = 504
@@ -67,11 +68,10 @@ def for_paper(chart: Chart) -> Spec:
 
 def render(chart: Chart, formats: Sequence[str]) -> list[bytes]:
     """A chart in each of the formats `svg`, `pdf` and `png`."""
-    import vl_convert
-
+    vl_convert = converter()
     svg = vl_convert.vegalite_to_svg(for_paper(chart), allowed_base_urls=[])
     convert = {"svg": str.encode, "pdf": vl_convert.svg_to_pdf, "png": lambda text: vl_convert.svg_to_png(text, 1.6)}
-    return [convert[kind](svg) for kind in formats]  # type: ignore[operator]
+    return [convert[kind](svg) for kind in formats]
 
 
 def _across(groups: Sequence[Spec], counts: Sequence[int]) -> int:

@@ -1,23 +1,42 @@
-"""Vega, Vega-Lite and Vega-Embed as one script, which the page carries so that it works offline."""
+"""Vega-Lite, as `vl-convert` runs it here, and as the one script that the page carries so that it works offline."""
 
+import resource
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
+from types import ModuleType
 
 from hlv_assets.errors import HlvError
 from hlv_assets.files.write import atomic
+
+ADDRESS_SPACE_GB = 80
+"""Its JavaScript engine reserves 64 GB of addresses, without using them, and aborts the process if it cannot."""
+
+
+def can_draw() -> bool:
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return limit == resource.RLIM_INFINITY or limit >= ADDRESS_SPACE_GB * 2**30
+
+
+def converter() -> ModuleType:
+    if not can_draw():
+        raise HlvError(
+            f"Charts need a limit on virtual memory (`ulimit -v`) of {ADDRESS_SPACE_GB} GB or more, though they use "
+            "little of it. Raise the limit, or run `hlv report` on another machine. All results are stored."
+        )
+    return import_module("vl_convert")
 
 
 @cache
 def chart_library() -> str:
     """Bundling takes seconds, so the result is kept in the user's cache folder, if that can be written."""
     import pooch
-    import vl_convert
 
     path = pooch.os_cache("hlv-assets") / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return str(path.read_text(encoding="utf-8"))
-    script = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    script: str = converter().javascript_bundle()
     with suppress(HlvError), atomic(path) as temporary:
         temporary.write_text(script, encoding="utf-8")
     return script

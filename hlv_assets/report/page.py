@@ -76,6 +76,11 @@ class Page:
         """A page that asks its server for `all_documents`, at `documents/<stamp>/<name>`."""
         return self._html({}, stamp)
 
+    @property
+    def lists(self) -> list[str]:
+        """The names of the catalogues' lists, which are the largest documents."""
+        return list(self._catalogues)
+
     def all_documents(self) -> documents.Documents:
         found = dict(self._documents)
         for name, (_, catalogue) in self._catalogues.items():

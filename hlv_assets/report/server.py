@@ -24,6 +24,7 @@ def explorer(page: Page, address: str, names: Sequence[str], snapshot: object) -
     """
     stamp = fingerprint(snapshot)[:12]
     html, documents = page.as_served(stamp), page.all_documents()
+    ready = {name: encoded(documents[name]()) for name in page.lists}
 
     # These do not await, so requests take turns, as a DuckDB connection needs.
     async def front(_: Request) -> Response:
@@ -32,9 +33,9 @@ def explorer(page: Page, address: str, names: Sequence[str], snapshot: object) -
     async def document(request: Request) -> Response:
         if request.path_params["stamp"] != stamp:
             return PlainTextResponse("The results have changed since this page was loaded. Reload it.", 409)
-        if not (make := documents.get(request.path_params["name"])):
+        if (name := request.path_params["name"]) not in documents:
             return PlainTextResponse("There is no such document.", 404)
-        return Response(encoded(make()), media_type="application/json", headers=_FRESH)
+        return Response(ready.get(name) or encoded(documents[name]()), media_type="application/json", headers=_FRESH)
 
     hosts = ["localhost", address, *names] if ip_address(address).is_loopback else ["*"]
     routes = [Route("/", front), Route("/documents/{stamp}/{name}", document)]

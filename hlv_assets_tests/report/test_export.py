@@ -9,11 +9,13 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
+from hlv_assets.errors import HlvError
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.report.elements import Table, element_name
 from hlv_assets.report.export import export_report
 from hlv_assets.report.figures import render
 from hlv_assets.report.latex import ROWS_PER_PAGE, escape, to_latex
+from hlv_assets.report.library import can_draw
 from hlv_assets.studies.calibration.rules import RULES
 from hlv_assets.studies.cross_cot.metrics import METRICS
 from hlv_assets.studies.cross_cot.report.results import MODEL_LABELLED
@@ -130,6 +132,13 @@ def test_another_mode_goes_into_a_folder_of_its_own_and_the_same_mode_is_replace
     assert export("softmax") == export("softmax") == (tmp_path / "softmax", "softmax")
     assert (tmp_path / "changes-snli.tex").read_text() == first
     assert export("linear") == (tmp_path, "linear")
+
+
+def test_a_limit_on_virtual_memory_gets_a_message_and_no_crash(both_studies, tmp_path, monkeypatch):
+    assert can_draw()
+    monkeypatch.setattr("resource.getrlimit", lambda _: (16 * 2**30, 16 * 2**30))
+    with pytest.raises(HlvError, match="ulimit -v"):
+        export_report(both_studies, chapters(both_studies), tmp_path)
 
 
 def key_plot(con, asset):

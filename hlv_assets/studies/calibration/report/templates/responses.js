@@ -61,7 +61,7 @@ function budgetPassages(row, responses) {
     const [text, before] = [response.reasoning ?? "", responses[place - 1]?.reasoning ?? ""];
     const added = row.budget_mode === "forced" && text.startsWith(before) ? text.slice(before.length) : text;
     const heading = [`Budget ${response.budget}, ${count(response.budget_tokens, "token")} `, response.budget === row.budget && make("span.flag", "this response")];
-    const reasoning = make("div.text.reasoning", added || aside(text ? "nothing new" : "no reasoning is stored"));
+    const reasoning = make("div.text.reasoning", added || aside(text ? "nothing new" : response.reasoning_tokens === 0 ? "no reasoning" : "no reasoning is stored"));
     return make("div.passage", make("div", make("h4", heading), reasoning), make("div", verdict(response)));
   });
 }
