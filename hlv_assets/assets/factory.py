@@ -88,8 +88,10 @@ def _materialize(context: dg.AssetExecutionContext, project: Project, asset: str
 def _later_steps(context: dg.AssetExecutionContext, asset: str) -> list[str]:
     """The assets of this run that depend on this step, and that Dagster will skip if it fails."""
     selected = {key.to_user_string() for key in context.job_def.asset_layer.selected_asset_keys}
-    same_stage = (a for a in ASSETS.values() if a.stage == ASSETS[asset].stage)
-    return [a.name for a in same_stage if a.name in selected and asset in ancestors(a.name) and a.stage.is_partitioned]
+    stage = ASSETS[asset].stage
+    # A backfill joins stages in one run if they have the same partitions.
+    alike = (a for a in ASSETS.values() if (a.stage.models, a.stage.sources) == (stage.models, stage.sources))
+    return [a.name for a in alike if a.name in selected and asset in ancestors(a.name) and stage.is_partitioned]
 
 
 def _carry_on(

@@ -31,6 +31,9 @@ _FILE_NAME = re.compile(r"\w+\.(?:sql|html|css|js)\b")
 @cache
 def code_version(asset: str) -> str:
     texts = {text for function in _functions(asset) for text in _sources(function, set())}
+    if asset == REPORT.name:  # A chapter's module also has tables of functions and of words, which are not followed.
+        homes = (Path(inspect.getfile(study.chapter)) for study in STUDIES if study.chapter)
+        texts.update(text for home in homes for text in _file(home, set()))
     return hashlib.sha256("\0".join(sorted(texts)).encode()).hexdigest()[:16]
 
 

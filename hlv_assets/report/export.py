@@ -1,13 +1,15 @@
 """The report's figures and tables as files."""
 
-import csv
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
 
+from hlv_assets.errors import HlvError
+from hlv_assets.files.records import stream_records
 from hlv_assets.files.write import atomic, write_csv
-from hlv_assets.report.elements import Chapter, Chart, Table
+from hlv_assets.report.elements import Chapter, Chart, Table, kind_of
 from hlv_assets.report.figures import render
 from hlv_assets.report.latex import to_latex
 from hlv_assets.report.page import provenance_tables
@@ -27,7 +29,7 @@ def export_report(
     choices |= {MODE: mode} if mode else {}
     sections = [section for chapter in chapters for section in chapter.sections if section.applies(choices)]
     elements = [each for section in sections for each in section.elements]
-    kinds = {each.name.partition("-")[0] for one in sections if MODE in one.when for each in one.elements}
+    kinds = {kind_of(each) for one in sections if MODE in one.when for each in one.elements}
     if _modes_in(path for kind in kinds for path in folder.glob(f"{kind}-*.csv")) - {choices.get(MODE)}:
         folder /= choices[MODE]
     paths = []
@@ -38,12 +40,11 @@ def export_report(
 
 
 def _modes_in(tables: Iterable[Path]) -> set[str | None]:
-    """Those that exported tables name in their first row."""
+    """Those that exported tables name in their first row. A file that is no table names none."""
     found = set()
     for path in tables:
-        with path.open(encoding="utf-8", errors="replace", newline="") as file:
-            first: Mapping[str, str] = next(csv.DictReader(file), {})
-        found.add(first.get(MODE))
+        with suppress(HlvError):
+            found.add(next(stream_records(path)).values.get(MODE))
     return found - {None}
 
 

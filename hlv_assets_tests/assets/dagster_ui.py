@@ -28,7 +28,7 @@ def served_assets(url):
 
 def runs(url):
     """Oldest first."""
-    query = "{runsOrError {... on Runs {results {id jobName status tags {key value}}}}}"
+    query = "{runsOrError {... on Runs {results {id jobName status assetSelection {path} tags {key value}}}}}"
     found = reversed(ask(url, query)["runsOrError"]["results"])
     return [run | {"tags": {tag["key"]: tag["value"] for tag in run["tags"]}} for run in found]
 

@@ -89,7 +89,8 @@ def test_a_new_cue_shows_as_stale_and_materializing_clears_it(finished):
         assert backfill["status"] == "COMPLETED_SUCCESS"
         own = [run for run in runs(url) if run["tags"].get("dagster/backfill") == backfill["id"]]
         # One load per model. The steps that need none may take one run or two, as the daemon's ticks fall.
-        assert sorted(run["tags"]["model"] for run in own if "model" in run["tags"]) == ["a", "b"]
+        reading = (run for run in own if {"path": ["logits"]} in run["assetSelection"])
+        assert sorted(run["tags"]["model"] for run in reading) == ["a", "b"]
         assert not is_unsynced(page, url, "logits", "b|a")
 
         page.goto(f"{url}/assets/metrics?view=events")

@@ -21,6 +21,7 @@ def versions():
     [
         ("report/templates/report.css", {"report"}),
         ("cross_cot/report/templates/items.js", {"report"}),
+        ("cross_cot/report/terms.py", {"report"}),
         ("calibration/report/findings.py", {"report"}),
         ("cross_cot/analysis/grid.py", {"anova"}),
         ("cross_cot/prefixes.py", {"prefixes", "report"}),

@@ -133,6 +133,11 @@ def test_another_mode_goes_into_a_folder_of_its_own_and_the_same_mode_is_replace
     assert (tmp_path / "changes-snli.tex").read_text() == first
     assert export("linear") == (tmp_path, "linear")
 
+    table = tmp_path / "changes-snli.csv"  # As a spreadsheet saves it again, beside a file that is no table.
+    table.write_text(table.read_text().replace(",", ";"), encoding="utf-8-sig")
+    (tmp_path / "changes-notes.csv").touch()
+    assert export("tempered") == (tmp_path / "tempered", "tempered")
+
 
 def test_a_limit_on_virtual_memory_gets_a_message_and_no_crash(both_studies, tmp_path, monkeypatch):
     assert can_draw()
