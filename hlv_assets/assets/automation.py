@@ -101,6 +101,10 @@ def backfill_schedule(config: ScheduleConfig | None) -> dg.ScheduleDefinition:
 def keep_current(context: dg.SensorEvaluationContext, project: ProjectResource) -> dg.SensorResult:
     try:
         plan = project.plan()
+        report_validity(context.instance, None)
+        in_flight = reap(context.instance, plan.project)
+        # This reads the settings again, and the user may have saved a typo meanwhile.
+        cursor = _update_record(context.instance, plan, in_flight, context.cursor)
     except ChecksumsPendingError as pending:
         if any(run.job_name == take_checksums.name for run in reap(context.instance, project.open())):
             return dg.SensorResult(skip_reason=str(pending))
@@ -108,9 +112,6 @@ def keep_current(context: dg.SensorEvaluationContext, project: ProjectResource) 
     except HlvError as error:
         report_validity(context.instance, str(error))
         raise dg.Failure(str(error)) from None
-    report_validity(context.instance, None)
-    in_flight = reap(context.instance, plan.project)
-    cursor = _update_record(context.instance, plan, in_flight, context.cursor)
     return dg.SensorResult([] if in_flight else _requests(context.instance, plan), cursor=cursor)
 
 
