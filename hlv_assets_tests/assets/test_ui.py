@@ -72,6 +72,7 @@ def is_unsynced(page, url, asset, partition):
     return page.get_by_text("Unsynced").count() > 0
 
 
+@pytest.mark.last
 def test_a_new_cue_shows_as_stale_and_materializing_clears_it(finished):
     lab = finished
     with ui_page(lab) as (url, page):
