@@ -1,6 +1,5 @@
 """`hlv explore`."""
 
-import socket
 import sys
 from argparse import Namespace
 from contextlib import suppress
@@ -9,6 +8,7 @@ import uvicorn
 from duckdb import DuckDBPyConnection
 
 from hlv_assets.cli.display import say
+from hlv_assets.cli.listening import listen
 from hlv_assets.errors import HlvError
 from hlv_assets.extensions import Extensions
 from hlv_assets.report.asset import page_of
@@ -23,7 +23,7 @@ from hlv_assets.studies.listed import STUDIES
 
 def explore(args: Namespace) -> None:
     layout = Layout.find(args.project)
-    with open_published(layout) as con, _listen(args.host, args.port) as listener, suppress(KeyboardInterrupt):
+    with open_published(layout) as con, listen(args.host, args.port) as listener, suppress(KeyboardInterrupt):
         _check_columns(con, layout)
         editions = published_editions(con, STUDIES)
         address, port = listener.getsockname()
@@ -32,13 +32,6 @@ def explore(args: Namespace) -> None:
         say(f"The results are at http://{args.host}:{port}, as they are now. Ctrl-C stops the server.")
         sys.stdout.flush()
         uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)).run([listener])
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port))
-    except (OSError, OverflowError) as error:
-        raise HlvError(f"Cannot serve at {host}:{port} ({error}). Choose another --host or --port.") from None
 
 
 def _check_columns(con: DuckDBPyConnection, layout: Layout) -> None:

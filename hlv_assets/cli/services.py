@@ -14,6 +14,7 @@ from hlv_assets.assets.instance import dagster_home, open_instance
 from hlv_assets.assets.liveness import reap, ui_alive
 from hlv_assets.assets.record import catch_up
 from hlv_assets.cli.display import say
+from hlv_assets.cli.listening import listen
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import MODEL_SERVER
 from hlv_assets.planning.folders import ChecksumsPendingError
@@ -25,10 +26,7 @@ def ui(args: Namespace) -> None:
     from hlv_assets.assets.ui import serve
 
     project = Project.open(args.project)
-    try:
-        socket.create_server((args.host, args.port)).close()
-    except (OSError, OverflowError) as error:
-        raise HlvError(f"Cannot serve at {args.host}:{args.port} ({error}). Choose another --port.") from None
+    listen(args.host, args.port).close()
     _enter(project)
 
     def announce() -> None:

@@ -32,8 +32,9 @@ class Edition:
 def planned_editions(plan: Plan, con: DuckDBPyConnection) -> list[Edition]:
     """`base`, whose tables `con` has, and each variant with the studies that it changes and that are finished."""
     found = [Edition(BASE, con, {study: plan.studies[study.name] for study in plan.active_studies})]
+    changed_by = {study: plan.variants_of(study) for study in plan.active_studies}
     for name, variant in list(plan.variants.items())[1:]:
-        own = (study for study in plan.active_studies if name in plan.variants_of(study) and plan.is_built(study, name))
+        own = (study for study, names in changed_by.items() if name in names and plan.is_built(study, name))
         if plans := {study: variant.studies[study.name] for study in own}:
             found.append(Edition(name, plan.tables_of(name, con), plans))
     return found

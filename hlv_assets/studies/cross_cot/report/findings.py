@@ -102,11 +102,15 @@ def final_changes(results: CrossCotResults) -> tuple[pd.DataFrame, int]:
     return last, CHANGES_PER_CELL * len(where(last, probability_mode="softmax"))
 
 
+def _tested_on_ranks(last: pd.DataFrame) -> pd.DataFrame:
+    """Those of the final rows whose change in Spearman is tested."""
+    return where(last, probability_mode="softmax").dropna(subset="delta_spearman")
+
+
 def clear_changes(results: CrossCotResults, cells: pd.DataFrame) -> list[str]:
     """For each of these cells' last rows, in a judged mode, the changes from step 0 that the findings count."""
     last, comparisons = final_changes(results)
-    n_ranked = len(where(last, probability_mode="softmax").dropna(subset="delta_spearman"))
-    families = {"accuracy": comparisons, "jsd": comparisons, "spearman": n_ranked}
+    families = {"accuracy": comparisons, "jsd": comparisons, "spearman": len(_tested_on_ranks(last))}
     signs = pd.DataFrame({name: directions(cells, f"delta_{name}", "delta_n", n) for name, n in families.items()})
     return [
         ", ".join(
@@ -158,7 +162,7 @@ def _changes(results: CrossCotResults) -> Iterator[str]:
 
 
 def _rank_changes(results: CrossCotResults) -> Iterator[str]:
-    last = where(final_changes(results)[0], probability_mode="softmax").dropna(subset="delta_spearman")
+    last = _tested_on_ranks(final_changes(results)[0])
     for dataset in results.datasets:
         if len(cells := where(last, dataset=dataset.name)):
             yield line(dataset, cells["delta_n"], [tally("Spearman", cells, "delta_spearman", "delta_n", len(last))])
