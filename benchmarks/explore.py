@@ -69,10 +69,10 @@ def served(root: Path) -> Iterator[str]:
     start, command = time.monotonic(), [*HLV, "explore", "--project", str(root), "--port", str(port)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
-            if not (server.stdout and server.stdout.readline()):
+            if not (server.stdout and (line := server.stdout.readline())):
                 raise SystemExit(f"{command} failed")
             print(f"`hlv explore` starts in {time.monotonic() - start:.1f} s.")
-            yield f"http://127.0.0.1:{port}/"
+            yield line.decode().split()[-1]
             print(f"It ends with {psutil.Process(server.pid).memory_info().rss / 1e9:.2f} GB of memory.")
         finally:
             server.terminate()

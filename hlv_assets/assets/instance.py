@@ -9,7 +9,8 @@ import yaml
 from hlv_assets.assets.executors import check_celery
 from hlv_assets.assets.factory import GPU
 from hlv_assets.errors import HlvError
-from hlv_assets.execution.leases import machine_folder, slots
+from hlv_assets.execution.leases import slots
+from hlv_assets.execution.private import machine_folder
 from hlv_assets.files.text import read_text
 from hlv_assets.files.write import atomic
 from hlv_assets.hashing import fingerprint

@@ -4,25 +4,30 @@
 """
 
 import logging
-from collections.abc import Callable
-from contextlib import ExitStack
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import dagster as dg
-import uvicorn
 from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import ModuleTarget
 from dagster._daemon import controller
 from dagster._utils.interrupts import setup_interrupt_handlers
 from dagster_webserver.app import create_app_from_workspace_process_context
+from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from hlv_assets.execution.private import socket_folder
 from hlv_assets.store.layout import Layout
 
 BACKFILL_SECONDS = 5
 """How often a backfill from the UI looks for its next runs. Dagster's 30 seconds would add minutes to each."""
+
+ACTING_PATHS = ("/graphql",)
+"""Dagster runs a mutation that comes as a GET too."""
 
 
 class _EachMessageOnce(logging.Filter):
@@ -41,10 +46,12 @@ class _EachMessageOnce(logging.Filter):
         return is_new
 
 
-def serve(
-    instance: dg.DagsterInstance, layout: Layout, host: str, port: int, level: str, ready: Callable[[], None]
-) -> None:
-    """Serve until Ctrl-C. `ready` is called once the definitions have been loaded."""
+@contextmanager
+def running_app(instance: dg.DagsterInstance, layout: Layout, level: str) -> Iterator[Starlette]:
+    """The web app, once the definitions have been loaded. The daemons run for as long as the block lasts."""
+    # The socket of Dagster's code server is made there, and whoever can write to it can start any code.
+    # Child processes find `TMPDIR` as it was, and so share their leases with the user's other commands.
+    tempfile.tempdir = str(socket_folder())
     setup_interrupt_handlers()
     _log_to_terminal(level)
     target = ModuleTarget("hlv_assets.definitions", None, str(layout.root), None)
@@ -56,8 +63,7 @@ def serve(
         stack.enter_context(controller.DagsterDaemonController(workspace, daemons))
         app = create_app_from_workspace_process_context(workspace)
         app.router.routes.insert(0, Route(f"/{layout.report.name}", lambda request: _report(request, layout.report)))
-        ready()
-        uvicorn.run(app, host=host, port=port, log_level=level, timeout_graceful_shutdown=2)
+        yield app
 
 
 def _report(_: Request, path: Path) -> Response:

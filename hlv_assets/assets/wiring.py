@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import dagster as dg
 
@@ -55,8 +54,14 @@ def task_job(name: str, assets: Sequence[str]) -> dg.JobDefinition:
     return only_this.resolve_job_def(name)
 
 
-def _resources(layout: Layout) -> dict[str, Any]:
-    return {"project": ProjectResource(folder=str(layout.root)), "results": ResultsResource(folder=str(layout.root))}
+def _resources(layout: Layout) -> dict[str, dg.ResourceDefinition]:
+    """None takes run config. A folder from there would bring its own extensions, or its own pickles."""
+    folder = str(layout.root)
+    return {
+        "project": dg.ResourceDefinition(lambda _: ProjectResource(folder=folder), config_schema={}),
+        "results": dg.ResourceDefinition(lambda _: ResultsResource(folder=folder), config_schema={}),
+        "io_manager": dg.fs_io_manager.configured(lambda _: {}, config_schema={}),
+    }
 
 
 def _checked(extensions: Extensions) -> Extensions:

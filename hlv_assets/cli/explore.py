@@ -1,14 +1,11 @@
 """`hlv explore`."""
 
-import sys
 from argparse import Namespace
-from contextlib import suppress
+from contextlib import closing, suppress
 
-import uvicorn
 from duckdb import DuckDBPyConnection
 
-from hlv_assets.cli.display import say
-from hlv_assets.cli.listening import listen
+from hlv_assets.cli.listening import Listener
 from hlv_assets.errors import HlvError
 from hlv_assets.extensions import Extensions
 from hlv_assets.report.asset import page_of
@@ -23,15 +20,15 @@ from hlv_assets.studies.listed import STUDIES
 
 def explore(args: Namespace) -> None:
     layout = Layout.find(args.project)
-    with open_published(layout) as con, listen(args.host, args.port) as listener, suppress(KeyboardInterrupt):
+    with (
+        open_published(layout) as con,
+        closing(Listener.open(args.host, args.port)) as listener,
+        suppress(KeyboardInterrupt),
+    ):
         _check_columns(con, layout)
         editions = published_editions(con, STUDIES)
-        address, port = listener.getsockname()
-        page = page_of(editions, variants_chapter(editions))
-        app = explorer(page, address, [args.host], stamp(layout.database))
-        say(f"The results are at http://{args.host}:{port}, as they are now. Ctrl-C stops the server.")
-        sys.stdout.flush()
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)).run([listener])
+        app = explorer(page_of(editions, variants_chapter(editions)), stamp(layout.database))
+        listener.serve(app, "The results, as they are now, are at {link}\nCtrl-C stops the server.")
 
 
 def _check_columns(con: DuckDBPyConnection, layout: Layout) -> None:

@@ -2,9 +2,8 @@
 
 import os
 import socket
-import sys
 from argparse import Namespace
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from hlv_assets.assets.executors import CPU_QUEUE
@@ -13,8 +12,7 @@ from hlv_assets.assets.factory import GPU
 from hlv_assets.assets.instance import dagster_home, open_instance
 from hlv_assets.assets.liveness import reap, ui_alive
 from hlv_assets.assets.record import catch_up
-from hlv_assets.cli.display import say
-from hlv_assets.cli.listening import listen
+from hlv_assets.cli.listening import Listener
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import MODEL_SERVER
 from hlv_assets.planning.folders import ChecksumsPendingError
@@ -23,23 +21,25 @@ from hlv_assets.store.locks import check_locks
 
 
 def ui(args: Namespace) -> None:
-    from hlv_assets.assets.ui import serve
+    from hlv_assets.assets.ui import ACTING_PATHS, running_app
 
     project = Project.open(args.project)
-    listen(args.host, args.port).close()
-    _enter(project)
-
-    def announce() -> None:
-        say(f"The Dagster UI is at http://{args.host}:{args.port}. Ctrl-C stops it, and the schedule with it.")
-        sys.stdout.flush()
-
-    with open_instance(project) as instance, MODEL_SERVER.open(), ui_alive(project.layout), suppress(KeyboardInterrupt):
-        reap(instance, project)
-        with suppress(ChecksumsPendingError):  # The sensor launches a run for them.
-            catch_up(instance, replace(project, in_a_hurry=True))
-        os.environ.setdefault("PYTHONWARNINGS", "ignore")
-        level = "warning" if args.log_level == "info" else args.log_level
-        serve(instance, project.layout, args.host, args.port, level, announce)
+    with closing(Listener.open(args.host, args.port)) as listener:
+        _enter(project)
+        with (
+            open_instance(project) as instance,
+            MODEL_SERVER.open(),
+            ui_alive(project.layout),
+            suppress(KeyboardInterrupt),
+        ):
+            reap(instance, project)
+            with suppress(ChecksumsPendingError):  # The sensor launches a run for them.
+                catch_up(instance, replace(project, in_a_hurry=True))
+            os.environ.setdefault("PYTHONWARNINGS", "ignore")
+            level = "warning" if args.log_level == "info" else args.log_level
+            announcement = "The Dagster UI is at {link}\nCtrl-C stops it, and the schedule with it."
+            with running_app(instance, project.layout, level) as app:
+                listener.serve(app, announcement, level=level, acting=ACTING_PATHS)
 
 
 def worker(args: Namespace) -> None:

@@ -3,7 +3,6 @@
 import logging
 import os
 import socket
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,7 +11,7 @@ from urllib.parse import quote
 
 from hlv_assets.config.models import ModelConfig
 from hlv_assets.engine.devices import gpu_uuid, visible_gpus
-from hlv_assets.errors import HlvError
+from hlv_assets.execution.private import machine_folder
 from hlv_assets.planning.project import Project
 from hlv_assets.store.locks import try_lock
 
@@ -21,15 +20,6 @@ log = logging.getLogger(__name__)
 
 class CancelledError(Exception):
     """The run was stopped while this waited or worked."""
-
-
-def machine_folder() -> Path:
-    """A private folder that this user's projects on this machine have in common."""
-    folder = Path(tempfile.gettempdir()) / f"hlv-assets-{os.getuid()}"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if folder.lstat().st_uid != os.getuid():
-        raise HlvError(f"{folder}: belongs to another user. Remove it, or set TMPDIR to another folder.")
-    return folder
 
 
 def slots(project: Project) -> int:

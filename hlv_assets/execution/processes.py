@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from hlv_assets.errors import HlvError
+from hlv_assets.execution.private import socket_folder
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ class ForkServer:
         if (address := os.environ.get(self.variable or "")) and Path(address).exists():
             yield address
             return
-        folder = tempfile.mkdtemp(prefix="hlv-")  # Only this user can enter it, and so reach the socket.
+        folder = tempfile.mkdtemp(dir=socket_folder())
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(address := f"{folder}/socket")
             listener.listen()

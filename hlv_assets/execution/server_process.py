@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hlv_assets.execution import server_guard
-from hlv_assets.execution.leases import machine_folder
+from hlv_assets.execution.private import machine_folder
 
 log = logging.getLogger(__name__)
 

@@ -1,11 +1,6 @@
 """The page over a whole database, for `hlv explore`. It answers two kinds of GET request, and writes nothing."""
 
-from collections.abc import Sequence
-from ipaddress import ip_address
-
 from starlette.applications import Starlette
-from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
@@ -17,11 +12,8 @@ from hlv_assets.report.page import Page
 _FRESH = {"Cache-Control": "no-store"}
 
 
-def explorer(page: Page, address: str, names: Sequence[str], snapshot: object) -> Starlette:
-    """On a loopback `address` it answers under its own `names` alone, so that no other site can pose as it.
-
-    Documents are numbered, so a page that was served from another `snapshot` of the results is told to reload.
-    """
+def explorer(page: Page, snapshot: object) -> Starlette:
+    """Documents are numbered, so a page that was served from another `snapshot` of the results is told to reload."""
     stamp = fingerprint(snapshot)[:12]
     html, documents = page.as_served(stamp), page.all_documents()
     ready = {name: encoded(documents[name]()) for name in page.lists}
@@ -37,6 +29,4 @@ def explorer(page: Page, address: str, names: Sequence[str], snapshot: object) -
             return PlainTextResponse("There is no such document.", 404)
         return Response(ready.get(name) or encoded(documents[name]()), media_type="application/json", headers=_FRESH)
 
-    hosts = ["localhost", address, *names] if ip_address(address).is_loopback else ["*"]
-    routes = [Route("/", front), Route("/documents/{stamp}/{name}", document)]
-    return Starlette(routes=routes, middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)])
+    return Starlette(routes=[Route("/", front), Route("/documents/{stamp}/{name}", document)])

@@ -1,5 +1,6 @@
 """A running Dagster webserver and daemon, seen through GraphQL."""
 
+import re
 from contextlib import contextmanager, suppress
 
 import httpx
@@ -9,8 +10,32 @@ from hlv_assets_tests.projects import free_port, wait_until
 LOCATION = 'repositoryLocationName: "hlv_assets.definitions", repositoryName: "__repository__"'
 
 
+TOKENS = {}
+"""Those of the servers that have one, by their addresses."""
+
+
+def signed_in(process):
+    """Waits for the link that `hlv ui` or `hlv explore` prints, and returns its address."""
+
+    def link():
+        assert process.poll() is None, process.output()
+        return re.search(r"(http://\S+)/\?token=(\w+)\s", process.output())
+
+    url, TOKENS[url] = wait_until(link, "it prints its link").groups()
+    return url
+
+
+def link_to(url):
+    return f"{url}/?token={TOKENS[url]}"
+
+
+def request(method, url, path, **more):
+    headers = {"Authorization": f"token {TOKENS.get(url)}"} | more.pop("headers", {})
+    return httpx.request(method, f"{url}/{path}", headers=headers, timeout=60, trust_env=False, **more)
+
+
 def ask(url, query):
-    return httpx.post(f"{url}/graphql", json={"query": query}, timeout=60, trust_env=False).json()["data"]
+    return request("POST", url, "graphql", json={"query": query}).json()["data"]
 
 
 def served_assets(url):
@@ -42,7 +67,6 @@ def launch(url, job):
 
 @contextmanager
 def hlv_ui(lab, **environment):
-    port = free_port()
-    with lab.start("ui", "--port", port, **environment):
-        served_assets(url := f"http://127.0.0.1:{port}")
+    with lab.start("ui", "--port", free_port(), **environment) as process:
+        served_assets(url := signed_in(process))
         yield url

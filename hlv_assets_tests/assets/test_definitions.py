@@ -132,3 +132,13 @@ def test_a_step_that_waits_for_a_slot_sleeps(lab):
         with InstanceConcurrencyContext(instance, dg.DagsterRun("job")) as steps:
             assert steps.claim("gpu", "first") and steps.interval_to_next_pending_claim_check() == 0
             assert not steps.claim("gpu", "second") and steps.interval_to_next_pending_claim_check() > 0
+
+
+@pytest.mark.parametrize(
+    ("resource", "key"), [("project", "folder"), ("results", "folder"), ("io_manager", "base_dir")]
+)
+def test_run_config_can_name_no_other_folder(resource, key):
+    for job in defs.resolve_all_job_defs():
+        dg.validate_run_config(job, {})
+        with pytest.raises(dg.DagsterInvalidConfigError):
+            dg.validate_run_config(job, {"resources": {resource: {"config": {key: "/theirs"}}}})

@@ -4,11 +4,10 @@ import re
 import signal
 from contextlib import contextmanager, suppress
 
-import httpx
 import psutil
 import pytest
 
-from hlv_assets_tests.assets.dagster_ui import LOCATION, ask, hlv_ui, launch, runs, served_assets
+from hlv_assets_tests.assets.dagster_ui import LOCATION, ask, hlv_ui, launch, link_to, request, runs, signed_in
 from hlv_assets_tests.assets.record import Dagster
 from hlv_assets_tests.browser import browser_page
 from hlv_assets_tests.projects import free_port, wait_until
@@ -21,6 +20,7 @@ def ui_page(lab):
     with hlv_ui(lab) as url, browser_page(1500, 1000) as page:
         page.set_default_timeout(120_000)
         page.context.route(lambda address: not address.startswith((url, "data:", "blob:")), lambda route: route.abort())
+        page.goto(link_to(url))
         yield url, page
 
 
@@ -133,10 +133,10 @@ def test_the_terminal_gets_no_debug_lines_and_a_typo_once_and_ctrl_c_ends_it_all
     lab, port = finished, free_port()
     (lab.folder / "report.html").unlink()
     with lab.start("ui", "--port", port) as ui:
-        served_assets(url := f"http://127.0.0.1:{port}")
-        assert httpx.get(f"{url}/report.html", trust_env=False).status_code == 404
+        url = signed_in(ui)
+        assert request("GET", url, "report.html").status_code == 404
         launch(url, "summarize")
-        wait_until(lambda: httpx.get(f"{url}/report.html", trust_env=False).is_success, "there is a report", pause=1)
+        wait_until(lambda: request("GET", url, "report.html").is_success, "there is a report", pause=1)
         wait_until(lambda: all(run["status"] == "SUCCESS" for run in runs(url)), "the run ends", pause=1)
 
         lab.set(cross_cot={"num_chunk": 3})

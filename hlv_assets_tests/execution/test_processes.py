@@ -80,3 +80,13 @@ def test_an_open_server_is_shared_and_leaves_nothing_behind():
             assert finish(Child(second, os.getenv, "HLV_TEST_SERVER")) == first == second
         assert Path(first).exists()
     assert ("HLV_TEST_SERVER" in os.environ, Path(first).parent.exists()) == (False, False)
+
+
+def test_a_tmpdir_that_is_too_long_for_a_socket_does_no_harm(tmp_path, monkeypatch):
+    (long := tmp_path / ("long" * 30)).mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(long))
+    with ForkServer().borrow() as address:
+        child = Child(address, max, 1, 2)
+        while not child.has_ended(1):
+            pass
+    assert child.result("max") == 2

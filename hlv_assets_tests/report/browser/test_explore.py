@@ -9,8 +9,10 @@ import httpx
 import psutil
 import pytest
 
-from hlv_assets_tests.projects import HLV, background, free_port, wait_until
+from hlv_assets_tests.assets.dagster_ui import TOKENS, link_to, signed_in
+from hlv_assets_tests.projects import HLV, background, free_port
 from hlv_assets_tests.report.contents import Contents
+from hlv_assets_tests.stranger import status_for_stranger
 
 pytestmark = pytest.mark.slow
 
@@ -22,14 +24,16 @@ def database(real, tmp_path):
 
 
 def get(url, **headers):
-    return httpx.get(url, headers=headers, trust_env=False)
+    (token,) = (token for address, token in TOKENS.items() if url.startswith(f"{address}/"))
+    return httpx.get(url, headers={"Authorization": f"Bearer {token}", **headers}, trust_env=False)
 
 
 def test_it_serves_the_report_s_page_on_loopback_and_changes_nothing(real, database, open_tab):
     before, port = database.read_bytes(), free_port()
     url = f"http://127.0.0.1:{port}/"
     with background([*HLV, "explore", "--port", str(port)], database.parents[1], database.parent) as process:
-        wait_until(lambda: url[:-1] in process.output() or process.poll() is not None, "it names its address")
+        link = link_to(signed_in(process))
+        assert status_for_stranger(url) == 403
         served = Contents(get(url).text)
         listening = [each.laddr for each in psutil.Process(process.pid).net_connections() if each.status == "LISTEN"]
         assert listening == [("127.0.0.1", port)]
@@ -43,14 +47,16 @@ def test_it_serves_the_report_s_page_on_loopback_and_changes_nothing(real, datab
         assert {name: get(documents + name).json() for name in cases} == cases
 
         tab = open_tab(url, real[1])
+        tab.page.goto(link)
         assert tab.scores("jsd", "linear")[-1] in tab.show("scores", dataset="mine").values()
         tab.show("items", search="birds").page.locator(".listing a").click()
         assert tab.settled().texts("#view h3")[0] == "mine: u2"
 
         assert get(url, host="another.example").status_code == 400
+        assert status_for_stranger(documents + next(iter(cases))) == 403
         assert get(f"{documents}results.duckdb").status_code == 404
         assert "Reload" in get(f"{url}documents/earlier/t0").text
-        assert httpx.post(url, trust_env=False).status_code == 405
+        assert httpx.post(link, trust_env=False).status_code == 405
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 0
     assert database.read_bytes() == before and list(database.parent.iterdir()) == [database]
