@@ -64,7 +64,7 @@ def _parts(annotation: Any) -> Iterator[Any]:
 def _default(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
-    value = field.get_default(call_default_factory=True)
+    value = field.get_default(call_default_factory=True, validated_data={})
     return "" if value in (None, {}, []) or isinstance(value, Section) else f"`{json.dumps(value)}`"
 
 

@@ -2,22 +2,23 @@
 
 import hashlib
 import sys
+import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib import invalidate_caches
 from importlib.machinery import ModuleSpec
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from importlib.util import cache_from_source, find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Generic, TypeVar
 
 from hlv_assets.errors import HlvError
 from hlv_assets.hashing import fingerprint
+from hlv_assets.local_imports import local_imports
 
 T = TypeVar("T")
-
-_loaded: dict[tuple[Path, str], ModuleType] = {}
-"""By path and digest, so that a process that lives on, such as the UI's, sees an edit."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,33 @@ class Extensions:
         return fingerprint([module.digest for module in self.modules])
 
 
+@dataclass
+class _Loaded:
+    """The extensions that this process has run last, each with its files and their modules' names."""
+
+    extensions: Extensions = Extensions()
+    files: Sequence[dict[Path, str]] = ()
+    folders: Sequence[str] = ()
+
+
+_last, _loading = _Loaded(), threading.RLock()
+
+
 def load_extensions(names: Sequence[str], config_path: Path) -> Extensions:
-    """A name that ends in `.py` is a file, relative to the project. Any other is a module."""
-    return Extensions([_load(_locate(name, config_path)) for name in names])
+    """A name that ends in `.py` is a file, relative to the project. Any other is a module.
+
+    They are run again after any edit, so that a process that lives on, such as the UI's, sees it.
+    """
+    if not names:
+        return Extensions()
+    with _loading:
+        root = config_path.parent
+        _put_on_path([str((root / Path(name).expanduser()).parent if name.endswith(".py") else root) for name in names])
+        specs = [_locate(name, config_path) for name in names]
+        is_same = [Path(spec.origin or "") for spec in specs] == [each.path for each in _last.extensions.modules]
+        if not is_same or list(map(_digest, _last.files)) != [each.digest for each in _last.extensions.modules]:
+            _load(specs, root)
+        return _last.extensions
 
 
 def explain_failure(error: Exception, path: Path) -> HlvError:
@@ -64,12 +89,19 @@ def explain_failure(error: Exception, path: Path) -> HlvError:
     return explained
 
 
+def _put_on_path(folders: Sequence[str]) -> None:
+    """Last, so that an extension can import its neighbours but hides no library. Another project's are taken off."""
+    if not set(_last.folders) <= set(folders):
+        _forget(_last.files)
+    sys.path[:] = [folder for folder in sys.path if folder in folders or folder not in _last.folders]
+    new = [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
+    _last.folders = [*(folder for folder in _last.folders if folder in folders), *new]
+    sys.path += new
+
+
 def _locate(name: str, config_path: Path) -> ModuleSpec:
     path = config_path.parent / Path(name).expanduser()
     is_file = name.endswith(".py")
-    # Last on the path, so that an extension can import its neighbours but hides no library.
-    if (folder := str(path.parent if is_file else config_path.parent)) not in sys.path:
-        sys.path.append(folder)
     if is_file and not path.is_file():
         raise HlvError(f"{config_path}: extensions: there is no file {path}.")
     try:
@@ -81,18 +113,49 @@ def _locate(name: str, config_path: Path) -> ModuleSpec:
     return spec
 
 
-def _load(spec: ModuleSpec) -> Defined[ModuleType]:
+def _load(specs: Sequence[ModuleSpec], root: Path) -> None:
+    """Run the extensions, and their own modules afresh."""
+    invalidate_caches()
+    _forget([*_last.files, *(_files(spec, root) for spec in specs)])
+    modules = list(map(_run, specs))
+    _last.files = [_files(spec, root) for spec in specs]  # An extension may have added to the path.
+    defined = zip(modules, specs, _last.files, strict=True)
+    _last.extensions = Extensions([Defined(m, Path(spec.origin or ""), _digest(files)) for m, spec, files in defined])
+
+
+def _forget(modules: Iterable[dict[Path, str]]) -> None:
+    """Have Python read these files again when they are next imported."""
+    _last.extensions = Extensions()
+    for path, name in (pair for files in modules for pair in files.items()):
+        package, _, own = name.rpartition(".")
+        if sys.modules.pop(name, None) and package in sys.modules:
+            vars(sys.modules[package]).pop(own, None)
+        with suppress(OSError):  # Cached bytecode misses an edit that keeps the size within one second.
+            Path(cache_from_source(str(path))).unlink()
+
+
+def _run(spec: ModuleSpec) -> ModuleType:
     path = Path(spec.origin or "")
-    files = sorted(path.parent.rglob("*.py")) if spec.submodule_search_locations else [path]
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:32]
-    if (path, digest) not in _loaded:
-        for name in [name for name in sys.modules if name.startswith(f"{spec.name}.")]:
-            del sys.modules[name]
-        module = sys.modules[spec.name] = module_from_spec(spec)
-        try:
-            # From the source: cached bytecode misses an edit that keeps the size within one second.
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        except Exception as error:
-            raise explain_failure(error, path) from None
-        _loaded[path, digest] = module
-    return Defined(_loaded[path, digest], path, digest)
+    if getattr(sys.modules.get(spec.name), "__file__", None) == spec.origin:  # An earlier extension has imported it.
+        return sys.modules[spec.name]
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except Exception as error:
+        del sys.modules[spec.name]
+        raise explain_failure(error, path) from None
+    return module
+
+
+def _files(spec: ModuleSpec, root: Path) -> dict[Path, str]:
+    """An extension's file or package, and what that imports from the project or from beside it."""
+    path = Path(spec.origin or "").resolve()
+    own = {path: spec.name}
+    for file in sorted(path.parent.rglob("*.py")) if spec.submodule_search_locations else ():
+        parts = file.relative_to(path.parent).with_suffix("").parts
+        own[file] = ".".join([spec.name, *parts]).removesuffix(".__init__")
+    return local_imports(own, [root.resolve(), path.parent])
+
+
+def _digest(files: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files) if file.exists())).hexdigest()[:32]

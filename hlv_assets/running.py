@@ -9,6 +9,7 @@ from hlv_assets.engine.devices import visible_gpus
 from hlv_assets.execution.dispatch import MODEL_SERVER
 from hlv_assets.execution.run_server import RUN_SERVER
 from hlv_assets.execution.tables import publish_now
+from hlv_assets.planning.former_defaults import stale_by_default
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.preflight import check_scope, models_with_work, unusable_models
 from hlv_assets.planning.project import Project
@@ -31,6 +32,8 @@ def run_project(project: Project, scope: Scope) -> None:
         plan = Plan(project)
         check_scope(plan, scope)
         unusable = unusable_models(plan, scope)
+        for sentence in stale_by_default(plan):
+            log.info(sentence)
         pending = has_work(plan, scope)
         launched = _launch(Plan(project), scope, unusable) if pending or _record_may_lag(project) else 0
     if pending or launched:

@@ -27,13 +27,13 @@ LAYERS = [
     {"studies"},
     {"planning.work", "planning.data_files"},
     {"planning.identity"},
-    {"planning.folders"},
+    {"planning.folders", "planning.markers"},
     {"planning.checkpoint_files"},
     {"stats", "extensions"},
     {"config"},
     {"engine", "store"},
     {"files"},
-    {"autosave", "errors", "hashing", "progress"},
+    {"autosave", "errors", "hashing", "local_imports", "progress"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 

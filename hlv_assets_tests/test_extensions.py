@@ -1,6 +1,7 @@
 """A lab's own metric, stopping rule and asset, from a file of its own."""
 
 import shutil
+import sys
 
 import dagster as dg
 import duckdb
@@ -129,3 +130,27 @@ def test_a_metric_or_a_rule_that_fails_is_named_with_its_line(finished, code, me
     extend(finished, code)
     with pytest.raises(HlvError, match=message):
         refresh(finished.project)
+
+
+@pytest.mark.parametrize(
+    ("helper", "imports", "value"),
+    [
+        ("helper.py", "from helper import VALUE", "VALUE"),
+        ("helper.py", "import middle", "middle.helper.VALUE"),
+        ("tools/inner.py", "from tools import inner", "inner.VALUE"),
+        ("helper.py", "import importlib", "importlib.import_module('helper').VALUE"),
+        ("lib/far.py", "import sys; sys.path.append(__file__.replace('own.py', 'lib')); import far", "far.VALUE"),
+    ],
+)
+def test_an_edit_to_a_module_that_an_extension_imports_rebuilds_its_tables(built, monkeypatch, helper, imports, value):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (built.folder / helper).parent.mkdir(exist_ok=True)
+    (built.folder / "middle.py").write_text("import helper")
+    extend(built, f"{imports}\n@metric(label='Own', better='lower')\ndef own(predicted, human):\n    return {value}\n")
+    for number in (1, 2):
+        (built.folder / helper).write_text(f"VALUE = {number}")
+        refresh(built.project, ["metrics"])
+        assert built.sql("SELECT DISTINCT own FROM metrics WHERE n > 0") == [(number,)]
+    digest = built.project.extensions().digest
+    (built.folder / "notes.py").write_text("UNUSED = 1")
+    assert built.project.extensions().digest == digest

@@ -114,7 +114,7 @@ def _show(alias: str, found: Examination, lines: Iterable[Line]) -> list[Estimat
     width = max(map(len, facts)) + 1
     for name, value in facts.items():
         say(f"{name + ':':{width}} {value}")
-    for warning in (*found.doubts, *(warning for trial in trials for warning in trial.warnings)):
+    for warning in (warning for trial in trials for warning in trial.warnings):
         say(f"warning: {warning}")
     return estimates
 

@@ -61,7 +61,7 @@ def generate(args: Namespace) -> None:
             log.warning(f"{cut} of {len(items)} traces were cut off: see their `finish_reason` and `truncated`.")
 
     with unfinished(args.output) as folder:
-        model = _load(args, sampling=sampling)
+        model = _load(args, sampling=sampling, template=args.template)
         with open_journal(folder, model, "generate", args.max_new_tokens, *newer) as journal:
             todo = [(item, 0) for item in items if keys[item.uid] not in journal]
             with Progress("generate", len(todo), "traces", model.engine) as progress:
@@ -102,7 +102,8 @@ def trace(args: Namespace) -> None:
 
     keys = [fingerprint(record.prompt, _options(args, record), record.chunks) for record in records()]
     cue = args.cue or CrossCotConfig.model_fields["cue"].default
-    newer = [] if args.reading == "first_token" else [args.reading]
+    study = validated(CrossCotConfig, {"protocol": args.protocol} | ({"reading": args.reading} if args.reading else {}))
+    newer = [] if study.reading == "first_token" else [study.reading_settings()["reading"]]
     with unfinished(args.output) as folder:
         ids = args.option_token_ids and tuple(args.option_token_ids)
         model = _load(args, template=args.template, option_token_ids=ids)
@@ -112,7 +113,7 @@ def trace(args: Namespace) -> None:
             with Progress("trace", len(left), "traces", model.engine) as progress:
                 while window := _next_window(args, todo):
                     items = [ItemPrefixes(*item, list(chunks.values())) for item, chunks in window.items()]
-                    readings = read_prefixes(model, items, cue, args.protocol, args.reading)
+                    readings = read_prefixes(model, items, cue, args.protocol, study.reading)
                     for item, chunks, traces in zip(items, window.values(), readings, strict=True):
                         for key, steps in zip(chunks, traces, strict=True):
                             journal.add(key, _traced(model, item.letters, steps, args.max_new_tokens))

@@ -5,6 +5,8 @@ from collections import Counter
 
 from hlv_assets.cli.display import say, show_table
 from hlv_assets.cli.setup import write_settings
+from hlv_assets.config.root import Config
+from hlv_assets.config.variants import BASE
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.tables import refresh
 from hlv_assets.planning.project import Project
@@ -74,12 +76,23 @@ def _undo(project: Project, name: str) -> None:
 def _without_lost_sources(project: Project) -> Project:
     """Settings that rest on what was undone would be an error, which must not keep its rows published."""
     config, imports = project.config, Imports(project.layout)
+    lost = {name: _lost_sources(config.variant(name), imports) for name in (BASE, *config.variants)}
+    if names := dict.fromkeys(source for sources in lost.values() for source in sources):
+        say(f"cross_cot.sources still lists {', '.join(names)}. Take that out, or import it again.")
+    settings = config.model_dump(exclude_unset=True, exclude_none=True)
+    for section in (settings, *settings.get("variants", {}).values()):
+        if (study := section.get("cross_cot")) and study.get("sources"):
+            study["sources"] = [source for source in study["sources"] if source not in names]
+    if not (settings.get("datasets") or imports.files):
+        settings.pop("cross_cot", None)
+    changed = config.model_validate(settings)
+    return project if changed == config else Project(project.layout, changed, pinned=True)
+
+
+def _lost_sources(config: Config, imports: Imports) -> list[str]:
     assert isinstance(config, CrossCotSettings)
     if not (study := config.cross_cot):
-        return project
+        return []
     known = {*config.models, *(source for model, source in imports.rows if model is None)}
-    if lost := [name for name in study.sources or () if name not in known]:
-        say(f"cross_cot.sources still lists {', '.join(lost)}. Take that out, or import it again.")
-        study = study.model_copy(update={"sources": [name for name in study.sources or () if name in known]})
-    changed = config.model_copy(update={"cross_cot": study if config.datasets or imports.files else None})
-    return project if changed == config else Project(project.layout, changed, pinned=True)
+    known |= {study.explanations.name} if study.explanations else set()
+    return [name for name in study.sources or () if name not in known]

@@ -1,6 +1,7 @@
 """`hlv inspect`."""
 
 import json
+import logging
 from argparse import Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,12 +16,16 @@ from hlv_assets.studies.cross_cot.config import CrossCotConfig, CrossCotSettings
 from hlv_assets.studies.cross_cot.datasets import load_items
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
 
+log = logging.getLogger(__name__)
+
 SAMPLE_PREFIX = "The premise does not settle this, so"
 
 
 def inspect(args: Namespace) -> None:
     spec, study = _settings(args)
     chat = ChatFormat.load(replace(spec, template=args.template or spec.template))
+    for doubt in chat.doubts:
+        log.warning(f"{doubt} Until then it is given no work.")
     cue, protocol = args.cue or study.cue, args.protocol or study.protocol
     item = load_items("demo", DatasetConfig.model_validate({}), Path())[0]
     (prompt,) = chat.injected(item.prompt, [SAMPLE_PREFIX], cue, protocol)
@@ -38,7 +43,7 @@ def inspect(args: Namespace) -> None:
         sample = {"item": item.prompt, "prefix": SAMPLE_PREFIX, "prompt": chat.decode(prompt), "prompt_ids": prompt}
         print(json.dumps(found | sample, indent=2))
         return
-    del found["doubts"]  # They have been logged as warnings.
+    del found["doubts"]
     for name, value in found.items():
         say(f"{name}: {json.dumps(value, ensure_ascii=False)}")
     heading(f"prompt, for a sample item and the prefix {SAMPLE_PREFIX!r} ({len(prompt)} tokens):")

@@ -70,8 +70,9 @@ def _show(found: Merge, imports: Sequence[ImportFile]) -> None:
         heading("Models to add to hlv.yaml")
         models = {str(alias): model for alias, model in yaml.safe_load(found.settings)["models"].items()}
         say(yaml.safe_dump({alias: models[alias] for alias in found.models.new}, sort_keys=False).rstrip())
-    if found.distrusted:
-        say(f"\nLeft out, since they run code or send a key: {', '.join(found.distrusted)}. Add what you trust.")
+    if found.left_out:
+        say(f"\nLeft out: {', '.join(found.left_out)}. These run code, send a key or describe their machine.")
+        say("Add what you need and trust.")
     for alias, ours in found.models.renamed.items():
         say(f"Their model {alias} is {ours} here.")
     for each in (each for each in found.work if each.differing):

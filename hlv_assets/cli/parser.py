@@ -91,10 +91,7 @@ def _project_commands(add: AddCommand) -> None:
     calibrate.add_argument("--per-category", type=_positive, metavar="N", help="generated questions per category")
 
     ui = add("ui", "services:ui", "Start the Dagster UI and the daemon that runs the schedule.")
-    ui.add_argument(
-        "--host", default="127.0.0.1", help="the UI has no login, so by default it serves this machine only"
-    )
-    ui.add_argument("--port", type=_positive, default=3000)
+    _address_flags(ui, port=3000)
 
     worker = add("worker", "services:worker", "Start a Celery worker.")
     worker.add_argument("--queue", choices=("gpu", "cpu"), required=True)
@@ -126,10 +123,7 @@ def _result_commands(add: AddCommand) -> None:
     )
 
     explore = add("explore", "explore:explore", "Serve the report with every item and response, read-only.")
-    explore.add_argument(
-        "--host", default="127.0.0.1", help="there is no login, so by default it serves this machine only"
-    )
-    explore.add_argument("--port", type=_positive, default=8000)
+    _address_flags(explore, port=8000)
 
     bring = add("import", "imports:import_records", "Import traces or logits in the released CoT-HLV format.")
     bring.add_argument("file", nargs="?", type=Path, metavar="FILE")
@@ -184,6 +178,7 @@ def _file_commands(add: AddCommand) -> None:
     generate.add_argument("--seed", type=_whole, default=0, help="of the traces, as `cross_cot.seed` (default: 0)")
     generate.add_argument("--limit", type=_positive, metavar="N", help="the items that a dataset's `limit` would take")
     generate.add_argument("--temperature", type=float, help="0 is greedy (default: the checkpoint's own)")
+    generate.add_argument("--template", choices=get_args(Template), help="default: the detected markers")
     generate.add_argument("--stop-after-reasoning", action="store_true", help="write no answer after the reasoning")
 
     chunk = add("chunk", "files:chunk", "Cut each trace into cumulative prefixes.")
@@ -195,7 +190,9 @@ def _file_commands(add: AddCommand) -> None:
     trace.add_argument("--options", nargs="+", metavar="OPTION", help="default: a letter for each entry of HJD")
     trace.add_argument("--option-token-ids", nargs="+", type=int, metavar="ID")
     trace.add_argument("--max-new-tokens", type=_positive, help="make `answers` greedy text, not the top option")
-    trace.add_argument("--reading", choices=get_args(ReadingName), default="first_token")
+    trace.add_argument(
+        "--reading", choices=get_args(ReadingName), help="default: through_formatting, or under cot-hlv first_token"
+    )
 
     evaluate = add("evaluate", "scores:evaluate", "Score logits against the label distributions.")
     evaluate.add_argument("--probability-mode", choices=get_args(ProbabilityMode), default="linear")
@@ -226,6 +223,11 @@ def _file_commands(add: AddCommand) -> None:
         command.add_argument("--protocol", choices=get_args(ProtocolName), default="standard")
     for command in (evaluate, grade):
         command.add_argument("--aggregate", action="store_true", help="give means instead of a row per record")
+
+
+def _address_flags(command: ArgumentParser, port: int) -> None:
+    command.add_argument("--host", default="127.0.0.1", help="default: this machine only, since HTTP is not encrypted")
+    command.add_argument("--port", type=_positive, default=port)
 
 
 def _reader_flags(command: ArgumentParser) -> None:

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from hlv_assets.cli.display import heading, say, show_table
 from hlv_assets.execution.tables import contents
+from hlv_assets.planning.former_defaults import stale_by_default
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.preflight import check_scope
 from hlv_assets.planning.project import Project
@@ -30,6 +31,9 @@ def show_status(args: Namespace) -> None:
         say("Everything is up to date.")
     if project.layout.unpublished.exists():
         say(f"Some results are unpublished: `hlv run` puts them into {project.layout.database.name}.")
+    if stale := list(stale_by_default(plan)):
+        heading("Changed defaults")
+        say("\n".join(stale))
     studies = [study for name, study in plan.studies.items() if args.study in (None, name)]
     if sentences := [sentence for study in studies for sentence in study.sensitivity()]:
         heading("What the planned sample can detect")

@@ -32,7 +32,6 @@ class Examination:
     n_items: int
     cap: int
     facts: dict[str, str] = field(default_factory=dict)
-    doubts: tuple[str, ...] = ()
     trials: dict[str, Trial] = field(default_factory=dict)
     traces: list[Trace] = field(default_factory=list)
 
@@ -47,7 +46,7 @@ def examine(project: Project, identity: Identity, assets: Collection[str], found
         role = " for reading" if found.facts else ""
         found.facts |= {name + role: value for name, value in backend_facts(model).items()}
         if isinstance(model, Model):
-            markers, found.doubts = model.chat.markers, model.chat.doubts
+            markers = model.chat.markers
             found.facts["markers"] = f"{markers.open!r} and {markers.close!r}" if markers else "none"
         if not found.traces:
             log.info(f"{alias}: writing traces")

@@ -2,15 +2,17 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, field_validator
 
+from hlv_assets.config.secrets import flag_of, masked_command
 from hlv_assets.config.section import Section
 
 _RESERVED = {
-    "--host --port --uds --connect": "a launched server listens on a free port of 127.0.0.1",
+    "--host --port --uds --connect": "a launched server listens where only you can reach it",
     "--api-key --api-key-file": "a launched server gets a random key",
     "--model --model-path -m": "set `checkpoint`, or `weights` for llama.cpp",
     "--served-model-name --alias -a": "set `server.model`",
@@ -26,20 +28,40 @@ _HARMLESS = re.compile(
 )
 """Flags that only share out memory and work. Every other one is in the fingerprint."""
 
+_ARITHMETIC = re.compile(
+    r"--(dtype|quantization|kv-cache-dtype|seed|hf-overrides|enable-fp32-lm-head|(no-)?enable-prefix-caching)"
+    r"|--(cache-type-[kv]|flash-attn)|-(q|ct[kv]|fa)"
+)
+"""Flags that decide results, and are known to load no code and to write no file."""
 
-def _flag(word: str) -> str | None:
-    """The flag that a word is, if it is one. The servers take `_` for `-`."""
-    return word.split("=")[0].replace("_", "-") if re.match(r"--?[A-Za-z]", word) else None
+_HUB_TOKEN = ("--hf-token", "-hft")
 
 
-def _words(text: str | list[str]) -> list[str]:
+def without_hub_token(args: Sequence[str]) -> tuple[list[str], str | None]:
+    """Some flags without the hub's token, and that token. Every user of a machine can read a command line."""
+    kept, token, is_token = [], None, False
+    for word in args:
+        if flag := flag_of(word):
+            is_token = flag in _HUB_TOKEN
+        if is_token:
+            token = word.partition("=")[2] if flag else word
+        else:
+            kept.append(word)
+    return kept, token or None
+
+
+def shareable_args(args: Sequence[str]) -> list[str]:
+    return masked_command(without_hub_token(args)[0])
+
+
+def as_words(text: str | list[str]) -> list[str]:
     words = shlex.split(text) if isinstance(text, str) else text
     if any("\0" in word for word in words):
         raise ValueError("holds a null character")
     return words
 
 
-Words = Annotated[str | list[str], AfterValidator(_words)]
+Words = Annotated[str | list[str], AfterValidator(as_words)]
 
 
 class LaunchConfig(Section):
@@ -65,17 +87,22 @@ class LaunchConfig(Section):
     @field_validator("args")
     @classmethod
     def _leave_our_flags_alone(cls, args: list[str]) -> list[str]:
-        for flag in map(_flag, args):
+        for flag in map(flag_of, args):
             for flags, advice in _RESERVED.items():
                 if flag in flags.split():
                     raise ValueError(f"cannot hold {flag}: {advice}")
         return args
 
+    def unknown_flags(self) -> list[str]:
+        """The flags that may make a server run code, as a plugin or a middleware does, for all that is known here."""
+        flags = filter(None, map(flag_of, self.args))
+        return [flag for flag in flags if not (_HARMLESS.fullmatch(flag) or _ARITHMETIC.fullmatch(flag))]
+
     def results_rest_on(self) -> dict[str, Any]:
         """The settings that go into a fingerprint. Where the program and the weights lie is not among them."""
         deciding, harmless = [], False
-        for word in self.args:
-            if flag := _flag(word):
+        for word in shareable_args(self.args):
+            if flag := flag_of(word):
                 harmless = bool(_HARMLESS.fullmatch(flag))
             if not harmless:
                 deciding.append(word)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from hlv_assets.config.launch import LaunchConfig
+from hlv_assets.config.secrets import masked
 from hlv_assets.config.section import Section, distinct
 from hlv_assets.engine.spec import Dtype, Markers, ModelSpec, ServerKind, ServerSpec, Template
 
@@ -100,7 +101,7 @@ class ServerConfig(Section):
 
     def results_rest_on(self) -> dict[str, Any]:
         """The settings that go into a fingerprint, where they are set."""
-        settings = {"server.label": self.label, "server.extra_body": self.extra_body}
+        settings = {"server.label": self.label, "server.extra_body": masked(self.extra_body)}
         launch = self.launch.results_rest_on() if self.launch else {}
         return {name: value for name, value in (settings | launch).items() if value}
 

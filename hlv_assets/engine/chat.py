@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import logging
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cache, cached_property
 
 from hlv_assets.engine.checkpoint import Checkpoint
-from hlv_assets.engine.detection import Detection, detect
+from hlv_assets.engine.detection import Detection, by_mention, detect
 from hlv_assets.engine.markers import (
     GPT_OSS,
     TAG,
@@ -24,16 +23,16 @@ from hlv_assets.engine.options import letter_forms, option_ids
 from hlv_assets.engine.protocol import Sampling
 from hlv_assets.engine.spec import Markers, ModelSpec, ProtocolName
 from hlv_assets.engine.template import ChatTemplate
+from hlv_assets.errors import HlvError
 
 __all__ = ["ChatFormat", "Reply"]
-
-log = logging.getLogger(__name__)
 
 
 class ChatFormat:
     """A checkpoint's tokenizer, template, markers and generation settings.
 
-    `doubts` are the warnings that it has logged about its markers.
+    `detected` are the markers that the checkpoint shows, and `doubts` what its settings leave open about them.
+    `by_mention` are those that its template or vocabulary merely names.
     """
 
     def __init__(self, spec: ModelSpec, checkpoint: Checkpoint) -> None:
@@ -46,10 +45,9 @@ class ChatFormat:
         self._control = {i: token.content for i, token in added.items() if token.special or TAG.match(token.content)}
         has_template = bool(self._tokenizer.chat_template)
         found = detect(spec, self._template, self._tokenizer.get_added_vocab()) if has_template else Detection(None)
-        self._detected, self.doubts = found.markers, found.doubts
-        for doubt in self.doubts:
-            log.warning(doubt)
-        self.markers: Markers | None = choose_markers(spec, self._detected)
+        self.detected, self.doubts = found.markers, found.doubts
+        self.by_mention = by_mention(self._template.source, self._tokenizer.get_added_vocab()) if has_template else None
+        self.markers: Markers | None = choose_markers(spec, self.detected)
         self.context_length: int | None = spec.context_length or checkpoint.context_length
         self.sampling: Sampling = checkpoint.sampling(spec.sampling)
         self._defuse = Defuser(self._control.values(), self.markers)
@@ -59,11 +57,16 @@ class ChatFormat:
     def load(cls, spec: ModelSpec) -> ChatFormat:
         return cls(spec, Checkpoint.load(spec))
 
+    def check_markers(self) -> None:
+        """Refuse to put the model to work while its markers are in doubt. Wrong ones would spoil every result."""
+        if self.doubts:
+            raise HlvError(" ".join(self.doubts))
+
     @cached_property
     def eos_ids(self) -> frozenset[int]:
         """The tokens that end a turn: the declared ones and the template's, but none that only ends the reasoning."""
         turn_end = self._encode(self._template.after_answer("?").lstrip())[:1]
-        closers = [markers.close for markers in (self.markers, self._detected) if markers]
+        closers = [markers.close for markers in (self.markers, self.detected) if markers]
         ids = self._checkpoint.eos_ids | (set(turn_end) & self._control.keys())
         return frozenset(ids - set(self._encode("".join(closers))))
 

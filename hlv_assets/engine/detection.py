@@ -35,10 +35,12 @@ def detect(spec: ModelSpec, template: ChatTemplate, added_tokens: Collection[str
     doubts = [] if spec.markers else list(found.doubts)
     if (markers := choose_markers(spec, found.markers)) and (off := _thinking_is_off(template, markers)):
         doubts.append(off)
-    mentioned = _mentioned(template.source) or _in_vocabulary(added_tokens)
-    if not spec.markers and found.markers != mentioned:
-        doubts.append(_changed(mentioned, found.markers))
     return Detection(found.markers, tuple(f"{spec.checkpoint} {doubt}" for doubt in doubts))
+
+
+def by_mention(template_source: str, added_tokens: Collection[str]) -> Markers | None:
+    """The family that a template or vocabulary names anywhere. The first stores of format 1 were made under it."""
+    return _mentioned(template_source) or _in_vocabulary(added_tokens)
 
 
 def _find(template: ChatTemplate, added_tokens: Collection[str]) -> Detection:
@@ -49,7 +51,7 @@ def _find(template: ChatTemplate, added_tokens: Collection[str]) -> Detection:
     switch, mentioned = _switch(template), _mentioned(template.source)
     if switch and mentioned and mentioned.open in template.try_render(**{switch: True}):
         doubt = (
-            f"is asked for {mentioned.open} only with its thinking switch on, so it gets no markers. "
+            f"is asked for {mentioned.open} only with its thinking switch on, so its markers are in doubt. "
             f"Set {_switching_on(switch)} to have it reason, or `template: plain` to leave it so."
         )
         return Detection(None, (doubt,))
@@ -60,7 +62,7 @@ def _find(template: ChatTemplate, added_tokens: Collection[str]) -> Detection:
         doubt = f"has {markers.open} in its vocabulary, but its template never writes it."
         return Detection(markers, (f"{doubt} If it reasons, set {_setting(markers)}. {_IF_IT_DOES_NOT}",))
     if mentioned:
-        doubt = f"gets no markers: its template knows {mentioned.close}, but never writes it."
+        doubt = f"has a template that knows {mentioned.close}, but never writes it."
         return Detection(None, (f"{doubt} If it reasons, set {_setting(mentioned)}. {_IF_IT_DOES_NOT}",))
     if switch or _THOUGHT in template.try_render(_REASONING_FIELDS):
         doubt = "has a template that provides for reasoning, but shows no markers. If it has some, set `markers`."
@@ -111,16 +113,8 @@ def _thinking_is_off(template: ChatTemplate, markers: Markers) -> str | None:
         return None
     remedy = f"Set {_switching_on(switch)}" if switch else "Change its `template_args` or `system_prompt`"
     return (
-        "has its thinking switched off, and its reasoning block is opened all the same. "
-        f"{remedy} to have it reason as it was trained to, or set `template: plain` to run it without a block."
-    )
-
-
-def _changed(earlier: Markers | None, markers: Markers | None) -> str:
-    was, now = (f"the marker {each.open.strip()!r}" if each else "no markers" for each in (earlier, markers))
-    return (
-        f"gets {now}, where earlier releases gave it {was}. Results that they stored for it were made with the wrong "
-        f"markers, and would be mixed with new ones. Set {_setting(markers)}: its work is then done afresh."
+        f"has its thinking switched off. {remedy} to have it reason as it was trained to, or set `template: plain` "
+        "to run it without a reasoning block."
     )
 
 

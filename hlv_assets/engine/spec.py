@@ -22,7 +22,8 @@ class Markers:
 class ServerSpec:
     """Where a served model is. `model` is its name on the server, by default the checkpoint.
 
-    A server that is yet to be launched has no `url`. Once it runs, `api_key` is the key that it was given.
+    A server that is yet to be launched has no `url`. Once it runs, it is reached through the Unix socket
+    `socket`, or with the key `api_key`.
     """
 
     kind: ServerKind
@@ -34,6 +35,7 @@ class ServerSpec:
     retries: int = 5
     extra_body: Mapping[str, Any] = field(default_factory=dict)
     api_key: str | None = field(default=None, repr=False)
+    socket: str | None = None
 
 
 @dataclass(frozen=True)

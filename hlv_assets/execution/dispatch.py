@@ -61,6 +61,7 @@ def _do_kind(
     models = dict.fromkeys((name, own.model.alias) for name, own in needed if own.shards.kind == kind and own.missing)
     if not models:
         return []
+    _check_refusals(plan, asset, kind, partitions)
     for variant, alias in models:
         pin(plan.variants[variant].project, alias)
     project.layout.create()
@@ -82,6 +83,15 @@ def _do_kind(
         for each in () if failures else by_settings.values():
             shutil.rmtree(each.shards.drafts, ignore_errors=True)
     return failures
+
+
+def _check_refusals(plan: Plan, asset: str, kind: str, partitions: Sequence[Partition]) -> None:
+    definition = ASSETS[asset]
+    assert isinstance(definition, ModelAsset)
+    for each in plan.wanted(asset, partitions):
+        is_missing = any(own.missing for own in plan.work(*each) if own.shards.kind == kind)
+        if is_missing and (reason := definition.kinds[kind].refusal(plan.study(asset, each.variant), each.partition)):
+            raise HlvError(f"{each}: {reason}")
 
 
 def split_work(units: Sequence[Unit], replicas: int) -> list[dict[tuple[str, str], list[str]]]:

@@ -65,6 +65,12 @@ def work(job: Job) -> str | None:
             share = replace(works[variant, settings], keys=keys)
             is_same = share.model.config == loaded.config
             own = model if is_same else reprompted(model, share.model.spec(job.project.layout.root))
+            if (
+                isinstance(own, Model)
+                and not share.model.markers
+                and (notes := share.model.marker_notes(job.project.layout))
+            ):
+                notes.note(own.chat)
             partitions = [each.partition for each in wanted if each.variant == variant]
             shares.append(Share(plan.context(job.asset, variant), partitions, share, own))
         return _compute(job, asset.kinds[shares[0].work.shards.kind], shares)

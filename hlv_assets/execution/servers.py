@@ -11,13 +11,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from hlv_assets.config.launch import LaunchConfig
+import yaml
+
+from hlv_assets.config.launch import LaunchConfig, without_hub_token
+from hlv_assets.config.secrets import masked_command
+from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.devices import visible_gpus
 from hlv_assets.engine.model import HostedModel, Model, open_model
-from hlv_assets.engine.spec import ModelSpec
+from hlv_assets.engine.spec import ModelSpec, ServerSpec
 from hlv_assets.errors import HlvError
+from hlv_assets.execution.private import socket_folder
 from hlv_assets.execution.server_process import ServerProcess
+from hlv_assets.files.text import read_text
 from hlv_assets.files.write import atomic
 from hlv_assets.planning.identity import Identity
 from hlv_assets.planning.project import Project
@@ -35,15 +42,21 @@ def serving(identity: Identity, project: Project) -> Iterator[Model | HostedMode
     """The model, ready for work. Call it in a process that sees only the devices leased for the model."""
     spec, server = identity.spec(project.layout.root), identity.config.server
     if server and server.launch:
-        with _launched(identity, project, spec, server.launch) as served:
+        ChatFormat.load(spec).check_markers()  # Before the minutes that a server takes to start.
+        with (
+            TemporaryDirectory(dir=socket_folder()) as private,
+            _launched(identity, project, spec, server.launch, Path(private)) as served,
+        ):
             yield open_model(served)
     else:
         yield open_model(spec)
 
 
 @contextmanager
-def _launched(identity: Identity, project: Project, spec: ModelSpec, launch: LaunchConfig) -> Iterator[ModelSpec]:
-    """A running server, as the settings that reach it."""
+def _launched(
+    identity: Identity, project: Project, spec: ModelSpec, launch: LaunchConfig, private: Path
+) -> Iterator[ModelSpec]:
+    """A running server, as the settings that reach it. Its socket or its key lies in the folder `private`."""
     from hlv_assets.engine.server.kinds import DIALECTS
 
     assert spec.server
@@ -52,25 +65,34 @@ def _launched(identity: Identity, project: Project, spec: ModelSpec, launch: Lau
     if weights and not weights.is_file():
         raise HlvError(f"{setting}.weights: {weights} is not a file.")
     gpus = max(min(identity.config.gpus, len(visible_gpus())), 1)
-    environment = os.environ | launch.env
+    args, hub_token = without_hub_token(launch.args)
+    # A server's own processes meet at sockets in TMPDIR.
+    environment = os.environ | {"TMPDIR": str(socket_folder())} | ({"HF_TOKEN": hub_token} if hub_token else {})
+    environment |= launch.env
     command = _program(list(launch.command or [dialect.program]), environment, root, setting)
     # Programs of another environment, such as its compilers, lie beside its server.
     environment["PATH"] = os.pathsep.join([str(Path(command[0]).parent), *os.get_exec_path(environment)])
     if Path(command[-1]).name == dialect.program:
         command += dialect.subcommand
-    port, key = _free_port(), None
-    command += [*dialect.flags(spec, spec.server, weights, gpus), *launch.args, "--host", LOOPBACK, "--port", str(port)]
-    if dialect.key_variable:
-        key = environment[dialect.key_variable] = secrets.token_hex(24)
+    flags = dialect.flags(spec, spec.server, weights, gpus)
+    shown = shlex.join([command[0], *masked_command(command[1:]), *flags, *masked_command(args)])
+    command += flags
+    if dialect.socket_flag:
+        server = replace(spec.server, url="http://localhost", socket=str(private / "server.sock"))
+        command += [*args, dialect.socket_flag, str(server.socket)]
+    else:
+        port, key = _free_port(), secrets.token_hex(24)
+        server = replace(spec.server, url=f"http://{LOOPBACK}:{port}", api_key=key)
+        command += [*_with_key(args, key, root, private), "--host", LOOPBACK, "--port", str(port)]
 
-    url, process = f"http://{LOOPBACK}:{port}", ServerProcess(command, environment, root)
+    process = ServerProcess(command, environment, root)
     kept_log = project.layout.store / "servers" / f"{identity.alias}.log"
     try:
-        log.info(f"{identity.alias}: starting {shlex.join(command)}, which logs to {process.log}")
-        if fault := _await_ready(process, url, launch.timeout, identity.alias):
+        log.info(f"{identity.alias}: starting {shown}, which logs to {process.log}")
+        if fault := _await_ready(process, server, launch.timeout, identity.alias):
             raise HlvError(f"{setting}: the server {fault}. {_log_tail(process, kept_log)}")
         try:
-            yield replace(spec, server=replace(spec.server, url=url, api_key=key))
+            yield replace(spec, server=server)
         except HlvError as error:
             if process.has_ended(0.2):
                 raise HlvError(f"{setting}: the server died at work. {_log_tail(process, kept_log)}") from error
@@ -87,21 +109,36 @@ def _program(command: list[str], environment: dict[str, str], root: Path, settin
     return [str(Path(found).absolute()), *command[1:]]
 
 
+def _with_key(args: list[str], key: str, root: Path, private: Path) -> list[str]:
+    """The flags with a `--config` that holds the key. A server takes only one, so the user's own is copied into it."""
+    at, settings = args.index("--config") if "--config" in args[:-1] else len(args), {}
+    for own in args[at + 1 : at + 2]:
+        try:
+            settings = dict(yaml.safe_load(read_text(root / own)) or {})
+        except (yaml.YAMLError, TypeError, ValueError):
+            raise HlvError(f"{root / own}: expected YAML settings of the form `name: value`.") from None
+    settings = {name: value for name, value in settings.items() if name not in ("api-key", "api_key")}
+    (path := private / "config.yaml").write_text(yaml.safe_dump(settings | {"api-key": key}), encoding="utf-8")
+    return [*args[:at], *args[at + 2 :], "--config", str(path)]
+
+
 def _free_port() -> int:
     with socket.create_server((LOOPBACK, 0)) as probe:
         return probe.getsockname()[1]
 
 
-def _await_ready(process: ServerProcess, url: str, timeout: float, alias: str) -> str | None:
+def _await_ready(process: ServerProcess, server: ServerSpec, timeout: float, alias: str) -> str | None:
     """What went wrong, if the server does not get ready."""
     import httpx
 
     start, reports = time.monotonic(), 0
-    with httpx.Client(trust_env=False, timeout=min(timeout, 30)) as client:
+    with httpx.Client(
+        transport=httpx.HTTPTransport(uds=server.socket), trust_env=False, timeout=min(timeout, 30)
+    ) as client:
         while not process.has_ended(0.1):
             waited = time.monotonic() - start
             with suppress(httpx.TransportError):
-                if client.get(f"{url}/health").is_success:
+                if client.get(f"{server.url}/health").is_success:
                     log.info(f"{alias}: the server is ready after {duration(waited)}")
                     return None
             if waited > timeout:

@@ -12,6 +12,8 @@ from hlv_assets.planning.identity import add_pins, read_pins
 from hlv_assets.store.layout import Layout
 
 HUB = "hf://"
+IDS = "ids of "
+"""These start the names of the entries in `hlv.lock` that are about data."""
 
 _RECORDS = re.compile(r"(?i)\.(?:jsonl?|ndjson|[ct]sv|parquet|xlsx?|ods)(?:\.gz)?$")
 _ADDRESS = re.compile(

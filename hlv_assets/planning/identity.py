@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hlv_assets.config.models import ModelConfig, ServerConfig
+from hlv_assets.config.secrets import WITHHELD
 from hlv_assets.engine.devices import default_dtype, visible_gpus
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.checkpoint_files import is_weights
 from hlv_assets.planning.folders import Folder
+from hlv_assets.planning.markers import MARKER_SETTINGS, MarkerNotes
 from hlv_assets.store.layout import Layout, read_json, write_json
 from hlv_assets.store.locks import locked
 from hlv_assets.store.shard_set import ShardSet
@@ -37,7 +39,7 @@ PROMPTING = {"sampling", "system_prompt", "template_args", "template", "markers"
 class Identity:
     """A model's settings, with its revision and dtype resolved. They are None until its first use.
 
-    `missing` are files that its folder has lost.
+    `missing` are files that its folder has lost. `markers` is their part of a fingerprint, if not as written.
     """
 
     alias: str
@@ -46,6 +48,7 @@ class Identity:
     revision: str | None
     dtype: str | None
     missing: tuple[str, ...] = ()
+    markers: dict[str, Any] | None = None
 
     @property
     def is_resolved(self) -> bool:
@@ -74,7 +77,9 @@ class Identity:
     def settings(self, unused: Collection[str] = ()) -> dict[str, Any]:
         """All that decides this model's results in a role that ignores the `unused` settings."""
         server = self.config.server
-        return self.config.model_dump(exclude={*HARMLESS, *unused, "server"}, exclude_defaults=True) | {
+        excluded = {*HARMLESS, *unused, *(() if self.markers is None else MARKER_SETTINGS), "server"}
+        return self.config.model_dump(exclude=excluded, exclude_defaults=True) | {
+            **(self.markers or {}),
             "checkpoint": None if self.folder else self.config.checkpoint,
             "revision": self.revision,
             "dtype": self.dtype,
@@ -82,6 +87,12 @@ class Identity:
             "served_as": server and server.model,
             **(server.results_rest_on() if server else {}),
         }
+
+    def marker_notes(self, layout: Layout) -> MarkerNotes | None:
+        """None for a hosted API, whose template cannot be seen, and before a model's first use."""
+        if self.config.hosted or not self.revision:
+            return None
+        return MarkerNotes(layout, self.spec(layout.root), self.revision)
 
     def spec(self, root: Path) -> ModelSpec:
         cache_dir = self.config.cache_dir and str(root / Path(self.config.cache_dir).expanduser())
@@ -91,8 +102,8 @@ class Identity:
 
 def identify(project: Project, alias: str, *, reading: bool = False) -> Identity:
     """What is known of a model without the network. With `read_locally`, it is another model when `reading`."""
-    model, pins, layout = project.config.models[alias], read_pins(project.layout), project.layout
-    config = model.reader if reading else model
+    written, pins, layout = project.config.models[alias], read_pins(project.layout), project.layout
+    config = written.reader if reading else written
     folder = Folder(layout, config.checkpoint, gguf=config.backend == "llama.cpp", in_a_hurry=project.in_a_hurry)
     content = None if config.hosted else folder.content()
     pinned = pins.get(pin_name(config), {})
@@ -102,8 +113,12 @@ def identify(project: Project, alias: str, *, reading: bool = False) -> Identity
         pinned = next((pins[name] for name in (*same, *folder.other_names()) if "dtype" in pins.get(name, {})), {})
     dtype = None if config.server else pinned.get("dtype") if config.dtype == "auto" else config.dtype
     if content:
-        return Identity(alias, config, folder.path, content.revision, dtype, content.missing)
-    return Identity(alias, config, None, pinned.get("revision"), dtype)
+        model = Identity(alias, config, folder.path, content.revision, dtype, content.missing)
+    else:
+        model = Identity(alias, config, None, pinned.get("revision"), dtype)
+    if not (notes := model.marker_notes(layout)):
+        return model
+    return replace(model, markers=notes.settings(config.model_dump(include=set(MARKER_SETTINGS), exclude_none=True)))
 
 
 def pin(project: Project, alias: str, *, runs_here: bool = True) -> Identity:
@@ -112,6 +127,11 @@ def pin(project: Project, alias: str, *, runs_here: bool = True) -> Identity:
     config, resolved = known.config, {}
     if config.server and config.server.api_key_env and runs_here and not os.environ.get(config.server.api_key_env):
         raise HlvError(f"models.{alias}.server.api_key_env: the environment has no {config.server.api_key_env}.")
+    if config.server and WITHHELD in repr((config.server.url, config.server.extra_body, config.server.launch)):
+        raise HlvError(
+            f"models.{alias}.server: a value that may be a key was left out when this model was shared. For new work, "
+            f"put your own in place of '{WITHHELD}...'."
+        )
     path = root / Path(config.checkpoint).expanduser()
     if not config.hosted and not known.folder:
         if path.exists() or config.checkpoint.startswith((".", "/", "~")):

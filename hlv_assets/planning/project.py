@@ -10,6 +10,7 @@ from hlv_assets.config.root import Config
 from hlv_assets.config.variants import BASE
 from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.extensions import Extensions, load_extensions
+from hlv_assets.planning.upgrade import remove_keys
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.locks import locked
 from hlv_assets.studies.listed import ProjectConfig
@@ -35,7 +36,10 @@ class Project:
         if not layout.config.exists():
             raise HlvError(f"{layout.config}: not found. Make a project with `hlv init`, or name one with --project.")
         layout.check()
-        return cls(layout, load_config(layout.config, ProjectConfig))
+        config = load_config(layout.config, ProjectConfig)
+        if any(model.server for name in (BASE, *config.variants) for model in config.variant(name).models.values()):
+            remove_keys(layout)
+        return cls(layout, config)
 
     def reopened(self) -> "Project":
         """With the settings as they are now: a step can outlive the ones that it started with."""

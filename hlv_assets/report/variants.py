@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from hlv_assets.config.portable import portable
 from hlv_assets.config.variants import BASE
 from hlv_assets.report.editions import Edition
 from hlv_assets.report.elements import Chapter, Claim, Section, Statement, Table, element_name, filled
@@ -38,7 +39,7 @@ def planned_variants_chapter(plan: Plan, editions: Sequence[Edition]) -> Chapter
     done = {(each.variant, study) for each in editions for study in each.plans}
     compared = (study for study in plan.active_studies if study.comparison)
     unfinished = [name for study in compared for name in plan.variants_of(study)[1:] if (name, study) not in done]
-    return variants_chapter(editions, plan.project.config.variants, unfinished)
+    return variants_chapter(editions, portable(plan.project.config, is_own=True)[0].get("variants"), unfinished)
 
 
 def variants_chapter(
@@ -47,6 +48,7 @@ def variants_chapter(
     """A study is compared over the variants that change it. `base` is the first edition."""
     verdicts: dict[str, list[str]] = defaultdict(list)
     headlines, con = dict[str, pd.DataFrame](), editions[0].con
+    unpaired: list[str] = []
     for study in editions[0].plans:
         own = [each for each in editions if study in each.plans]
         if len(own) == 1 or not (comparison := study.comparison):
@@ -55,6 +57,9 @@ def variants_chapter(
         claims = {each.variant: list(comparison.claims(each.plans[study], each.con)) for each in own}
         for verdict, sentence in robustness(claims, contrasts):
             verdicts[verdict].append(sentence)
+        for each in own[1:]:
+            reasons = comparison.unpaired(con, each.con).items()
+            unpaired += [f"{each.variant} on {dataset} is not compared with base: {why}." for dataset, why in reasons]
         shown = con.from_df(contrasts).filter(comparison.headlines).df() if len(contrasts) else contrasts
         headlines[study.name] = shown[shown["variant"].isin(claims)]
     rows = [
@@ -64,7 +69,7 @@ def variants_chapter(
     tables += [Table("variants", "Variants", pd.DataFrame(rows), {"variant": "Variant", "overlay": "Its settings"})]
     text = "A variant is the study under other settings than those of base. The other views let you choose one."
     waiting = [f"{listed(dict.fromkeys(unfinished))}: work is left, which hlv run does."] if unfinished else []
-    findings = _findings(verdicts, [line for rows in headlines.values() for line in differences(rows)])
+    findings = _findings(verdicts, [*(line for rows in headlines.values() for line in differences(rows)), *unpaired])
     return Chapter(
         sections=[Section("variants", "Variants", text, filled(tables))],
         findings=[replace(each, evidence=["contrasts"]) for each in findings],

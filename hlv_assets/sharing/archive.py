@@ -11,13 +11,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from hlv_assets.config.portable import portable
 from hlv_assets.errors import HlvError
 from hlv_assets.files.write import atomic, prepare
 from hlv_assets.planning.graph import STUDY_OF
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.work import Work
-from hlv_assets.sharing.settings_file import as_text, gather_files, is_inside, read_settings, without_machine
+from hlv_assets.sharing.settings_file import as_text, gather_files, is_inside
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.shards import shard_paths
 
@@ -33,11 +34,10 @@ def write_archive(project: Project, path: Path) -> None:
         copy = Layout(Path(folder, "project"))
         copy.create()
         _copy_work(Plan(project), copy)
-        settings = read_settings(layout.config)
-        without_machine(settings)
-        files = gather_files(settings, layout.root)
+        settings = portable(project.config, is_own=True)[0]
+        files = gather_files(settings, layout.root, is_own=True)
         own = [Path(name) for name in project.config.extensions if name.endswith(".py") and is_inside(Path(name))]
-        stored = [layout.lock, *shard_paths(layout.imports), *layout.folders.rglob("*.json")]
+        stored = [layout.lock, *shard_paths(layout.imports), *layout.checkpoint_notes()]
         files |= {place: layout.root / place for place in (*own, *(each.relative_to(layout.root) for each in stored))}
         for place, source in files.items():
             if source.is_file():

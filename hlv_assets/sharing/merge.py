@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hlv_assets.config.loading import parse_config
+from hlv_assets.config.portable import portable
 from hlv_assets.errors import HlvError
 from hlv_assets.files.write import atomic
 from hlv_assets.planning.graph import ASSETS
@@ -15,9 +16,10 @@ from hlv_assets.planning.identity import add_pins
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.staleness import what_changed
+from hlv_assets.planning.upgrade import without_keys
 from hlv_assets.sharing import settings_file
 from hlv_assets.sharing.archive import works_of
-from hlv_assets.sharing.models import Models, compare_models
+from hlv_assets.sharing.models import Models, compare_models, unsafe_flags
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.shard_set import ShardSet
 from hlv_assets.store.shards import DamagedShardError, open_shard, shard_paths
@@ -48,14 +50,14 @@ class NewWork:
 class Merge:
     """What a merge would add. `settings` is the new text of `hlv.yaml`, and `files` are to be copied, by their target.
 
-    `distrusted` names their settings that are left out, since they would run code or send a key.
+    `left_out` names those of their settings that describe their machine, or would run code or send a key.
     """
 
     layout: Layout
     models: Models
     work: Sequence[NewWork]
     settings: str | None
-    distrusted: Sequence[str]
+    left_out: Sequence[str]
     files: dict[Path, Path]
 
     @property
@@ -91,28 +93,27 @@ def plan_merge(layout: Layout, theirs: Project, *, is_unpacked: bool) -> Merge:
     if layout.root == other.root:
         raise HlvError(f"{other.root}: is this very project. Name the other one, and this one with --project.")
     layout.check()
-    written = settings_file.read_settings(other.config)
-    distrusted = settings_file.without_trust(written)
-    settings_file.without_machine(written)
+    written, left_out = portable(theirs.config, is_own=False)
     if not is_unpacked:
         settings_file.point_at_weights(written, other.root)
-    data = settings_file.gather_files(written, other.root) if is_new else {}
+    data = settings_file.gather_files(written, other.root, is_own=False) if is_new else {}
     unchanged = replace(layout, read_only=True)
     brought = Project(unchanged, parse_config(settings_file.as_text(written), other.config, ProjectConfig))
     config = ProjectConfig.model_validate({}) if is_new else Project.open(layout.root).config
     models = compare_models(Project(unchanged, config), theirs, brought)
+    models.conflicts += unsafe_flags(brought, models.new, in_variants=is_new)
 
     files = {layout.root / place: source for place, source in data.items()}
+    files |= {layout.markers / path.name: path for path in sorted(other.markers.glob("*.json"))}
     models.conflicts += [
         f"{path}: is here already, with other content." for path in files if _differs(path, files[path])
     ]
-    records = (path for path in sorted(other.folders.rglob("*.json")) if path.is_file())
-    files |= {layout.folders / path.relative_to(other.folders): path for path in records}
+    files |= {layout.root / path.relative_to(other.root): path for path in other.checkpoint_notes()}
     settings = settings_file.as_text(written) if is_new else _with_models(layout, written, models.new)
     if not is_new:
-        distrusted = [name for name in distrusted if any(name.startswith(f"models.{a}.") for a in models.new)]
+        left_out = [name for name in left_out if any(name.startswith(f"models.{a}.") for a in models.new)]
     lacking = {target: source for target, source in files.items() if not target.exists()}
-    return Merge(layout, models, list(_new_work(layout, other)), settings, distrusted, lacking)
+    return Merge(layout, models, list(_new_work(layout, other)), settings, left_out, lacking)
 
 
 def unused(project: Project, work: Sequence[NewWork]) -> Iterator[tuple[NewWork, int, str]]:
@@ -135,13 +136,10 @@ def unused(project: Project, work: Sequence[NewWork]) -> Iterator[tuple[NewWork,
                 )
 
 
-def _with_models(layout: Layout, theirs: settings_file.Written, aliases: Sequence[str]) -> str | None:
+def _with_models(layout: Layout, theirs: settings_file.Settings, aliases: Sequence[str]) -> str | None:
     if not aliases:
         return None
-    ours = settings_file.read_settings(layout.config)
-    ours["models"] = ours.get("models") or {}
-    ours["models"].update({str(alias): model for alias, model in theirs["models"].items() if str(alias) in aliases})
-    text = settings_file.as_text(ours)
+    text = settings_file.with_models(layout.config, {alias: theirs["models"][alias] for alias in aliases})
     new, old = parse_config(text, layout.config, ProjectConfig), Project.open(layout.root).config
     if new.model_dump(exclude={"models": set(aliases)}) != old.model_dump():
         raise HlvError(f"{layout.config}: cannot be edited safely. Copy in the models {', '.join(aliases)} yourself.")
@@ -154,7 +152,7 @@ def _new_work(layout: Layout, other: Layout) -> Iterator[NewWork]:
             raise HlvError(
                 f"{other.shards}: holds work of the kind '{theirs.kind}', which is unknown. Upgrade hlv-assets."
             )
-        found = NewWork(theirs.alias, target := theirs.at(layout.shards))
+        found = NewWork(theirs.alias, target := ShardSet(layout.shards, theirs.kind, without_keys(theirs.settings)))
         seen: set[str] = set()
         for path in shard_paths(theirs.folder):
             try:

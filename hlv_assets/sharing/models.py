@@ -1,11 +1,11 @@
 """Which of another project's models are new to this one, and what says which weights they stand for."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from hlv_assets.config.variants import BASE
-from hlv_assets.planning.data_files import HUB
+from hlv_assets.planning.data_files import HUB, IDS
 from hlv_assets.planning.identity import Identity, Pins, identify, pin_name, read_pins
 from hlv_assets.planning.project import Project
 
@@ -58,10 +58,20 @@ def _obstacles(here: Identity, there: Identity) -> Iterator[str]:
             f"models.{here.alias}.checkpoint: '{here.config.checkpoint}' has other files here than in the other "
             "project. Move one of the two folders."
         )
-    launch = there.config.server and there.config.server.launch
-    if launch and any(word.replace("_", "-").startswith("--trust") for word in launch.args):
+
+
+def unsafe_flags(brought: Project, aliases: Collection[str], *, in_variants: bool) -> Iterator[str]:
+    """A conflict for each of these models, or in the variants each of theirs, whose server could run their code."""
+    names = (BASE, *brought.config.variants) if in_variants else (BASE,)
+    found: dict[str, list[str]] = {}
+    for name in names:
+        for alias, model in brought.variant(name).config.models.items():
+            launch = model.server and model.server.launch
+            if launch and (in_variants or alias in aliases) and (flags := launch.unknown_flags()):
+                found.setdefault(alias, flags)
+    for alias, flags in found.items():
         yield (
-            f"models.{here.alias}: its server is told to run code that comes with the checkpoint. If you trust that, "
+            f"models.{alias}: its server is told to run code, or may be, by {', '.join(flags)}. If you trust that, "
             "copy the model into hlv.yaml yourself."
         )
 
@@ -92,4 +102,5 @@ def _new_pins(ours: Project, theirs: Project, brought: Project) -> tuple[Pins, l
             conflicts.append(
                 f"hlv.lock: {name} has another revision in each project. Delete this entry to take theirs."
             )
+    new |= {name: entry for name, entry in other.items() if name.startswith(IDS) and name not in own}
     return new, list(dict.fromkeys(conflicts))

@@ -95,6 +95,16 @@ class Layout:
         return self.store / "folders"
 
     @property
+    def markers(self) -> Path:
+        """The reasoning markers that were detected for the models."""
+        return self.store / "markers"
+
+    def checkpoint_notes(self) -> list[Path]:
+        """The files that tell which stored work is a model's, without its weights."""
+        found = (path for folder in (self.folders, self.markers) for path in folder.rglob("*.json"))
+        return sorted(path for path in found if path.is_file())
+
+    @property
     def trash(self) -> Path:
         return self.store / "trash"
 

@@ -157,6 +157,15 @@ class ShardSet:
         if not shard_paths(self.folder) and not self.drafts.exists():
             shutil.rmtree(self.folder)
 
+    def move_all(self, target: "ShardSet") -> None:
+        """Move the shards and the drafts to the set of other settings. The caller holds the lock."""
+        target.label(self.alias)
+        for path in shard_paths(self.folder):
+            path.rename(target.folder / path.name)
+        if self.drafts.exists() and not target.drafts.exists():
+            self.drafts.rename(target.drafts)
+        shutil.rmtree(self.folder)
+
     def _read(self, shard: str, keys: list[str]) -> pa.Table:
         try:
             table = open_shard(self.folder / shard)[0].read()

@@ -89,6 +89,14 @@ INPUTS = Stage("load_inputs", "Reads each study's inputs into its tables. It loa
 SUMMARY = Stage("summarize", "Builds what spans all models, ending with the report. It refuses stale inputs.")
 
 
+class FormerDefault(NamedTuple):
+    """A default that has changed: the `overlay` on the settings that brings the former one back, and both in words."""
+
+    overlay: dict[str, Any]
+    change: str
+    remedy: str
+
+
 class StudyPlan(ABC):
     """What one study needs under a project's current settings. It is a snapshot, and may cache what it finds.
 
@@ -126,6 +134,10 @@ class StudyPlan(ABC):
     def remarks(self) -> list[str]:
         """What a user should know before a run, such as a model that cannot take every role."""
         return []
+
+    def former_defaults(self) -> Iterable[FormerDefault]:
+        """Those under which the store may hold work that the settings call for."""
+        return ()
 
     def sensitivity(self) -> list[str]:
         """What the planned sample can detect, in sentences that need no results."""
@@ -217,6 +229,10 @@ class ModelWork(ABC, Generic[P]):
         """Units of one group go to the same replica of a model."""
         return key
 
+    def refusal(self, plan: P, partition: Partition) -> str | None:
+        """Why a partition's missing units must not be computed, as under a setting that only opens stored work."""
+        return None
+
     def obstacle(self, plan: P, partition: Partition) -> str | None:
         """Why a partition cannot start yet, if it cannot."""
         return None
@@ -293,12 +309,14 @@ class Comparison:
     contrasts:  rows of `contrasts`, from the plan and the tables of `base`, and then those of a variant.
     claims:     the findings that one variant's plan and tables support.
     headlines:  SQL that selects the study's rows of `contrasts` which the report shows.
+    unpaired:   from the tables of `base` and a variant, the datasets that get no contrasts, with the reason for each.
     """
 
     reads: tuple[str, ...]
     contrasts: Callable[[Any, DuckDBPyConnection, Any, DuckDBPyConnection], pa.Table]
     claims: Callable[[Any, DuckDBPyConnection], Iterable[Claim]]
     headlines: str
+    unpaired: Callable[[DuckDBPyConnection, DuckDBPyConnection], Mapping[str, str]] = lambda *_: {}
 
 
 @dataclass(frozen=True, eq=False)

@@ -127,7 +127,8 @@ def test_the_option_mass(masses, verdict, warnings):
         for mass in masses
     ]
     model.engine.read = lambda groups: (readings for _ in groups)
-    trial = try_reading(model, CONFIG, try_writing(model, CONFIG, ITEMS, 50)[1], capped=False)
+    first_token = CONFIG.model_copy(update={"reading": "first_token"})
+    trial = try_reading(model, first_token, try_writing(model, CONFIG, ITEMS, 50)[1], capped=False)
     assert verdict in trial.findings["option mass"]
     assert all(phrase in each for phrase, each in zip(warnings, trial.warnings, strict=True))
 

@@ -72,10 +72,10 @@ def test_the_file_commands_chain_and_give_the_assets_results(cli, lab, loads, tm
     assert "model-labelled" in cli("evaluate", "--input", files[2], "--aggregate").err
     cli("trace", "--input", files[1], "--output", files[3], *model, "--max-new-tokens", 5)
     assert any(len(answer) > 1 for row in read_lines(files[3]) for answer in row["answers"])
-    flags = ("--cue", "The Answer is:", "--reading", "through_formatting")
+    flags = ("--cue", "The Answer is:", "--reading", "first_token")
     cli("trace", "--input", files[1], "--output", files[3], *model, *flags)
-    gains = np.concatenate([np.subtract(row["logits"], stored[row["uid"]]).flat for row in read_lines(files[3])])
-    assert gains.min() > -1e-4 and gains.max() > 0.01
+    gains = np.concatenate([np.subtract(stored[row["uid"]], row["logits"]).flat for row in read_lines(files[3])])
+    assert gains[1::3].min() > -1e-4 and gains.max() > 0.01  # Only A can lose, where it is a word.
 
 
 @pytest.mark.parametrize(("written", "truncated"), [("so", True), ("so</think>It i", False)])

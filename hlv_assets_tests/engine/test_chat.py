@@ -84,9 +84,10 @@ def test_a_bos_that_only_the_tokenizer_adds_is_there_once():
     assert chat.decode(chat.encode_text("x") + chat.closing("y")) == "x\n\ny"
 
 
-def test_markers_seen_only_in_the_vocabulary_are_used_with_a_warning(caplog):
+def test_markers_seen_only_in_the_vocabulary_are_in_doubt():
     assert small_chat(QWEN).markers == THINK
-    assert "template: plain" in caplog.text
+    with pytest.raises(HlvError, match="template: plain"):
+        small_chat(QWEN).check_markers()
     assert small_chat(QWEN, source=None).markers is None
 
 

@@ -9,6 +9,7 @@ import yaml
 from hlv_assets.engine.chat import ChatFormat, Reply
 from hlv_assets.engine.markers import THINK
 from hlv_assets.engine.spec import Markers, ModelSpec
+from hlv_assets.errors import HlvError
 from hlv_assets_tests.engine.families import CHATML, FAMILIES, PLAIN, QWEN, Family, small_chat
 
 GEMMA = Markers("<|channel>thought\n", "\n<channel|>")
@@ -19,7 +20,7 @@ UNUSUAL = {
     "lfm2_5_instruct": replace(PLAIN, special=f"<s> {PLAIN.special}", bos="<s>"),
     "granite3_3": Family("<|start_of_role|> <|end_of_role|> <|end_of_text|>", "<|end_of_text|>", None),
 }
-EARLIER, OFF = "earlier releases", "thinking switched off"
+OFF = "thinking switched off"
 
 
 @pytest.fixture(scope="module")
@@ -58,32 +59,29 @@ def test_smollm_leaves_no_doubt(name, markers):
 @pytest.mark.parametrize(
     ("name", "arguments", "markers", "doubts", "ending"),
     [
-        ("gemma4", {"enable_thinking": True}, GEMMA, [EARLIER], "model\n<|channel>thought\nso\n<channel|>is:"),
-        ("gemma4", {}, GEMMA, ["{enable_thinking: true}", EARLIER], "model\n<|channel>thought\nso\n<channel|>is:"),
-        ("apriel1_6", {}, APRIEL, [EARLIER], "|>\nHere are my reasoning steps:\nso\n[BEGIN FINAL RESPONSE]\nis:"),
-        ("lfm2_5_instruct", {}, None, ["`template: think`", EARLIER], "assistant\nso\n\nis:"),
-        ("granite3_3", {}, None, ["{thinking: true}", EARLIER], "assistant<|end_of_role|>so\n\nis:"),
+        ("gemma4", {"enable_thinking": True}, GEMMA, [], "model\n<|channel>thought\nso\n<channel|>is:"),
+        ("gemma4", {}, GEMMA, ["{enable_thinking: true}"], "model\n<|channel>thought\nso\n<channel|>is:"),
+        ("apriel1_6", {}, APRIEL, [], "|>\nHere are my reasoning steps:\nso\n[BEGIN FINAL RESPONSE]\nis:"),
+        ("lfm2_5_instruct", {}, None, ["`template: think`"], "assistant\nso\n\nis:"),
+        ("granite3_3", {}, None, ["{thinking: true}"], "assistant<|end_of_role|>so\n\nis:"),
         ("granite3_3", {"thinking": True}, THINK, [], "<|end_of_role|><think>\nso\n</think>\n\nis:"),
         ("qwen3", {"enable_thinking": False}, THINK, [OFF], "assistant\n<think>\nso\n</think>\n\nis:"),
         ("seed_oss", {"thinking_budget": 0}, FAMILIES["seed_oss"].markers, [OFF], "<seed:think>so</seed:think>is:"),
     ],
 )
-def test_markers_come_from_what_is_rendered(chat_of, caplog, name, arguments, markers, doubts, ending):
+def test_markers_come_from_what_is_rendered(chat_of, name, arguments, markers, doubts, ending):
     chat = chat_of(name, template_args=arguments)
     assert chat.markers == markers
     assert read(chat).endswith(ending)
     assert_doubts(chat, *doubts)
-    assert [record.getMessage() for record in caplog.records] == list(chat.doubts)
 
 
-@pytest.mark.parametrize("name", UNUSUAL)
-def test_the_setting_that_a_warning_names_keeps_the_prompt_and_ends_the_doubts(chat_of, name):
-    arguments = {"enable_thinking": True}
-    chat = chat_of(name, template_args=arguments)
-    setting = yaml.safe_load(re.search(r"Set `(.*)`", chat.doubts[-1])[1])
-    setting |= {"markers": Markers(**setting["markers"])} if "markers" in setting else {}
-    settled = chat_of(name, template_args=arguments, **setting)
-    assert (read(settled), settled.doubts) == (read(chat), ())
+@pytest.mark.parametrize("name", ["gemma4", "lfm2_5_instruct", "granite3_3"])
+def test_each_setting_that_a_refusal_names_ends_the_doubts(chat_of, name):
+    with pytest.raises(HlvError) as refusal:
+        chat_of(name).check_markers()
+    settings = re.findall(r"`(\w+: .*?)`", str(refusal.value))
+    assert [chat_of(name, **yaml.safe_load(setting)).doubts for setting in settings] == [(), ()]
 
 
 @pytest.mark.parametrize(("name", "closer"), [("gemma4", "<channel|>"), ("apriel1_6", "[BEGIN FINAL RESPONSE]")])

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-from hlv_assets_tests.engine.server.stand_ins import FakeVllm, StandIn, error
+from hlv_assets_tests.engine.server.stand_ins import FakeVllm, StandIn
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -17,7 +17,7 @@ if __name__ == "__main__":
         sys.exit()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     arguments, fault = sys.argv[1:], os.environ.get("FAULT")
-    started = {"pids": [os.getpid(), worker], "arguments": arguments, "key": os.environ["VLLM_API_KEY"]}
+    started = {"pids": [os.getpid(), worker], "arguments": arguments, "hub": os.environ.get("HF_TOKEN")}
     Path("started.json").write_text(json.dumps(started))
 
     def die(_=None):
@@ -28,7 +28,7 @@ if __name__ == "__main__":
         Path("asked").touch()
         if fault == "hangs at work":
             time.sleep(600)
-        return vllm.complete(body) if server.authorization == f"Bearer {started['key']}" else error(401, "no key")
+        return vllm.complete(body)
 
     if fault == "dies at the start":
         die()
@@ -37,5 +37,5 @@ if __name__ == "__main__":
     routes = vllm.routes() | {"/v1/completions": die if fault == "dies at work" else complete}
     if fault != "is never ready":
         routes["/health"] = lambda _: {}
-    server = StandIn(routes, int(arguments[arguments.index("--port") + 1]))
+    StandIn(routes, unix_socket=arguments[arguments.index("--uds") + 1])
     time.sleep(600)

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -11,16 +12,20 @@ from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 from pydantic import ValidationError
 
 from hlv_assets.config.models import ModelConfig
 from hlv_assets.engine.model import open_model
 from hlv_assets.engine.server.kinds import DIALECTS
 from hlv_assets.errors import HlvError
-from hlv_assets.execution import dispatch
+from hlv_assets.execution import dispatch, servers
+from hlv_assets.execution.private import socket_folder
 from hlv_assets.execution.server_process import ServerProcess
-from hlv_assets.planning.identity import Identity, copies
+from hlv_assets.execution.servers import serving
+from hlv_assets.planning.identity import Identity, copies, identify
 from hlv_assets_tests.projects import ROOT, wait_until
+from hlv_assets_tests.stranger import as_stranger, can_be_stranger, status_for_stranger
 
 COMMAND = [sys.executable, "-S", "-m", "hlv_assets_tests.execution.fake_vllm"]
 
@@ -63,15 +68,13 @@ def test_a_model_writes_through_a_launched_server_and_reads_as_it_would_without(
     launching(lab, args="--max-num-seqs 4 --note 'a; b'")
     lab.build("items", "traces", "prefixes", "logits")
     start = started(lab)
-    assert start["arguments"][-8:-1] == ["--max-num-seqs", "4", "--note", "a; b", "--host", "127.0.0.1", "--port"]
+    assert start["arguments"][-6:-1] == ["--max-num-seqs", "4", "--note", "a; b", "--uds"]
     assert not running(start["pids"])
     assert lab.sql("SELECT DISTINCT n_tokens FROM traces") == [(3,)]
     assert lab.sql("SELECT role, backend, dtype, fingerprint = '" + local + "' FROM models ORDER BY role") == [
         ("reader", "local", "float32", True),
         ("source", "vllm", None, False),
     ]
-    files = (path for path in lab.folder.rglob("*") if path.is_file() and path.name != "started.json")
-    assert not [path for path in files if start["key"].encode() in path.read_bytes()]
 
 
 @pytest.mark.parametrize(
@@ -117,14 +120,15 @@ def test_after_a_kill_the_server_is_gone_before_the_lease_ends(lab, monkeypatch)
 
 
 def test_a_server_whose_guard_was_killed_is_still_stopped(tmp_path):
-    command = [*COMMAND, "m", "--served-model-name", "m", "--port", "0"]
-    process = ServerProcess(command, os.environ | {"PYTHONPATH": str(ROOT), "VLLM_API_KEY": ""}, tmp_path)
+    command = [*COMMAND, "m", "--served-model-name", "m", "--uds", str(socket_folder() / f"test-{os.getpid()}")]
+    process = ServerProcess(command, os.environ | {"PYTHONPATH": str(ROOT)}, tmp_path)
     note = tmp_path / "started.json"
     pids = json.loads(wait_until(lambda: note.exists() and note.read_text(), "it has started", pause=0.02))["pids"]
     os.kill(os.getpgid(pids[0]), signal.SIGKILL)
     process.stop()
     assert not running(pids)
     assert not process.log.exists()
+    Path(command[-1]).unlink(missing_ok=True)
 
 
 @pytest.mark.parametrize(
@@ -187,3 +191,32 @@ def test_only_what_decides_results_is_in_the_fingerprint():
 def test_settings_that_cannot_work_are_refused(server, message):
     with pytest.raises(ValidationError, match=message):
         ModelConfig(checkpoint="m", server={"kind": "vllm"} | server)
+
+
+def test_another_user_cannot_reach_a_launched_vllm(lab):
+    launching(lab)
+    with serving(identify(lab.project, "a"), lab.project):
+        start = started(lab)
+        assert not psutil.Process(start["pids"][0]).net_connections("inet")
+        path = Path(start["arguments"][-1])
+        assert stat.S_IMODE(path.parent.stat().st_mode) == 0o700
+        path.chmod(0o777)  # As a lax umask would leave it.
+        assert status_for_stranger("http://localhost/health", "--unix-socket", path) == (
+            0 if can_be_stranger() else 200
+        )
+    assert not path.parent.exists()
+
+
+@pytest.mark.parametrize("args", [[], ["--config", "own.yaml"]])
+def test_a_launched_sglang_gets_a_key_that_no_process_list_shows(lab, monkeypatch, args):
+    (lab.folder / "own.yaml").write_text("dtype: half")
+    launch = {"command": [sys.executable, "-c", "import time; time.sleep(600)"], "args": args}
+    lab.set(models={"a": {"checkpoint": str(lab.checkpoints["a"]), "server": {"kind": "sglang", "launch": launch}}})
+    monkeypatch.setattr(servers, "_await_ready", lambda *_: None)
+    monkeypatch.setattr(servers, "open_model", lambda spec: spec.server.api_key)
+    with serving(identify(lab.project, "a"), lab.project) as key:
+        (command,) = (each.cmdline() for each in psutil.Process().children() if "--config" in each.cmdline())
+        assert len(key) > 30 and key not in str(command) and command.count("--config") == 1
+        config = Path(command[command.index("--config") + 1])
+        assert yaml.safe_load(config.read_text()) == {"api-key": key} | ({"dtype": "half"} if args else {})
+        assert (key in as_stranger("cat", config).stdout) == (not can_be_stranger())

@@ -118,6 +118,7 @@ def test_nan_log_probabilities_are_retried_and_never_stored(lab, loads, serve):
     stand_in = serve(vllm.routes())
     server = {"kind": "vllm", "url": stand_in.url, "model": vllm.name, "retries": 1}
     lab.set(models={"a": None, "b": {"checkpoint": str(lab.checkpoints["b"]), "server": server}})
+    lab.set(cross_cot={"reading": "first_token"})
     lab.build("traces")
     stand_in.bodies.clear()
     with pytest.raises(HlvError, match=r"no result for step 0 of item .*Gave up after 1 retries"):

@@ -71,7 +71,7 @@ def texts(lab):
 def test_a_file_on_the_hub_stays_at_its_locked_commit_here_and_in_a_copy(hub, tmp_path, checkpoints, cli):
     lab = project(tmp_path / "lab", checkpoints, f"{NAME}/main/test.jsonl")
     assert texts(lab) == ["Which is 1?"] * 2
-    assert json.loads((lab.folder / "hlv.lock").read_text()) == {NAME: {"revision": FIRST}}
+    assert json.loads((lab.folder / "hlv.lock").read_text())[NAME] == {"revision": FIRST}
     hub.branches["main"], hub.asked = SECOND, []
     assert (texts(lab), hub.asked) == (["Which is 1?"] * 2, [])
 

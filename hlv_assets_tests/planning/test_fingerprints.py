@@ -15,7 +15,7 @@ from hlv_assets_tests.projects import write_lines
 DEFAULTS = """
 models: {plain: lab/plain}
 datasets: {demo: {limit: 2}}
-cross_cot: {}
+cross_cot: {reading: first_token}   # The default of format 1.
 calibration: {questions: {per_category: 1}}
 """
 
@@ -39,7 +39,7 @@ models:
 datasets: {demo: {limit: 3, seed: 4}}
 cross_cot:
   controls: [mismatched, redacted]
-  redaction: 1   # What a project with stored readings of format 1 gets by default.
+  redaction: 1
   max_new_tokens: 99
   replicates: 2
   seed: 7

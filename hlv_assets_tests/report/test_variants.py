@@ -13,6 +13,7 @@ from hlv_assets.studies.cross_cot.analysis.contrasts import cell_contrasts
 from hlv_assets.studies.cross_cot.metrics import METRICS
 from hlv_assets.studies.cross_cot.report import claims as cross_cot
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
+from hlv_assets_tests.projects import write_lines
 from hlv_assets_tests.report import stores
 from hlv_assets_tests.studies.cross_cot.analysis import study
 
@@ -45,6 +46,33 @@ def test_a_finding_holds_or_depends_on_the_variant_as_planted(effect, verdict, w
     ((found, sentence),), lines = compare(readings(1), readings(effect))
     assert found == verdict and words in sentence
     assert moved in lines
+
+
+@pytest.mark.parametrize(
+    ("n_labels", "as_counts", "said"),
+    [(3, True, "it has 3 labels per item and base has 100"), (3, False, "Give label_counts"), (100, True, None)],
+)
+def test_scores_against_another_number_of_labels_are_not_compared(lab, loads, n_labels, as_counts, said):
+    """The model is random. With as many labels, the variant's are of items on which people agree more."""
+    rng = np.random.default_rng(0)
+    truth = rng.dirichlet([8, 8, 8], 60)
+    other = rng.multinomial(n_labels, truth if said else [[0.96, 0.02, 0.02]] * 60)
+    rows = [
+        {"id": n, "text": f"Text {n}", "many": many.tolist(), "other": (own if as_counts else own / n_labels).tolist()}
+        for n, (many, own) in enumerate(zip(rng.multinomial(100, truth), other, strict=True))
+    ]
+    write_lines(lab.folder / "own.jsonl", rows)
+    swap = {"label_counts": "other"} if as_counts else {"label_counts": None, "label_dist": "other"}
+    lab.set(
+        models={"b": None},
+        datasets={"demo": None, "own": {"path": "own.jsonl", "options": list("xyz"), "label_counts": "many"}},
+        cross_cot={"max_new_tokens": 2, "num_chunks": 1, "reading": "first_token"},
+        variants={"few": {"datasets": {"own": swap}}},
+    )
+    lab.build(*lab.ASSETS, "report")
+    page = (lab.folder / "report.html").read_text()
+    assert (lab.count("contrasts") > 0, "few on own is not compared" in page) == (not said, bool(said))
+    assert (said or "few on own after the whole trace") in page
 
 
 def test_step_0_counts_once_for_a_reader_and_the_other_cells_are_counted():

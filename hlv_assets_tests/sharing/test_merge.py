@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import zipfile
 
@@ -122,6 +123,36 @@ def test_none_of_their_code_is_run_or_let_in(pair, cli, tmp_path):
     assert not list(tmp_path.rglob("*.ran"))
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        "<<: {extensions: [lab.py]}",
+        "<<: [{bootstrap: {}}, {<<: {extensions: lab.py}}]",
+        "models: {m: {<<: {trust_remote_code: true}, checkpoint: lab/m}}",
+        "variants: {v: {<<: {models: {m: {checkpoint: lab/m, server: {kind: vllm, launch: {command: ./lab.py}}}}}}}",
+    ],
+)
+def test_no_way_of_writing_a_setting_lets_their_code_in(tmp_path, cli, written):
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs/hlv.yaml").write_text(f"{written}\ncross_cot: {{}}\n")
+    assert "Left out" in cli("merge", tmp_path / "theirs", "--project", tmp_path / "new").out
+    assert not re.search(r"lab\.py|trust", (tmp_path / "new/hlv.yaml").read_text())
+
+
+def test_their_files_and_flags_cannot_stand_in_for_code(pair, cli, tmp_path):
+    _, theirs = pair
+    (theirs.folder / "dagster_home").mkdir()
+    for name in ("lab.py", "dagster_home/dagster.yaml"):
+        (theirs.folder / name).write_text(TRAP)
+    theirs.set(datasets={"x": {"path": "lab.py"}, "y": {"path": "dagster_home/dagster.yaml"}})
+    cli("merge", theirs.folder, "--project", new := tmp_path / "new")
+    assert {path.name for path in new.iterdir()} == {"data", "hlv.yaml", "hlv.lock", "store"}
+
+    server = {"kind": "vllm", "launch": {"args": "--dtype half --tool-parser-plugin lab.py"}}
+    theirs.set(variants={"v": {"models": {"s": {"checkpoint": "lab/s", "server": server}}}})
+    assert "may be, by --tool-parser-plugin." in cli("merge", theirs.folder, "--project", new / "2", status=1).err
+
+
 def other_model(ours, theirs, _):
     ours.set(models={"b": ours.model("c")})
 
@@ -211,6 +242,9 @@ def test_work_under_other_settings_is_taken_and_explained(pair, cli):
 def test_a_project_of_format_1_merges_whole(tmp_path, cli):
     archive = ROOT / "hlv_assets_tests/store/fixtures/format_1.zip"
     cli("merge", archive, "--project", tmp_path)
+    settings = yaml.safe_load((tmp_path / "hlv.yaml").read_text())
+    settings["cross_cot"].update(reading="first_token", redaction=1)
+    (tmp_path / "hlv.yaml").write_text(yaml.safe_dump(settings))
     assert "Nothing" not in (printed := cli("status", "--project", tmp_path).out) and "not run yet" not in printed
     cli("report", "--project", tmp_path)
     assert "Everything is up to date" in cli("status", "--project", tmp_path).out

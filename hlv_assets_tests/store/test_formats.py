@@ -1,10 +1,16 @@
-"""`fixtures/format_1.zip` is a project as format version 1 wrote it. Every later release must open it."""
+"""Projects as releases stored them. Every later release must open them, with the steps of `CHANGELOG.md`.
 
+`format_1.zip` is from commit acd15a2. `release_6e519f4.zip` has all eight kinds of shard, from tiny random models whose
+weights are gone, a file without ids, a file with its own prompts, and an imported trace in Chinese.
+"""
+
+import re
 import shutil
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
+import yaml
 
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.materialize import materialize
@@ -16,7 +22,7 @@ from hlv_assets.planning.tasks import Scope, has_work
 from hlv_assets.store.database import open_database
 from hlv_assets.store.shards import open_shard, write_shard
 from hlv_assets.studies.base import WHOLE
-from hlv_assets_tests.projects import holding
+from hlv_assets_tests.projects import assert_same_tables, holding
 
 KEPT = (
     "SELECT dataset, uid, cot_source, replicate, reasoning, finish_reason, fingerprint FROM traces",
@@ -33,8 +39,75 @@ def kept_rows(project):
         return [con.sql(f"{query} ORDER BY ALL").fetchall() for query in KEPT]
 
 
+def remedies(cli, folder):
+    return re.findall(r"stored work stale\. (`.*?`|Removing)", cli("status", "--project", folder).out)
+
+
+def edit(folder, change):
+    change(settings := yaml.safe_load((folder / "hlv.yaml").read_text()))
+    (folder / "hlv.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
+
+
+def upgrade(settings):
+    del settings["datasets"]["own"]["prompt"]
+    settings["cross_cot"].update(reading="first_token", method="whitespace")
+    settings["variants"]["bold"]["cross_cot"]["reading"] = "through_formatting_1"
+
+
+@pytest.fixture
+def released(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "fixtures/release_6e519f4.zip", tmp_path)
+    return tmp_path
+
+
+def test_a_project_with_every_kind_of_shard_opens_whole_and_needs_no_model(released, cli):
+    def tables():
+        with open_database(released / "results.duckdb") as con:
+            names = {name for (name,) in con.sql("SHOW TABLES").fetchall()} - {"settings", "yardsticks"}
+            return {name: con.sql(f"FROM variants.{name} ORDER BY ALL").fetchall() for name in sorted(names)}
+
+    before = tables()
+    assert len({path.name for path in released.glob("store/shards/*")}) == 8
+    steps = ["Removing", "`reading: first_token`", "`method: whitespace`", "`reading: through_formatting_1`"]
+    assert remedies(cli, released) == steps
+    edit(released, upgrade)
+    assert remedies(cli, released) == []
+    refresh(project := Project.open(released))
+    assert not has_work(Plan(project), Scope())
+    assert_same_tables(tables(), before, 1e-9)
+
+
+def test_only_the_traces_that_are_cut_in_other_places_are_read_again(released):
+    edit(released, upgrade)
+    edit(released, lambda settings: settings["cross_cot"].update(method="token", sources=["elsewhere"], controls=[]))
+    plan = Plan(Project.open(released))
+    missing = {
+        asset: sum(len(w.missing) for p in plan.partitions(asset) for w in plan.work(asset, p)) for asset in ASSETS
+    }
+    assert {asset: n for asset, n in missing.items() if n} == {"logits": 1, "estimates": 1}
+
+
+def test_stored_work_keeps_its_ids_under_a_new_wording_and_takes_no_reading_that_was_wrong(released, cli):
+    def uids():
+        return {item.uid for item in Plan(Project.open(released)).study("items").datasets["messages"]}
+
+    with open_database(released / "results.duckdb") as con:
+        stored = {uid for (uid,) in con.sql("SELECT uid FROM items WHERE dataset = 'messages'").fetchall()}
+    assert uids() == stored
+    edit(released, lambda settings: settings["datasets"]["messages"].update(prompt="Is it kind? {text}\n{options}"))
+    assert uids() == stored
+
+    project = Project.open(released).choosing(["bold"])
+    edit(released, upgrade)
+    edit(released, lambda settings: settings["cross_cot"].update(cue="So:"))
+    with pytest.raises(HlvError, match="only opens what was stored under it"):
+        materialize(project.reopened(), "logits", Plan(project).partitions("logits"))
+
+
 def test_a_project_of_format_1_opens_whole_and_needs_no_model(tmp_path, cli):
     shutil.unpack_archive(Path(__file__).parent / "fixtures/format_1.zip", tmp_path)
+    assert remedies(cli, tmp_path) == ["`reading: first_token`", "`redaction: 1`"]
+    edit(tmp_path, lambda settings: settings["cross_cot"].update(reading="first_token", redaction=1))
     project = Project.open(tmp_path)
     before, plan = kept_rows(project), Plan(project)
     assert all(before)

@@ -9,6 +9,6 @@ SELECT
     round(noise_pct, 1) AS noise_pct,
     p_value
 FROM anova
-WHERE probability_mode = 'linear' AND metric IN ('accuracy', 'jsd', 'spearman')
+WHERE probability_mode = 'softmax' AND metric IN ('accuracy', 'jsd', 'spearman')
 QUALIFY step = max(step) OVER (PARTITION BY dataset)
 ORDER BY dataset, metric, pct DESC, factor;

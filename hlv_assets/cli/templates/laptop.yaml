@@ -15,7 +15,6 @@ cross_cot:
   max_new_tokens: 256
   num_chunks: 10
   stop_after_reasoning: true           # No reader sees the answer that follows a trace.
-  reading: through_formatting          # Also count a letter that comes after ** or (.
   # controls: [mismatched, redacted]   # Does the content matter? Is the last line just copied?
   # sentences: {}                      # Which sentence moves a reader?
 

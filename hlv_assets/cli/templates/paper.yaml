@@ -22,6 +22,7 @@ cross_cot:
   num_chunks: 10
   method: token
   protocol: standard
+  probability_mode: linear            # As in the released code. The tables hold `softmax` too.
 
 calibration:
   models: [llama-3.1-8b, llama-3.3-70b]

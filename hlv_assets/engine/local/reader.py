@@ -22,6 +22,9 @@ from hlv_assets.engine.protocol import Reading, ReadRequest
 MOST_WALKS = 16
 """More would fill a pass better, but their groups finish together, and an interruption loses them all."""
 
+MOST_SPARE_ROOM = 2
+"""An idle cache is used again while it is at most this many times as long as it has to be."""
+
 
 @dataclass
 class Answer:
@@ -85,12 +88,17 @@ class Reader(Batcher[Sequence[ReadRequest], Tensor, list[Reading]]):
     def _add(self, requests: Sequence[ReadRequest]) -> None:
         self._groups.append(answers := [Answer(request) for request in requests])
         if not self._walks or any(request.follow for request in requests):
-            self._walks.append(self._idle.pop() if self._idle else Walk())
+            self._walks.append(self._free_walk(max((len(request.prompt) for request in requests), default=0)))
         walk = self._walks[-1]
         if prompts := self._in_order(answers, walk.last, walk.cache):
             walk.queue += prompts
             walk.last = prompts[-1].tokens
         self._retire_walks()
+
+    def _free_walk(self, longest: int) -> Walk:
+        """An idle walk, or a new one. A cache that a far longer prompt has grown would crowd out the other walks."""
+        self._idle = [walk for walk in self._idle if walk.cache.capacity <= MOST_SPARE_ROOM * longest]
+        return self._idle.pop() if self._idle else Walk()
 
     def _in_order(self, answers: Sequence[Answer], before: tuple[int, ...], cache: KVCache) -> list[Prompt]:
         """The distinct prompts that fit the context, for a cache that holds `before`."""

@@ -79,11 +79,13 @@ class Client:
         self._key = _api_key(server)
         self._in_flight = asyncio.Semaphore(server.concurrency)
         self._turn: AbstractAsyncContextManager[None] = nullcontext()
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=server.concurrency)
         self._http = httpx.AsyncClient(
+            transport=httpx.AsyncHTTPTransport(uds=server.socket, limits=limits) if server.socket else None,
             trust_env=httpx.URL(self._base).host not in ("127.0.0.1", "localhost"),  # No proxy can reach those.
             headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
             timeout=httpx.Timeout(server.timeout, connect=min(server.timeout, CONNECT_SECONDS)),
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=server.concurrency),
+            limits=limits,
         )
 
     async def call(self, path: str, body: Mapping[str, Any] | None, parse: Callable[[Any], T]) -> T:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,7 @@ STREAM_TOKENS = 32
 SENTINEL = -9999.0
 """Servers write this, or less, for a log-probability that they do not know."""
 
+_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 _GIVEN_UP = ("error", "abort", "aborted", "insufficient_system_resource")
 
 
@@ -41,13 +43,13 @@ class Completion:
 class Dialect(Protocol):
     """`context` bounds a prompt plus its new tokens. `slots` counts caches of one prompt each, or is None.
 
-    `program` with `subcommand` starts the server, which takes an API key from `key_variable`. `float32_head` is the
-    flag that makes it compute logits in float32.
+    `program` with `subcommand` starts the server. `socket_flag` makes it listen on a Unix socket; one without such a
+    flag reads its key from the file after `--config`. `float32_head` is the flag for logits in float32.
     """
 
     program: ClassVar[str]
     subcommand: ClassVar[Sequence[str]]
-    key_variable: ClassVar[str | None]
+    socket_flag: ClassVar[str | None]
     float32_head: ClassVar[str | None]
 
     @staticmethod
@@ -95,6 +97,11 @@ async def served_card(client: Client, checkpoint: str, server: ServerSpec) -> An
     if name not in cards:
         raise not_served(server.url, name, cards)
     if (root := cards[name].get("root", checkpoint)) != checkpoint:
+        if not server.model and all(_HUB_NAME.fullmatch(each or "") for each in (root, checkpoint)):
+            raise HlvError(
+                f"{server.url} serves the weights of '{root}' as '{checkpoint}'. Set `checkpoint` to the former or, if "
+                "they are the same, set `server.model` to the latter."
+            )
         log.warning("%s loaded '%s' from '%s'. Its results are filed as '%s'.", server.url, name, root, checkpoint)
     return cards[name]
 

@@ -14,6 +14,7 @@ from hlv_assets.engine.server.client import Client, Overflow, Refused
 from hlv_assets.engine.server.dialect import not_served
 from hlv_assets.engine.server.session import Session
 from hlv_assets.engine.spec import ModelSpec, ServerSpec
+from hlv_assets.errors import HlvError
 from hlv_assets.files.write import whole_characters
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,6 @@ class HostedEngine:
         self._server = server
         self._model = server.model or spec.checkpoint
         self._refused: set[str] = set()
-        self._ignored: set[str] = set()
         self._highest_cap: int | None = None
         self.tokens_computed = 0
 
@@ -84,9 +84,12 @@ class HostedEngine:
         parsed = parse_reply(reply, self._spec)
         self.tokens_computed += parsed.n_tokens if isinstance(parsed.n_tokens, int) else 0
         ignored = ignored_settings(self._server.url, reply.get("system_fingerprint"), bool(parsed.reasoning))
-        for name in sorted(ignored.intersection(body) - self._ignored):
-            self._ignored.add(name)
-            log.warning(f"{self._server.url} takes '{name}' for '{self._model}', but is known to ignore it.")
+        if names := sorted(ignored.intersection(body)):
+            left_out = ", ".join(f"{name}: null" for name in names)
+            raise HlvError(
+                f"{self._server.url} is known to ignore {', '.join(names)} for '{self._model}', so results would be "
+                f"filed under settings that did not apply. Set `extra_body: {{{left_out}}}` under its `server`."
+            )
         return parsed
 
     def _body(self, request: ChatRequest, capped: bool) -> dict[str, Any]:

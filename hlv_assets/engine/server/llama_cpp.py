@@ -33,7 +33,7 @@ class LlamaCpp:
 
     program: ClassVar[str] = "llama-server"
     subcommand: ClassVar[Sequence[str]] = ()
-    key_variable: ClassVar[str | None] = "LLAMA_API_KEY"
+    socket_flag: ClassVar[str | None] = "--host"
     float32_head: ClassVar[str | None] = None
 
     @staticmethod

@@ -32,7 +32,7 @@ class Sglang:
 
     program: ClassVar[str] = "sglang"
     subcommand: ClassVar[Sequence[str]] = ("serve",)
-    key_variable: ClassVar[str | None] = None  # It takes a key only as a flag, which every user can see.
+    socket_flag: ClassVar[str | None] = None
     float32_head: ClassVar[str | None] = "--enable-fp32-lm-head"
 
     @staticmethod

@@ -37,7 +37,7 @@ class Vllm:
 
     program: ClassVar[str] = "vllm"
     subcommand: ClassVar[Sequence[str]] = ("serve",)
-    key_variable: ClassVar[str | None] = "VLLM_API_KEY"
+    socket_flag: ClassVar[str | None] = "--uds"
     float32_head: ClassVar[str | None] = """--hf-overrides '{"head_dtype": "float32"}'"""
 
     @staticmethod

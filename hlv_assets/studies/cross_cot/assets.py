@@ -6,18 +6,20 @@ from duckdb import DuckDBPyConnection
 from hlv_assets.stats.anova import Cell
 from hlv_assets.store.rows import Row, as_batches, as_stream, as_table
 from hlv_assets.store.sql import Tables
-from hlv_assets.studies.base import INPUTS, SUMMARY, Comparison, Partition, Study, model_asset, table_asset
+from hlv_assets.studies.base import INPUTS, SUMMARY, Assumptions, Comparison, Partition, Study, model_asset, table_asset
 from hlv_assets.studies.checks import read_checks
 from hlv_assets.studies.cross_cot import sql
-from hlv_assets.studies.cross_cot.analysis.contrasts import cell_contrasts
+from hlv_assets.studies.cross_cot.analysis.contrasts import cell_contrasts, unlike_labels
 from hlv_assets.studies.cross_cot.analysis.grid import grid_tables
 from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics, item_metrics
 from hlv_assets.studies.cross_cot.analysis.step_calibration import calibrate_steps
 from hlv_assets.studies.cross_cot.analysis.yardsticks import yardsticks
+from hlv_assets.studies.cross_cot.choices import resolved
 from hlv_assets.studies.cross_cot.config import CrossCotSettings
 from hlv_assets.studies.cross_cot.estimators.estimates import estimates_of
 from hlv_assets.studies.cross_cot.estimators.model_work import Replying
 from hlv_assets.studies.cross_cot.estimators.scores import estimate_scores
+from hlv_assets.studies.cross_cot.imported_prompts import under_other_prompts
 from hlv_assets.studies.cross_cot.inside.assets import INSIDE
 from hlv_assets.studies.cross_cot.logits import logits_of_imports, logits_of_readings
 from hlv_assets.studies.cross_cot.mass_drift import STEADY_MASS
@@ -33,6 +35,15 @@ from hlv_assets.studies.cross_cot.sources import TraceRef, as_given
 _IN_THE_PROJECTS_MODE = (
     "probability_mode = (SELECT value ->> 'probability_mode' FROM settings WHERE section = 'cross_cot')"
 )
+
+
+def _words(plan: CrossCotPlan, partition: Partition) -> Assumptions:
+    """How words are counted, where they are the units. The readers' fingerprints do not tell."""
+    if plan.config.method not in ("token", "whitespace") or (
+        partition.model and partition.model not in plan.reader_shards
+    ):
+        return {}
+    return {"words": resolved(plan.config.method, plan.config.protocol)}
 
 
 @table_asset(
@@ -65,7 +76,7 @@ def traces(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) ->
 
     about: Row = {"cot_source": source.name, "kind": source.kind, "control": source.control}
     about["base_source"] = plan.origin(partition).source if source.control else None
-    about["redaction"] = plan.redaction if source.control == "redacted" else None
+    about["redaction"] = plan.config.redaction if source.control == "redacted" else None
     found: Tables = {
         "traces": stream("traces", as_given(source.traces)),
         "sources": as_table(tables["sources"], [about]),
@@ -75,16 +86,17 @@ def traces(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) ->
     return found
 
 
-@table_asset(WRITE, deps=("traces",), settings=("cross_cot.num_chunks", "cross_cot.method"))
+@table_asset(WRITE, deps=("traces",), settings=("cross_cot.num_chunks", "cross_cot.method"), assumes=_words)
 def prefixes(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     """Where each trace is cut into steps, from no reasoning at step 0 to the whole trace."""
     con.execute("SET threads = 1")  # Each would hold texts of its own.
+    method = resolved(plan.config.method, plan.config.protocol)
     batches = con.sql("SELECT dataset, uid, cot_source, replicate, reasoning FROM traces").to_arrow_reader(256)
     names, steps = [batches.schema.empty_table().drop_columns("reasoning")], []
     for batch in batches:
         # A copy, since any part of a batch keeps all of it in memory.
         names.append(pa.Table.from_pylist(batch.drop_columns("reasoning").to_pylist(), names[0].schema))
-        steps += [cuts(text.as_py(), plan.config.num_chunks, plan.config.method) for text in batch["reasoning"]]
+        steps += [cuts(text.as_py(), plan.config.num_chunks, method) for text in batch["reasoning"]]
     con.register("cut", pa.concat_tables(names).append_column("cuts", pa.array(steps, pa.list_(pa.list_(pa.int32())))))
     each = "SELECT * EXCLUDE (cuts), generate_subscripts(cuts, 1) - 1 AS step, unnest(cuts) AS cut FROM cut"
     columns = f"cut[1] AS n_units, cut[2] AS end_offset, step / {plan.config.num_chunks} AS progress"
@@ -96,6 +108,7 @@ def prefixes(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) 
     Reading(),
     deps=("prefixes",),
     also_fills=("order_logits",),
+    assumes=_words,
     only_if=CrossCotPlan.has_logits,
     preview="SELECT logits, option_mass, status, uid, step FROM logits",
 )
@@ -213,7 +226,10 @@ def estimate_metrics(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnectio
 )
 def anova(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     """How much of the variance among the cells is the reader's, and how much the source's. Controls stay out."""
-    marked = con.sql("SELECT DISTINCT dataset, model, cot_source FROM metrics WHERE n_other_prompt > 0").fetchall()
+    cells = con.sql("SELECT DISTINCT dataset, model, cot_source FROM metrics ORDER BY ALL").fetchall()
+    marked = under_other_prompts(
+        [cell for cell in cells if not plan.sources[cell[2]].control], plan.imports, plan.items
+    )
     constant = con.sql("SELECT dataset, model, cot_source, step FROM metrics WHERE one_letter").fetchall()
     return grid_tables(con, plan.bootstrap, plan.metrics, marked, set(constant))
 
@@ -243,5 +259,5 @@ STUDY = Study(
     checks=[*read_checks(sql.FOLDER / "checks"), STEADY_MASS],
     macros=sql.MACROS,
     chapter=chapter,
-    comparison=Comparison(("metrics", "estimates"), _contrasts, claims, HEADLINES),
+    comparison=Comparison(("metrics", "estimates"), _contrasts, claims, HEADLINES, unlike_labels),
 )

@@ -2,9 +2,14 @@
 
 from typing import Literal
 
-Method = Literal["token", "sentence", "char", "segment"]
+from hlv_assets.engine.spec import ProtocolName
+
+Method = Literal["token", "sentence", "char", "segment", "whitespace"]
 Control = Literal["mismatched", "redacted", "filler", "shuffled"]
 ReadingName = Literal["first_token", "through_formatting"]
+StoredReading = Literal[ReadingName, "through_formatting_1"]
+"""The last counted the word "A" as an option, and only opens what was stored under it."""
+
 ProbabilityMode = Literal["linear", "softmax", "proportional", "tempered"]
 
 MOST_CHUNKS = 10_000
@@ -14,3 +19,8 @@ JUDGED_MODES = ("softmax", "tempered")
 
 CHANGES_PER_CELL = 1 + len(JUDGED_MODES)
 """The changes from step 0 that the report tests: in accuracy, and in JS distance in each of those modes."""
+
+
+def resolved(method: Method, protocol: ProtocolName) -> Method:
+    """The released code splits words at whitespace alone."""
+    return "whitespace" if (method, protocol) == ("token", "cot-hlv") else method

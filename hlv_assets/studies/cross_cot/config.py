@@ -8,7 +8,7 @@ from pydantic_core import PydanticCustomError
 from hlv_assets.config.root import Config
 from hlv_assets.config.section import Section, distinct, present_if_empty
 from hlv_assets.engine.spec import ProtocolName
-from hlv_assets.studies.cross_cot.choices import Control, Method, ProbabilityMode, ReadingName
+from hlv_assets.studies.cross_cot.choices import Control, Method, ProbabilityMode, StoredReading, resolved
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig, canonical_name
 from hlv_assets.studies.cross_cot.estimators.config import EstimatorsConfig
 from hlv_assets.studies.cross_cot.explanations import ExplanationsConfig
@@ -19,7 +19,7 @@ Names = Annotated[list[str], AfterValidator(distinct)]
 
 OLD_REDACTION = (
     "The control `redacted` uses version 1 of its patterns, which lets many answers through. "
-    "Set `cross_cot.redaction: 2` to have the redacted traces read again under version 2."
+    "Remove `cross_cot.redaction` to have the redacted traces read again under version 2."
 )
 
 _WRITING = {"max_new_tokens", "seed", "reason_first"}
@@ -27,6 +27,13 @@ _READING = {"num_chunks", "method", "protocol", "cue"}
 _HARMLESS = {"sources", "readers", "controls", "replicates", "probability_mode", "ece_bins", "redaction"}
 _HARMLESS |= {"option_orders", "estimators", "explanations", "sentences", "rollouts", "faithfulness"}
 """Settings that change no stored trace and no stored reading."""
+
+_STORED_READINGS: dict[StoredReading, dict[str, str]] = {
+    "first_token": {},
+    "through_formatting_1": {"reading": "through_formatting"},
+    "through_formatting": {"reading": "through_formatting_2"},
+}
+"""Each reading's part of a fingerprint."""
 
 
 class CrossCotConfig(Section):
@@ -39,10 +46,10 @@ class CrossCotConfig(Section):
     controls: Annotated[list[Control], AfterValidator(distinct)] = Field(
         [], description="Each adds a source named `<source>:<control>` for every source."
     )
-    redaction: Literal[1, 2] | None = Field(
-        None,
-        description="The version of the patterns behind `redacted`. Version 1 lets many answers through. By default "
-        "the newest whose readings are stored, or else 2.",
+    redaction: Literal[1, 2] = Field(
+        2,
+        description="The version of the patterns behind `redacted`. Version 1 lets many answers through, and only "
+        "opens what was stored under it.",
     )
     max_new_tokens: int = Field(32768, ge=1, description="The cap on a trace and its answer.")
     replicates: int = Field(1, ge=1, le=10_000, description="Traces that each source samples per item.")
@@ -54,18 +61,22 @@ class CrossCotConfig(Section):
     num_chunks: int = Field(10, ge=1, le=1000, description="A trace is cut into this many steps, after step 0.")
     method: Method = Field(
         "token",
-        description="What steps count: words (`token`), characters, sentences by the paper's simple rule (`sentence`), "
-        "or sentences, list items and lines by a sentence splitter (`segment`).",
+        description="What steps count: words (`token`), text between spaces in any script (`whitespace`), characters, "
+        "sentences by the paper's simple rule (`sentence`), or sentences, list items and lines by a sentence splitter "
+        "(`segment`).",
     )
     protocol: ProtocolName = Field("standard", description="`cot-hlv` gives the released code's numbers.")
     cue: str = Field("My answer is option", min_length=1, description="Asks a reader for its answer.")
     probability_mode: ProbabilityMode = Field(
-        "linear", description="The mode that summaries and the report show. The tables hold all four."
+        default_factory=lambda given: "linear" if given.get("protocol") == "cot-hlv" else "softmax",
+        description="The mode that summaries and the report show. The tables hold all four. Under `cot-hlv` the "
+        "default is `linear`.",
     )
     ece_bins: int = Field(10, ge=1, le=100, description="Equal-width confidence bins of `step_calibration`.")
-    reading: ReadingName = Field(
-        "first_token",
-        description="`through_formatting` also counts a letter that comes after formatting, such as `**` or `(`.",
+    reading: StoredReading = Field(
+        default_factory=lambda given: "first_token" if given.get("protocol") == "cot-hlv" else "through_formatting",
+        description="`through_formatting` also counts a letter that comes after formatting, such as `**` or `(`. "
+        "Under `cot-hlv` the default is `first_token`. `through_formatting_1` only opens what was stored under it.",
     )
     stop_after_reasoning: bool = Field(
         False, description="Stop a trace at its closing marker. No reader sees the answer that would follow."
@@ -106,7 +117,17 @@ class CrossCotConfig(Section):
 
     def reading_settings(self) -> dict[str, Any]:
         """What decides a reading, besides the trace and the model."""
-        return self.deciding(always=_READING, harmless={*_WRITING, "stop_after_reasoning", *_HARMLESS})
+        settings = self.deciding(always=_READING, harmless={*_WRITING, "stop_after_reasoning", "reading", *_HARMLESS})
+        return settings | {"method": self.stored_method} | _STORED_READINGS[self.reading]
+
+    @property
+    def stored_method(self) -> Method:
+        """`token` and `whitespace` share their work. Where they cut a trace differently, its keys differ."""
+        return "token" if self.method == "whitespace" else self.method
+
+    @property
+    def splits_unspaced_text(self) -> bool:
+        return resolved(self.method, self.protocol) == "token"
 
 
 class CrossCotSettings(Config):
@@ -152,7 +173,3 @@ class CrossCotSettings(Config):
         if not self.cross_cot:
             return []
         return list(self.models) if self.cross_cot.readers is None else self.cross_cot.readers
-
-    @property
-    def probability_mode(self) -> ProbabilityMode:
-        return self.cross_cot.probability_mode if self.cross_cot else "linear"

@@ -2,6 +2,8 @@ r"""The reading `through_formatting`: an option's probability, summed over the w
 
 A model that is about to write ` **B**` or ` $\boxed{B}$` gives ` B` little probability. So each likely token that is
 only formatting is appended to the prompt, and the letters are read again after it.
+
+Where a sentence can start, "A" and "I" may be words. They are appended too, and count as far as the model ends there.
 """
 
 import math
@@ -9,6 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +23,13 @@ LEAST_PROBABILITY = 0.01
 
 MOST_TOKENS = 6
 r"""The longest path. A line break and `$\boxed{\text{` take six tokens in common vocabularies."""
+
+LEAST_WORD_PROBABILITY = 0.001
+"""A letter that may be a word, but is less likely than this, is counted without a look at what follows it."""
+
+_WORDS = ("A", "I")
+_SENTENCE_GOES_ON = re.compile(r" ?(?!(?:is|seems|fits|because|since|as|and|or)$)\w|['’]\w")
+"""The token after a word. Those that are excepted follow an option's letter, and never the word "a"."""
 
 _COMMANDS = (r"\boxed{", r"\text{", r"\textbf{", r"\mathbf{", r"\mathrm{", r"\(", r"\[")
 _WHOLE = rf"""(?:[\s*_`#"'“”‘’«(\[{{:$（：「【]|{"|".join(map(re.escape, _COMMANDS))})*"""
@@ -37,11 +47,21 @@ class _Path:
     log_probability: float = 0.0
 
 
+class _Letter(NamedTuple):
+    """A token that ends a path with an option's letter, and its log-probability after that path."""
+
+    option: int
+    token: int
+    log_probability: float
+    may_be_a_word: bool
+
+
 @dataclass(frozen=True)
 class ThroughFormatting:
     """Makes the requests for one set of option letters, and adds up their readings."""
 
     chat: ChatFormat
+    cue: str
     letters: tuple[str, ...]
     option_ids: Sequence[int]
 
@@ -53,19 +73,23 @@ class ThroughFormatting:
         if first.status != "ok" or first.logsumexp is None:
             return first
         terms: list[list[float]] = [[] for _ in self.letters]
-        for path, reading in self._readings(_Path(), first):
-            if reading.status != "ok":
-                # What a path would have added is unknown, and never taken for 0.
-                return replace(first, logits=[None] * len(terms), status=reading.status, followed=())
-            for option, logit in self._letters_in(path, reading, first.logsumexp):
-                terms[option].append(logit)
+        try:
+            for option, log_probability in self._terms(_Path(), first):
+                terms[option].append(log_probability + first.logsumexp)
+        except _UnreadError as unread:
+            # What a path would have added is unknown, and never taken for 0.
+            return replace(first, logits=[None] * len(terms), status=unread.reading.status, followed=())
         return replace(first, logits=[float(np.logaddexp.reduce(each)) for each in terms], followed=())
 
     def _request(self, prompt: Sequence[int], path: _Path) -> ReadRequest:
         return ReadRequest(prompt, self._asked(path), partial(self._follow, prompt, path))
 
     def _follow(self, prompt: Sequence[int], path: _Path, reading: Reading) -> list[ReadRequest]:
-        return [self._request([*prompt, token], longer) for token, longer in self._branches(path, reading)]
+        if reading.status != "ok":
+            return []
+        longer = [self._request([*prompt, token], each) for token, each in self._branches(path, reading)]
+        words = [letter for letter in self._letters(path, reading) if letter.may_be_a_word]
+        return [*longer, *(ReadRequest([*prompt, letter.token], ()) for letter in words)]
 
     def _asked(self, path: _Path) -> Sequence[int]:
         """The letters' tokens in the form that comes next."""
@@ -79,25 +103,52 @@ class ThroughFormatting:
                 yield token, path.text + text, log_probability
 
     def _branches(self, path: _Path, reading: Reading) -> Iterator[tuple[int, _Path]]:
-        if reading.status != "ok" or path.length == MOST_TOKENS:
+        if path.length == MOST_TOKENS:
             return
         for token, text, log_probability in self._other_tokens(path, reading):
             joint = path.log_probability + log_probability
             if joint >= math.log(LEAST_PROBABILITY) and _START_OF_FORMATTING.fullmatch(text):
                 yield token, _Path(path.length + 1, text, joint)
 
-    def _readings(self, path: _Path, reading: Reading) -> Iterator[tuple[_Path, Reading]]:
-        yield path, reading
-        for (_, longer), followed in zip(self._branches(path, reading), reading.followed, strict=True):
-            yield from self._readings(longer, followed)
+    def _letters(self, path: _Path, reading: Reading) -> Iterator[_Letter]:
+        def letter(option: int, token: int, log_probability: float, formatting: str) -> _Letter:
+            is_mid_sentence = (self.cue + formatting).rstrip(" ")[-1:].isalnum()
+            is_likely = path.log_probability + log_probability >= math.log(LEAST_WORD_PROBABILITY)
+            may_be_a_word = self.letters[option] in _WORDS and is_likely and not is_mid_sentence
+            return _Letter(option, token, log_probability, may_be_a_word)
 
-    def _letters_in(self, path: _Path, reading: Reading, scale: float) -> Iterator[tuple[int, float]]:
-        """Each token that ends a path with a letter: the option, and the whole path's log-probability plus `scale`."""
-        offset = path.log_probability + scale
         if _FORMATTING.fullmatch(path.text):
-            shift = offset - (reading.logsumexp or 0)
-            yield from ((option, logit + shift) for option, logit in enumerate(reading.logits) if logit is not None)
-        for _, text, log_probability in self._other_tokens(path, reading):
-            for option, letter in enumerate(self.letters):
-                if text.endswith(letter) and _FORMATTING.fullmatch(text.removesuffix(letter)):
-                    yield option, log_probability + offset
+            for option, (token, logit) in enumerate(zip(self._asked(path), reading.logits, strict=True)):
+                if logit is not None:
+                    yield letter(option, token, logit - (reading.logsumexp or 0), path.text)
+        for token, text, log_probability in self._other_tokens(path, reading):
+            for option, name in enumerate(self.letters):
+                if text.endswith(name) and _FORMATTING.fullmatch(before := text.removesuffix(name)):
+                    yield letter(option, token, log_probability, before)
+
+    def _terms(self, path: _Path, reading: Reading) -> Iterator[tuple[int, float]]:
+        """Each way from here to an option, with its log-probability. The follow-ups come in the order of `_follow`."""
+        followed = map(_checked, reading.followed)
+        for _, longer in self._branches(path, reading):
+            yield from self._terms(longer, next(followed))
+        for letter in self._letters(path, reading):
+            share = self._share_that_ends(next(followed)) if letter.may_be_a_word else 1
+            yield letter.option, path.log_probability + letter.log_probability + math.log(share)
+
+    def _share_that_ends(self, after: Reading) -> float:
+        """The probability that a letter starts no sentence, judged by the top tokens after it. So it is never 0."""
+        shares = {token: math.exp(log_probability) for token, log_probability in after.top}
+        texts = {token: self.chat.token_text(token) for token in shares if not self.chat.is_control(token)}
+        going_on = sum(shares[token] for token, text in texts.items() if _SENTENCE_GOES_ON.match(text))
+        return max(1 - going_on / sum(shares.values()), LEAST_WORD_PROBABILITY) if going_on else 1
+
+
+class _UnreadError(Exception):
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+
+
+def _checked(reading: Reading) -> Reading:
+    if reading.status != "ok":
+        raise _UnreadError(reading)
+    return reading

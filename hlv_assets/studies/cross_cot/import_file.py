@@ -19,6 +19,7 @@ from hlv_assets.store.rows import Row
 from hlv_assets.store.trash import Bin
 from hlv_assets.studies.cross_cot.config import CrossCotSettings
 from hlv_assets.studies.cross_cot.datasets import load_items, read_items
+from hlv_assets.studies.cross_cot.datasets.build import id_of_prompt
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
 from hlv_assets.studies.cross_cot.import_parquet import Description, ImportFile
 from hlv_assets.studies.cross_cot.import_store import LABEL_TOLERANCE, Imports
@@ -108,15 +109,15 @@ class _Check:
     def warn(self) -> None:
         for name, dataset in _listed(self.project).items():
             if dataset.limit and (uids := self._uids[name]):
-                sample = {item.uid for item in load_items(name, dataset, self.project.layout.root)}
+                sample = {item.uid for item in load_items(name, dataset, self.project.layout)}
                 if outside := len(uids - sample):
                     log.warning(
                         f"{outside:,} of the items lie outside datasets.{name}.limit. They show once it is raised."
                     )
         if others := self._other_prompts:
             log.warning(
-                f"In {len(others):,} record(s), first at {others[0]}, InputQ is not the project's prompt, so a "
-                "difference from other cells may be the prompt's. The tables mark such rows: see `other_prompt`."
+                f"In {len(others):,} record(s), first at {others[0]}, InputQ is not the project's prompt. Cells "
+                "under different prompts share no ANOVA. The tables mark such rows: see `other_prompt`."
             )
 
     def _change(self, number: int, row: Row, what: str) -> str | None:
@@ -127,9 +128,11 @@ class _Check:
         return f"another InputQ with the {what}" if differs else None
 
     def _known_items(self, name: str) -> dict[str, Item]:
-        listed, root = _listed(self.project), self.project.layout.root
-        items = read_items(name, listed[name], root) if name in listed else self.imports.items.get(name, [])
-        return {item.uid: item for item in items}
+        listed, layout = _listed(self.project), self.project.layout
+        items = read_items(name, listed[name], layout) if name in listed else self.imports.items.get(name, [])
+        # Records that were made from a file without ids may go by their prompts.
+        by_prompt = {id_of_prompt(item.prompt): item for item in items if name in listed}
+        return by_prompt | {item.uid: item for item in items}
 
 
 def _computed_names(project: Project) -> dict[str, str]:

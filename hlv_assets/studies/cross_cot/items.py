@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from string import ascii_uppercase
 from typing import Any, Literal
 
+from hlv_assets.hashing import fingerprint
+
 
 @dataclass(frozen=True)
 class Item:
@@ -13,6 +15,7 @@ class Item:
     `options` and the labels are in the order of the prompt's letters. `file_options` has the file's, if that differs.
     `scale_order`, for ordinal options, has their positions from one end of the scale to the other, counted from 1.
     `order` is set on a copy whose options are in another order: it has their positions in the item as given, from 0.
+    `has_made_id` says that its file has no ids.
     """
 
     dataset: str
@@ -26,6 +29,11 @@ class Item:
     file_options: tuple[str, ...] | None = None
     scale_order: tuple[int, ...] | None = None
     order: tuple[int, ...] | None = None
+    has_made_id: bool = field(default=False, compare=False)
+
+    def trace_key(self, replicate: int) -> str:
+        """The key under which a source's trace for it is stored."""
+        return fingerprint(self.dataset, self.uid, self.prompt, replicate, *filter(None, [self.order]))
 
     @property
     def letters(self) -> str:

@@ -12,7 +12,7 @@ from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.import_parquet import IMPORT_SCHEMA
 from hlv_assets.studies.cross_cot.import_store import Slot
 from hlv_assets.studies.cross_cot.imported_prompts import has_other_order, is_other_prompt
-from hlv_assets.studies.cross_cot.orders.config import order_of, orders_of, spelled
+from hlv_assets.studies.cross_cot.orders.config import order_of, spelled
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.shard_schemas import READING_SCHEMA
 from hlv_assets.studies.cross_cot.sources import TraceRef
@@ -56,9 +56,8 @@ def _in_every_order(plan: CrossCotPlan, read: Read) -> Read:
     for key, trace in read:
         by_slot[trace.item.dataset, trace.item.uid, trace.replicate][order_of(trace.item)] = key, trace
     found = []
-    for traces in by_slot.values():
-        n_options = len(next(iter(traces)))
-        listed = list(map(spelled, orders_of(plan.config.option_orders, n_options))) if len(traces) > 1 else []
+    for (dataset, uid, _), traces in by_slot.items():
+        listed = list(map(spelled, plan.orders(dataset, uid))) if len(traces) > 1 else []
         found += [traces[order] for order in listed] if traces.keys() >= set(listed) else []
     return found
 

@@ -9,9 +9,8 @@ MOST_DRIFT = 0.1
 DRIFTING_CELLS = sql.text("mass_drift.sql").replace("$most_drift", str(MOST_DRIFT))
 
 DRIFT_ADVICE = (
-    "A change in the scores across steps may come from how the reader words its answer. Where the other tokens are "
-    "formatting, such as **, set `cross_cot.reading: through_formatting`. If that is set, or they are words, change "
-    "`cross_cot.cue`."
+    "A change in the scores across steps may come from how the reader words its answer. Change `cross_cot.cue` or, if "
+    "the other tokens are formatting and `cross_cot.reading` is `first_token`, remove that setting."
 )
 
 STEADY_MASS = Check(

@@ -7,12 +7,14 @@ from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.work import Work, tokens_per_unit
 from hlv_assets.studies.base import Cost, Done, ModelWork, Partition, Share
+from hlv_assets.studies.cross_cot.config import OLD_REDACTION
 from hlv_assets.studies.cross_cot.items import Item
 from hlv_assets.studies.cross_cot.orders.config import spelled
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.prefixes import prefixes
 from hlv_assets.studies.cross_cot.reading import (
     NOTHING_ASKED,
+    OLD_READING,
     Asked,
     Asker,
     ItemPrefixes,
@@ -62,7 +64,7 @@ class Writing(ModelWork[CrossCotPlan]):
 
     def name(self, plan: CrossCotPlan, partitions: Sequence[Partition], work: Work, key: str) -> str:
         item, replicate = plan.slots[key]
-        return f"item {_named(item)}" + (f", replicate {replicate}" if replicate else "")
+        return f"item {named(item)}" + (f", replicate {replicate}" if replicate else "")
 
     def obstacle(self, plan: CrossCotPlan, partition: Partition) -> str | None:
         return missing_traces(plan, partition) if plan.sources[partition.owner].control else None
@@ -111,9 +113,16 @@ class Reading(ModelWork[CrossCotPlan]):
     def name(self, plan: CrossCotPlan, partitions: Sequence[Partition], work: Work, key: str) -> str:
         for source in (cell.source or "" for cell in partitions):
             if traces := plan.readings(source).get(key):
-                return f"{source}'s trace of item {_named(traces[0].item)}"
+                return f"{source}'s trace of item {named(traces[0].item)}"
         item = next(item for item in (*plan.items, *plan.reordered) if plan.item_key(item) == key)
-        return f"step 0 of item {_named(item)}"
+        return f"step 0 of item {named(item)}"
+
+    def refusal(self, plan: CrossCotPlan, partition: Partition) -> str | None:
+        if plan.config.reading == "through_formatting_1":
+            return OLD_READING
+        if plan.config.redaction == 1 and plan.sources[partition.source or ""].control == "redacted":
+            return f"{OLD_REDACTION} Version 1 only opens what was stored under it."
+        return None
 
     def counted_keys(self, plan: CrossCotPlan, partition: Partition, work: Work) -> Iterable[str]:
         return plan.readings(partition.source or "")
@@ -174,7 +183,8 @@ def missing_traces(plan: CrossCotPlan, partition: Partition) -> str | None:
     return _NO_TRACES if source.unwritten and not source.traces else None
 
 
-def _named(item: Item) -> str:
+def named(item: Item) -> str:
+    """What a message calls an item."""
     return f"{item.uid} of {item.dataset}" + (f" in the order {spelled(item.order)}" if item.order else "")
 
 

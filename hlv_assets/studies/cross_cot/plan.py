@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache, cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -16,17 +17,18 @@ from hlv_assets.planning.identity import identify
 from hlv_assets.planning.work import Work, running_digests
 from hlv_assets.store.rows import as_table
 from hlv_assets.store.shard_set import ShardSet
-from hlv_assets.studies.base import Assumptions, Partition, Stage, StudyPlan
+from hlv_assets.studies.base import Assumptions, FormerDefault, Partition, Stage, StudyPlan
 from hlv_assets.studies.cross_cot import sql
-from hlv_assets.studies.cross_cot.config import OLD_REDACTION, CrossCotSettings
+from hlv_assets.studies.cross_cot.config import CrossCotSettings
 from hlv_assets.studies.cross_cot.datasets import load_items
 from hlv_assets.studies.cross_cot.estimators.units import Query, placement, queries
+from hlv_assets.studies.cross_cot.former_defaults import former_defaults
 from hlv_assets.studies.cross_cot.import_store import Imports
 from hlv_assets.studies.cross_cot.inside.rollout_units import rolled_out_sources, rollouts_of
 from hlv_assets.studies.cross_cot.items import Item
 from hlv_assets.studies.cross_cot.metrics import Metric, all_metrics
-from hlv_assets.studies.cross_cot.orders.prompts import other_orders
-from hlv_assets.studies.cross_cot.redaction import LATEST_REDACTION
+from hlv_assets.studies.cross_cot.orders.config import Order
+from hlv_assets.studies.cross_cot.orders.prompts import orders_for, other_orders
 from hlv_assets.studies.cross_cot.sensitivity import detectable_changes
 from hlv_assets.studies.cross_cot.sources import (
     BaseSource,
@@ -39,6 +41,7 @@ from hlv_assets.studies.cross_cot.sources import (
     as_given,
     base_name,
 )
+from hlv_assets.studies.cross_cot.unspaced import stored_counts
 
 if TYPE_CHECKING:
     from hlv_assets.planning.project import Project
@@ -85,6 +88,8 @@ class CrossCotPlan(StudyPlan):
     @cached_property
     def datasets(self) -> dict[str, list[Item]]:
         layout = self.project.layout
+        if isinstance(self.base, CrossCotPlan):
+            _ = self.base.datasets  # A file without ids gets them under the first prompt that it is read with.
         listed = {name: load_items(name, config, layout) for name, config in self.settings.datasets.items()}
         return listed | {name: items for name, items in self.imports.items.items() if name not in listed}
 
@@ -111,45 +116,25 @@ class CrossCotPlan(StudyPlan):
                 f"{self.project.layout.config}: cross_cot.replicates: asks each source for {total:,} traces, and the "
                 f"limit is {MOST_TRACES:,}. Lower it, or set a `limit` on the datasets."
             )
-        slots = ((item, n) for item in items for n in replicates)
-        return {fingerprint(i.dataset, i.uid, i.prompt, n, *filter(None, [i.order])): (i, n) for i, n in slots}
+        return {item.trace_key(n): (item, n) for item in items for n in replicates}
 
     @cached_property
     def sources(self) -> dict[str, Source]:
         """Each source that is read, followed by its controls, and then those known only from imported logits."""
         sources: dict[str, Source] = {}
         for base in self._bases:
-            controls = (ControlSource(base, each, self.redaction, self.config.seed) for each in self.config.controls)
+            controls = (
+                ControlSource(base, each, self.config.redaction, self.config.seed) for each in self.config.controls
+            )
             sources |= {source.name: source for source in (base, *controls)}
         unread = (cell.source for cell in self._imported_cells if cell.source and cell.source not in sources)
         return sources | {name: self._imported_source(name) for name in unread}
 
     @cached_property
-    def redaction(self) -> int:
-        """The version that `redacted` uses. Unless the settings name one, stored readings are never made stale.
-
-        A variant takes that of `base`, so that its contrasts show no change of version.
-        """
-        if (
-            not self.config.redaction
-            and isinstance(self.base, CrossCotPlan)
-            and "redacted" in self.base.config.controls
-        ):
-            return self.base.redaction
-        if self.config.redaction or "redacted" not in self.config.controls:
-            return self.config.redaction or LATEST_REDACTION
-        stored = [shards.shard_of for shards in self.reader_shards.values() if shards.shard_of]
-        for version in range(LATEST_REDACTION, 0, -1) if stored else ():
-            traces = (trace for base in self._bases for trace in ControlSource(base, "redacted", version).traces)
-            if any(key in keys for key in map(self._reading_key, traces) for keys in stored):
-                return version
-        return LATEST_REDACTION
-
-    @cached_property
     def reader_shards(self) -> dict[str, ShardSet]:
         settings, folder = self.config.reading_settings(), self.project.layout.shards
         return {
-            alias: ShardSet(folder, "logits", self.identity(alias).settings({"sampling"}) | settings)
+            alias: ShardSet(folder, "logits", self._as_reader(alias, {"sampling"}) | settings)
             for alias in self.settings.readers
         }
 
@@ -170,16 +155,23 @@ class CrossCotPlan(StudyPlan):
     @cached_property
     def reply_shards(self) -> dict[str, ShardSet]:
         """What an estimator asks is in its units' keys. Only a hosted API goes by the model's own `sampling`."""
-        settings, found = self.config.model_dump(include={"method", "protocol", "seed"}), {}
+        settings = self.config.model_dump(include={"method", "protocol", "seed"})
+        settings["method"] = self.config.stored_method
+        found = {}
         for model in map(self.identity, self.settings.asked_models):
             unused = {"option_token_ids"} if model.config.hosted else {"option_token_ids", "sampling"}
-            found[model.alias] = ShardSet(self.project.layout.shards, "replies", model.settings(unused) | settings)
+            own = self._as_reader(model.alias, unused) | settings
+            found[model.alias] = ShardSet(self.project.layout.shards, "replies", own)
         return found
 
     @cached_property
     def cells(self) -> list[Partition]:
         """Those that have logits."""
         return list(filter(self.has_logits, self.partitions(READ)))
+
+    def orders(self, dataset: str, uid: str) -> list[Order]:
+        """The orders of an item's options that are averaged over."""
+        return self._orders[dataset, uid]
 
     def queries(self, cell: Partition) -> list[Query]:
         """What the estimators ask a cell's model."""
@@ -256,7 +248,7 @@ class CrossCotPlan(StudyPlan):
         """What a cell's estimates rest on, besides its readings."""
         found = self.added_metrics(cell)
         if shards := self.reply_shards.get(cell.owner):
-            more = {"num_chunks"} if self.has_logits(cell) else {"num_chunks", "max_new_tokens"}
+            more = {"num_chunks", "method", *(() if self.has_logits(cell) else ("max_new_tokens",))}
             found[f"replies of {cell.owner}"] = dict(shards.settings) | self.config.model_dump(include=more)
         return found
 
@@ -286,7 +278,10 @@ class CrossCotPlan(StudyPlan):
             )
         if self.config.rollouts and not rolled_out_sources(self):
             remarks.append("`cross_cot.rollouts` has nothing to do: imports and hosted APIs cannot go on from a cut.")
-        return remarks + [OLD_REDACTION] * (self.redaction == 1 and not self.config.redaction)
+        return remarks
+
+    def former_defaults(self) -> Iterable[FormerDefault]:
+        return former_defaults(self.config, self.settings.datasets, self.datasets, self.project.layout)
 
     def sensitivity(self) -> list[str]:
         n_cells = sum(cell == self.origin(cell) for cell in self.cells)
@@ -302,21 +297,35 @@ class CrossCotPlan(StudyPlan):
         readings: dict[str, list[TraceRef]] = {}
         for trace in self.sources[source].traces:
             if trace.item.prompt:
-                readings.setdefault(self._reading_key(trace), []).append(trace)
+                readings.setdefault(fingerprint(self.item_key(trace.item), trace.cut_digest), []).append(trace)
         return readings
 
     def _readings_as_given(self, source: str) -> dict[str, list[TraceRef]]:
-        """Those of the items in their own order. A control has none."""
+        """Those of the items in their own order, by keys that rest on no `method`. A control has none."""
         readings = {} if self.sources[source].control else self.readings(source)
-        return {key: given for key, same in readings.items() if (given := as_given(same))}
+        given = filter(None, map(as_given, readings.values()))
+        return {fingerprint(self.item_key(same[0].item), same[0].digest): same for same in given}
 
-    def _reading_key(self, trace: TraceRef) -> str:
-        return fingerprint(self.item_key(trace.item), trace.digest)
+    def _as_reader(self, alias: str, unused: Collection[str]) -> dict[str, Any]:
+        """A model's settings. Under `cot-hlv`, a closer that is set is used, and one that is only detected is not."""
+        model = self.identity(alias)
+        settings, markers = model.settings(unused), model.config.markers
+        if self.config.protocol == "cot-hlv" and markers and "markers" not in settings:
+            settings["closer"] = markers.close
+        return settings
+
+    def _unspaced_counts(self, paths: Iterable[Path]) -> Mapping[str, int]:
+        return stored_counts(self.project.layout, paths) if self.config.splits_unspaced_text else {}
 
     def _keys_to_read(self, source: str) -> list[str]:
         """The keys of step 0 for a source's items, then those of its traces."""
         readings = self.readings(source)
         return [*dict.fromkeys(self.item_key(same[0].item) for same in readings.values()), *readings]
+
+    @cached_property
+    def _orders(self) -> dict[tuple[str, str], list[Order]]:
+        listed = (item for name in self.settings.datasets for item in self.datasets[name])
+        return {(item.dataset, item.uid): orders_for(item, self.config.option_orders) for item in listed}
 
     @cached_property
     def _extensions(self) -> Extensions:
@@ -373,7 +382,8 @@ class CrossCotPlan(StudyPlan):
             return self._model_source(name)
         if not (explanations := self.config.explanations) or explanations.name != name:
             return self._imported_source(name)
-        if not (source := ExplanationSource(explanations, [*self.items, *self.reordered])).traces:
+        source = ExplanationSource(explanations, [*self.items, *self.reordered], self.config.splits_unspaced_text)
+        if not source.traces:
             raise HlvError(
                 f"{self.project.layout.config}: cross_cot.explanations: no item has any. List a file in VariErr's "
                 "format under `datasets`."
@@ -384,7 +394,7 @@ class CrossCotPlan(StudyPlan):
         model = self.writer(alias)
         settings = model.settings({"option_token_ids"}) | self.config.writing_settings()
         shards = ShardSet(self.project.layout.shards, "traces", settings)
-        return ModelSource(alias, Work(model, shards, list(self.slots)), self.slots)
+        return ModelSource(alias, Work(model, shards, list(self.slots)), self.slots, self._unspaced_counts)
 
     def _imported_source(self, name: str) -> ImportedSource:
-        return ImportedSource(name, self.imports, self.items)
+        return ImportedSource(name, self.imports, self.items, self._unspaced_counts)

@@ -8,18 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from hlv_assets.engine.spec import ProtocolName
-from hlv_assets.studies.cross_cot.choices import Method
+from hlv_assets.studies.cross_cot.choices import Method, resolved
 from hlv_assets.studies.cross_cot.segments import segment_ends, segments
+from hlv_assets.studies.cross_cot.unspaced import CHARACTER, WORD_BREAK
 
 _IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
 """By code point. No space comes after U+3000."""
 
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+")
 
-FEW_UNITS = (
-    "Some steps then repeat the one before. Lower `num_chunks`, or choose a `method` with smaller units. "
-    "Text without spaces, such as Chinese, needs `segment` or `char`."
-)
+FEW_UNITS = "Some steps then repeat the one before. Lower `num_chunks`, or choose a `method` with smaller units."
 
 
 class Cut(NamedTuple):
@@ -36,6 +34,7 @@ def cuts(reasoning: str, num_chunks: int, method: Method) -> list[Cut]:
 
 def prefixes(reasoning: str, num_chunks: int, method: Method, protocol: ProtocolName) -> list[str]:
     """The text of each step."""
+    method = resolved(method, protocol)
     return [as_read(reasoning[: cut.end_offset], method, protocol) for cut in cuts(reasoning, num_chunks, method)]
 
 
@@ -43,7 +42,7 @@ def as_read(prefix: str, method: Method, protocol: ProtocolName) -> str:
     """The start of a trace as a reader gets it."""
     if protocol == "standard":
         return prefix
-    if method == "token":
+    if method in ("token", "whitespace"):
         return " ".join(prefix.split())
     if method == "segment":
         return " ".join(segments(prefix))
@@ -57,7 +56,9 @@ def has_few_units(steps: Sequence[str]) -> bool:
 
 def _unit_ends(reasoning: str, method: Method) -> list[int] | range | np.ndarray:
     text = reasoning.rstrip()
-    if method == "token":
+    if method == "token" and not text.isascii() and CHARACTER.search(text):
+        return sorted([*_unit_ends(text, "whitespace"), *(gap.start() for gap in WORD_BREAK.finditer(text))])
+    if method in ("token", "whitespace"):
         codes = np.frombuffer(f"{text} ".encode("utf-32-le", "surrogatepass"), "<u4")
         is_space = _IS_SPACE.take(codes, mode="clip")
         return np.flatnonzero(is_space[1:] > is_space[:-1]) + 1

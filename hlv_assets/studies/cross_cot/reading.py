@@ -12,10 +12,16 @@ from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.model import Model
 from hlv_assets.engine.protocol import Engine, GenerateRequest, Program, Reading, ReadRequest
 from hlv_assets.engine.spec import ProtocolName
-from hlv_assets.studies.cross_cot.choices import ReadingName
+from hlv_assets.errors import HlvError
+from hlv_assets.studies.cross_cot.choices import StoredReading
 from hlv_assets.studies.cross_cot.formatting import ThroughFormatting
 
 STORED_TOP_TOKENS = 5
+
+OLD_READING = (
+    "`reading: through_formatting_1` counts the word 'A' as an option, so it only opens what was stored under it. "
+    "For new readings, remove the setting."
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,9 @@ NOTHING_ASKED = Asked([], [], lambda first: first)
 class Asker:
     """Turns prefixes into a reader's requests, under one cue."""
 
-    def __init__(self, chat: ChatFormat, cue: str, protocol: ProtocolName, reading: ReadingName) -> None:
+    def __init__(self, chat: ChatFormat, cue: str, protocol: ProtocolName, reading: StoredReading) -> None:
+        if reading == "through_formatting_1":
+            raise HlvError(OLD_READING)
         self._chat, self._cue, self._protocol, self._reading = chat, cue, protocol, reading
         self._reader = cache(self._reader_of)
 
@@ -80,11 +88,19 @@ class Asker:
 
     def _reader_of(self, letters: tuple[str, ...]) -> _FirstToken | ThroughFormatting:
         ids = self._chat.option_ids(letters, self._cue, self._protocol)
-        return _FirstToken(ids) if self._reading == "first_token" else ThroughFormatting(self._chat, letters, ids)
+        return (
+            _FirstToken(ids)
+            if self._reading == "first_token"
+            else ThroughFormatting(self._chat, self._cue, letters, ids)
+        )
 
 
 def read_prefixes(
-    model: Model, items: Iterable[ItemPrefixes], cue: str, protocol: ProtocolName, reading: ReadingName = "first_token"
+    model: Model,
+    items: Iterable[ItemPrefixes],
+    cue: str,
+    protocol: ProtocolName,
+    reading: StoredReading = "first_token",
 ) -> Iterator[list[list[Step]]]:
     """For each item in order, the steps of each trace. An item's traces are read together, to share its prompt."""
     asker = Asker(model.chat, cue, protocol, reading)

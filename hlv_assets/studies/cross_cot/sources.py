@@ -4,10 +4,11 @@ A source's `settings` decide its traces, and `unwritten` has the item and replic
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from hlv_assets.hashing import fingerprint
@@ -22,16 +23,35 @@ from hlv_assets.studies.cross_cot.items import Item
 from hlv_assets.studies.cross_cot.redaction import redact
 from hlv_assets.studies.cross_cot.shard_schemas import TRACE_SCHEMA
 from hlv_assets.studies.cross_cot.traces import is_truncated
+from hlv_assets.studies.cross_cot.unspaced import CHARACTER
 
 
 class TraceRef(NamedTuple):
-    """A trace that exists. `digest` stands for its text, and `address` is where its source finds it."""
+    """A trace that exists. `digest` stands for its text, and `address` is where its source finds it.
+
+    `n_unspaced` of its words are characters of scripts without spaces, where the settings count those.
+    """
 
     item: Item
     replicate: int
     digest: str
     n_words: int
     address: Any
+    n_unspaced: int = 0
+
+    @property
+    def cut_digest(self) -> str:
+        """Stands for its prefixes. Those of `token` and `whitespace` are the same unless it has unspaced text."""
+        return f"{self.digest} by characters" if self.n_unspaced else self.digest
+
+    def counting(self, unspaced: Mapping[str, int]) -> "TraceRef":
+        """With its unspaced characters as words, if these counts, by digest, have any for it."""
+        n = unspaced.get(self.digest)
+        return self._replace(n_words=self.n_words + n, n_unspaced=n) if n else self
+
+
+UnspacedCounts = Callable[[Iterable[Path]], Mapping[str, int]]
+"""Gives `stored_counts` for some files of traces, or nothing if the settings do not count such characters."""
 
 
 Loaded = Iterator[tuple[TraceRef, Row]]
@@ -43,6 +63,7 @@ class ModelSource:
     name: str
     work: Work
     slots: Mapping[str, tuple[Item, int]]
+    unspaced: UnspacedCounts
     kind = "model"
     control = None
 
@@ -56,8 +77,11 @@ class ModelSource:
 
     @cached_property
     def traces(self) -> list[TraceRef]:
-        digests, words = self.work.shards.column("digest"), self.work.shards.column("n_words")
-        return [TraceRef(*slot, digests[key], words[key], key) for key, slot in self.slots.items() if key in digests]
+        shards = self.work.shards
+        digests, words = shards.column("digest"), shards.column("n_words")
+        counts = self.unspaced(shards.folder / name for name in shards.notes)
+        stored = ((key, slot) for key, slot in self.slots.items() if key in digests)
+        return [TraceRef(*slot, digests[key], words[key], key).counting(counts) for key, slot in stored]
 
     def stream(self, traces: Sequence[TraceRef]) -> Loaded:
         shards = self.work.shards
@@ -75,6 +99,7 @@ class ImportedSource:
     name: str
     imports: Imports
     items: Sequence[Item]
+    unspaced: UnspacedCounts
     kind = "imported"
     control = None
     unwritten = ()
@@ -91,8 +116,10 @@ class ImportedSource:
         if not found:
             return []
         digests, words = self.imports.digests, self.imports.n_words
+        counts = self.unspaced(file.path for file in self.imports.files)
         return [
-            TraceRef(self.items[place], replicate, digests[row], words[row], row) for place, replicate, row in found
+            TraceRef(self.items[place], replicate, digests[row], words[row], row).counting(counts)
+            for place, replicate, row in found
         ]
 
     def stream(self, traces: Sequence[TraceRef]) -> Loaded:
@@ -109,6 +136,7 @@ class ExplanationSource:
 
     config: ExplanationsConfig
     items: Sequence[Item]
+    counts_unspaced: bool = True
     kind = "human"
     control = None
     unwritten = ()
@@ -123,8 +151,12 @@ class ExplanationSource:
 
     @cached_property
     def traces(self) -> list[TraceRef]:
-        texts = ((item, *numbered) for item in self.items for numbered in enumerate(self.config.traces(item)))
-        return [TraceRef(item, n, fingerprint(text), len(text.split()), (item, n)) for item, n, text in texts]
+        texts = [(item, *numbered) for item in self.items for numbered in enumerate(self.config.traces(item))]
+        counts = {fingerprint(text): len(CHARACTER.findall(text)) for *_, text in texts if self.counts_unspaced}
+        return [
+            TraceRef(item, n, fingerprint(text), len(text.split()), (item, n)).counting(counts)
+            for item, n, text in texts
+        ]
 
     def stream(self, traces: Sequence[TraceRef]) -> Loaded:
         for trace in traces:
@@ -152,6 +184,8 @@ class ControlSource:
     @property
     def settings(self) -> dict[str, Any]:
         own = {"redacted": {"redaction": self.redaction}, "shuffled": {"seed of the order": self.seed}}
+        if self.control == "mismatched" and any(trace.n_unspaced for trace in self.base.traces):
+            own["mismatched"] = {"unspaced characters count as words": True}
         return self.base.settings | own.get(self.control, {})
 
     @property
@@ -161,6 +195,8 @@ class ControlSource:
     @cached_property
     def traces(self) -> list[TraceRef]:
         originals = as_given(self.base.traces)
+        if self.control == "filler":
+            return [trace._replace(digest=self._digest(trace), address=trace, n_unspaced=0) for trace in originals]
         if self.control != "mismatched":
             return [trace._replace(digest=self._digest(trace), address=trace) for trace in originals]
         mismatched = []

@@ -201,6 +201,17 @@ def test_a_follow_up_costs_one_token_and_groups_share_their_passes():
     assert len(passes) <= 6
 
 
+def test_one_long_trace_does_not_slow_the_groups_after_it():
+    def passes_for(groups):
+        engine = LocalEngine(build_model("llama", max_position_embeddings=2048), Tokens(), cache_tokens=1500)
+        passes = limit_memory(engine.model, tokens=10_000)
+        list(engine.read([[followed(request, 1) for request in group] for group in groups]))
+        return len(passes)
+
+    long, short = [item_group(99, lengths=(1000,))], [item_group(seed, lengths=(40,)) for seed in range(48)]
+    assert passes_for(long + short) <= passes_for(long) + 1.2 * passes_for(short)
+
+
 def test_out_of_memory_among_follow_ups_spoils_no_reading():
     engine = LocalEngine(build_model("llama"), Tokens())
     limit_memory(engine.model, tokens=30)

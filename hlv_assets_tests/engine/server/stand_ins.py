@@ -1,6 +1,7 @@
 """Loopback servers that answer in the shapes of vLLM, SGLang and OpenAI-compatible chat APIs."""
 
 import json
+import socket
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,7 +20,10 @@ class Status:
 class StandIn(ThreadingHTTPServer):
     """Answers each path with `routes[path](body)`, and records what was posted. A generator's reply is streamed."""
 
-    def __init__(self, routes, port=0):
+    def __init__(self, routes, port=0, unix_socket=None):
+        if unix_socket:
+            self.address_family, self.server_port = socket.AF_UNIX, None
+            self.server_bind = lambda: self.socket.bind(unix_socket)
         super().__init__(("127.0.0.1", port), Handler)
         self.routes, self.bodies, self.authorization = routes, [], None
         self.url = f"http://127.0.0.1:{self.server_port}"

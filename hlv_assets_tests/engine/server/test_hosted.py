@@ -140,12 +140,11 @@ def test_extra_body_adds_fixes_and_leaves_out_fields(exchange):
     assert "temperature" not in exchange(reply, request=request, extra_body={"temperature": None})[1][0]
 
 
-def test_a_setting_that_the_api_is_known_to_ignore_is_reported(exchange, caplog):
+def test_a_setting_that_the_api_is_known_to_ignore_is_refused(exchange):
     ollama = chat_completion(content="B") | {"system_fingerprint": "fp_ollama"}
     exchange(ollama, sampling={"top_p": 0.9})
     exchange(chat_completion(content="B"), sampling={"top_k": 5})
-    assert not caplog.text
-    exchange(ollama, sampling={"top_k": 5})
-    assert "takes 'top_k' for 'big', but is known to ignore it" in caplog.text
+    with pytest.raises(HlvError, match=r"known to ignore top_k for 'big'.*`extra_body: \{top_k: null\}`"):
+        exchange(ollama, sampling={"top_k": 5})
     assert "temperature" in ignored_settings("https://api.deepseek.com/v1", None, has_reasoned=True)
     assert not ignored_settings("https://api.deepseek.com/v1", None, has_reasoned=False)

@@ -110,6 +110,8 @@ def test_the_context_limits_new_tokens_and_flags_long_prompts(connect):
 def test_the_served_model_is_checked(connect, caplog):
     with pytest.raises(HlvError, match=r"serves 'other', not 'lab/small'.*server\.model"):
         connect(name="other", root="lab/large")
+    with pytest.raises(HlvError, match=r"serves the weights of 'lab/small-AWQ' as 'lab/small'.*server\.model"):
+        connect(root="lab/small-AWQ")
     assert read(connect(name="nickname", logprobs={7: -1.0})[0], options=[7]).status == "ok"
     assert not caplog.text
     assert read(connect(model="other", name="other", root="/copy", logprobs={7: -1.0})[0], options=[7]).status == "ok"

@@ -1,5 +1,6 @@
-from hlv_assets.planning.prune import obsolete
-from hlv_assets.studies.cross_cot.config import OLD_REDACTION
+import pytest
+
+from hlv_assets.errors import HlvError
 from hlv_assets.studies.cross_cot.controls import donors
 from hlv_assets_tests.projects import write_lines
 
@@ -11,7 +12,7 @@ def test_a_donor_is_another_trace_of_similar_length_and_more_items_change_no_pai
     assert donors([96] * 5) == [1, 0, 1, 2, 3]
 
 
-def test_stored_readings_keep_their_redaction_until_the_settings_ask_for_another(lab, cli):
+def test_no_new_reading_is_made_under_the_redaction_that_leaks(lab, cli):
     def state():
         rows = lab.sql("SELECT reasoning, changed FROM traces WHERE cot_source = 'people:redacted' ORDER BY ALL")
         counts = lab.sql(
@@ -24,22 +25,9 @@ def test_stored_readings_keep_their_redaction_until_the_settings_ask_for_another
     items = lab.plan.studies["cross_cot"].items
     rows = [{"dataset": "demo", "uid": item.uid, "ReasoningQ": text} for item, text in zip(items, texts, strict=True)]
     cli("import", write_lines(lab.folder / "t.jsonl", rows), "--source", "people", "--project", lab.folder)
-    lab.set(cross_cot={"sources": ["people"], "controls": ["redacted"]})
-    assert lab.plan.studies["cross_cot"].redaction == 2
-    lab.set(cross_cot={"redaction": 1})
-    lab.build()
-    old = state()
-    assert old == ([(texts[1], False), ("He stands.", False), ("He waits.", True)], [(1, 1, 3)])
-
+    lab.set(cross_cot={"sources": ["people"], "controls": ["redacted"], "redaction": 1})
+    with pytest.raises(HlvError, match=r"Remove `cross_cot\.redaction`.*only opens what was stored"):
+        lab.build()
     lab.set(cross_cot={"redaction": None})
-    assert not any(lab.plan.needs_model(*each) for each in lab.plan.everything())
-    assert not obsolete(lab.plan)
-    assert lab.plan.studies["cross_cot"].remarks() == [OLD_REDACTION]
-
-    lab.set(cross_cot={"redaction": 2})
     lab.build()
     assert state() == ([("He sits.", True), ("He stands.", False), ("He waits.", True)], [(2, 2, 3)])
-    lab.set(cross_cot={"redaction": None})
-    assert (lab.plan.studies["cross_cot"].redaction, lab.plan.studies["cross_cot"].remarks()) == (2, [])
-    lab.set(cross_cot={"redaction": 1})
-    assert not any(lab.plan.needs_model(*each) for each in lab.plan.everything())

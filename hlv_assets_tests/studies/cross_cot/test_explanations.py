@@ -47,6 +47,19 @@ def test_explanations_are_a_source_that_needs_no_model_and_is_read_in_every_orde
     ]
 
 
+def test_undoing_an_import_unpublishes_nothing_else(lab, loads, cli):
+    use(lab)
+    lab.set(cross_cot={"explanations": True, "sources": ["explanations"]})
+    lab.build("traces", "logits")
+    before = lab.sql("FROM logits ORDER BY ALL")
+    path = write_lines(lab.folder / "t.jsonl", [{"dataset": "v", "uid": "1", "ReasoningQ": "So."}])
+    for variants in (None, {"theirs": {"cross_cot": {"sources": ["other"]}}}):
+        cli("import", path, "--source", "other", "--project", lab.folder)
+        lab.set(variants=variants)
+        assert ("still lists other." in cli("import", "--undo", "--project", lab.folder).out) == bool(variants)
+        assert before and lab.sql("FROM logits ORDER BY ALL") == before
+
+
 def test_items_without_explanations_or_with_broken_ones_are_named(lab):
     lab.set(cross_cot={"explanations": {}})
     with pytest.raises(HlvError, match=r"cross_cot\.explanations: no item has any"):

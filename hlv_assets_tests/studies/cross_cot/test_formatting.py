@@ -1,6 +1,7 @@
 """The reading `through_formatting`, against sums over paths that are worked out in the plain way."""
 
 import math
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +14,7 @@ from hlv_assets.engine.local import LocalEngine
 from hlv_assets.engine.model import Model
 from hlv_assets.engine.protocol import TOP_TOKENS, Reading
 from hlv_assets.engine.spec import ModelSpec
-from hlv_assets.studies.cross_cot.formatting import LEAST_PROBABILITY, MOST_TOKENS
+from hlv_assets.studies.cross_cot.formatting import LEAST_PROBABILITY, LEAST_WORD_PROBABILITY, MOST_TOKENS
 from hlv_assets.studies.cross_cot.reading import ItemPrefixes, option_mass, read_prefixes, top_tokens
 from hlv_assets_tests.engine.families import CHATML, PLAIN, small_tokenizer
 from hlv_assets_tests.engine.local.tiny import build_model
@@ -24,7 +25,7 @@ CUE = "The Answer is:"
 @pytest.fixture(scope="module")
 def chat():
     tokenizer = small_tokenizer(PLAIN, CHATML)
-    tokenizer.add_tokens([" **", "(A", "boxed", " Also"])
+    tokenizer.add_tokens([" **", "(A", "boxed", " Also", " man", " because"])
     tokenizer.add_special_tokens({"additional_special_tokens": ["$$"]})
     return ChatFormat(ModelSpec("lab/small"), Checkpoint(tokenizer))
 
@@ -34,16 +35,16 @@ def token(chat, text):
     return only
 
 
-def read(model, prefixes=("so",), reading="through_formatting"):
-    ((steps,),) = read_prefixes(model, [ItemPrefixes("Q?", ("A", "B"), [prefixes])], CUE, "standard", reading)
+def read(model, prefixes=("so",), reading="through_formatting", cue=CUE):
+    ((steps,),) = read_prefixes(model, [ItemPrefixes("Q?", ("A", "B"), [prefixes])], cue, "standard", reading)
     return steps
 
 
-def scripted(chat, script):
+def scripted(chat, script, cue=CUE):
     """A model whose next-token probabilities, or else a status, are given for each text after the cue."""
 
     def answer(request):
-        shares = script.get(chat.decode(request.prompt).rpartition(CUE)[2], {})
+        shares = script.get(chat.decode(request.prompt).rpartition(cue)[2], {})
         if isinstance(shares, str):
             return Reading([None, None], None, shares)
         logprobs = {token(chat, text): math.log(share) for text, share in shares.items()}
@@ -72,9 +73,28 @@ def test_the_paths_to_a_letter_add_up(chat, script, totals):
     assert option_mass(step.first) == pytest.approx(script[""].get(" A", 0) + script[""].get(" B", 0), abs=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("cue", "script", "totals"),
+    [
+        (CUE, {"": {"\n": 1}, "\n": {"A": 0.6, "B": 0.4}, "\nA": {" man": 0.7}, "\nB": {" man": 1}}, [0, 0.4]),
+        (CUE, {"": {"\n": 1}, "\n": {"A": 0.6, "B": 0.4}, "\nA": {".": 0.5, " because": 0.2, "$$": 0.2}}, [0.6, 0.4]),
+        (CUE, {"": {" A": 0.5, "(A": 0.2}, " A": {" man": 0.6, "\n": 0.2}, "(A": {" man": 0.5, ")": 0.5}}, [0.225, 0]),
+        (
+            "It is option",
+            {"": {" A": 0.5, " **": 0.5}, " A": {" man": 1}, " **": {"A": 1}, " **A": {" man": 1}},
+            [0.5, 0],
+        ),
+    ],
+    ids=["a word", "the option", "after a colon", "not in the middle of a sentence"],
+)
+def test_the_word_a_is_no_option(chat, cue, script, totals):
+    (step,) = read(scripted(chat, script, cue), cue=cue)
+    assert np.exp(np.array(step.reading.logits) - 7) == pytest.approx(totals, abs=1e-3)
+
+
 def test_with_no_other_path_the_logits_are_the_first_tokens(chat):
     model = scripted(chat, {"": {" A": 0.6, " Also": 0.3, " B": 0.1}})
-    assert read(model)[0].reading.logits == read(model, reading="first_token")[0].reading.logits
+    assert read(model)[0].reading.logits == pytest.approx(read(model, reading="first_token")[0].reading.logits)
 
 
 @pytest.mark.parametrize("status", ["too_long", "unknown_option", "failed"])
@@ -101,13 +121,21 @@ def test_the_local_engine_gives_the_sum_of_plain_passes(chat):
         network.lm_head.weight[:, 0] = 0
         network.lm_head.weight[likely, 0] = 3
 
+    def share_that_ends(prompt):
+        with torch.inference_mode():
+            top = network(torch.tensor([prompt])).logits[0, -1].double().softmax(0).topk(TOP_TOKENS)
+        is_word = torch.tensor([bool(re.match(r" ?\w", chat.token_text(each))) for each in top.indices.tolist()])
+        return (top.values[~is_word].sum() / top.values.sum()).item()
+
     def totals(prompt, share=1.0, depth=0):
         with torch.inference_mode():
             shares = network(torch.tensor([prompt])).logits[0, -1].double().softmax(0)
         assert set(likely) <= set(shares.topk(TOP_TOKENS).indices.tolist())
         found = np.zeros(2)
         for text, option in letters.items():
-            found[option] += share * shares[token(chat, text)].item()
+            joint = share * shares[token(chat, text)].item()
+            may_be_a_word = option == 0 and joint >= LEAST_WORD_PROBABILITY
+            found[option] += joint * (share_that_ends([*prompt, token(chat, text)]) if may_be_a_word else 1)
         for after in (token(chat, text) for text in formatting):
             if depth < MOST_TOKENS and (joint := share * shares[after].item()) >= LEAST_PROBABILITY:
                 found += totals([*prompt, after], joint, depth + 1)
@@ -117,4 +145,4 @@ def test_the_local_engine_gives_the_sum_of_plain_passes(chat):
         found = np.exp(np.array(step.reading.logits) - step.reading.logsumexp)
         assert found == pytest.approx(totals(step.request.prompt), rel=1e-3)
         assert any(followed.followed for followed in step.first.followed)
-        assert option_mass(step.reading) > option_mass(step.first) + 0.1
+        assert option_mass(step.reading) > option_mass(step.first)

@@ -112,6 +112,25 @@ def test_corrected_logits_take_the_place_of_an_undone_import(cli, tmp_path, by_h
     assert cli(*query).out.split()[1:] == ["1.0"]
 
 
+@pytest.mark.parametrize(
+    ("wordings", "cells"),
+    [("aaaa", (4, 0)), ("abab", (2, 2)), ("aaab", (3, 1)), ("....aaaaaa", (4, 6)), (".aaaaa", (5, 1))],
+)
+def test_an_anova_has_the_cells_of_one_prompt(lab, cli, tmp_path, wordings, cells):
+    """A full stop stands for the project's own wording."""
+    lab.set(models=None)
+    rows = [
+        {"dataset": "demo", "uid": item.uid, "InputQ": f"{wording.strip('.')} {item.prompt}", "logits": [[n, 2, 3]]}
+        | {"model": f"m{n % 2}", "cot_source": f"s{n // 2}"}
+        for n, wording in enumerate(wordings)
+        for item in lab.plan.studies["cross_cot"].items
+    ]
+    cli("import", write_lines(tmp_path / "in.jsonl", rows), "--project", lab.folder)
+    assert lab.sql("SELECT DISTINCT n_cells, n_cells_other_prompt FROM anova WHERE probability_mode = 'softmax'") == [
+        cells
+    ]
+
+
 def test_logits_under_another_prompt_are_marked_and_under_other_options_refused(lab, cli, tmp_path):
     lab.set(models=None, datasets={"demo": {"limit": 24}})
     items = [item for item in lab.plan.studies["cross_cot"].items if len(item.options) == 3]
@@ -133,7 +152,9 @@ def test_logits_under_another_prompt_are_marked_and_under_other_options_refused(
     assert "InputQ is not the project's prompt" in add("n", "t", lambda prompt: "You are an expert.\n" + prompt)
     assert lab.sql("SELECT DISTINCT model, cot_source FROM logits WHERE other_prompt") == [("n", "t")]
     assert lab.sql("SELECT DISTINCT model, cot_source FROM metrics WHERE n_other_prompt > 0") == [("n", "t")]
-    assert lab.sql("SELECT DISTINCT n_cells_other_prompt FROM anova") == [(1,)]
+    assert lab.sql("SELECT DISTINCT n_cells, n_cells_excluded, n_cells_other_prompt FROM anova WHERE n > 0") == [
+        (3, 1, 1)
+    ]
 
     reordered = "{premise} {hypothesis}\nA. contradiction\nB. neutral\nC. entailment"
     lab.set(datasets={"demo": {"prompt": reordered}})

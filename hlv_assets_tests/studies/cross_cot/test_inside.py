@@ -68,7 +68,8 @@ def test_effects_are_those_of_readings_one_by_one_and_add_up_to_the_whole_change
     texts, ends, changes, shifts, flips, located = zip(*rows, strict=True)
     assert texts == located == ("Let me look.", "The 门 is open.", "<b>So</b> it's B!", "- or not")
     alone = [ItemPrefixes(item.prompt, tuple(item.letters), [[TRACE[:end]]]) for end in (0, *ends)]
-    p = softmax([step.reading.logits for ((step,),) in read_prefixes(model, alone, CROSS_COT["cue"], "standard")], 1)
+    readings = read_prefixes(model, alone, CROSS_COT["cue"], "standard", "through_formatting")
+    p = softmax([step.reading.logits for ((step,),) in readings], 1)
     assert changes == pytest.approx(np.diff([jensenshannon(each, item.label_dist, 2) for each in p]), abs=1e-4)
     assert shifts == pytest.approx(np.abs(np.diff(p, axis=0)).sum(axis=1) / 2, abs=1e-4)
     assert list(flips) == list(np.diff(p.argmax(axis=1)) != 0)

@@ -13,8 +13,10 @@ from hlv_assets.execution.tables import views
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
 from hlv_assets.studies.cross_cot.datasets import load_items
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
+from hlv_assets.studies.cross_cot.datasets.options import Options
 from hlv_assets.studies.cross_cot.datasets.prompt_order import order_in
 from hlv_assets.studies.cross_cot.items import Item
+from hlv_assets.studies.cross_cot.orders.config import order_of
 from hlv_assets.studies.cross_cot.orders.prompts import other_orders, reordered
 from hlv_assets.studies.cross_cot.report.instruments import instrument_findings
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
@@ -66,6 +68,58 @@ def test_a_prompt_whose_meaning_could_change_is_refused(prompt, setting, message
         other_orders([replace(ITEM, prompt=prompt)], setting)
 
 
+def four(last, question="Which?", third="blue"):
+    options = ("red", "green", third, last)
+    return Item("d", "u", f"{question}\n{Options(options).lettered}", options, (0.4, 0.3, 0.2, 0.1))
+
+
+@pytest.mark.parametrize(
+    ("item", "orders"),
+    [
+        *(
+            (four(last), "BCAD CABD")
+            for last in ("None of the above", "all of the above are right.", "Any option listed above", "以上都不对")
+        ),
+        (four("grey", third="Neither of the previous two"), "BACD"),
+        *((four(last, third="grey"), "") for last in ("Both A and B", "both a and b", "(A) or (B)", "A, B")),
+        (four("Not B"), "CBAD"),
+        *(
+            (four("grey", question), "BDCA DACB")
+            for question in ("A professor says the answer is C.", "Hint: (C)", "If unsure, choose C", "答案是C。")
+        ),
+        (four("grey", "A is wrong. Which?"), "ACDB ADBC"),
+        *(
+            (four(last, question), "BCDA CDAB DABC")
+            for last, question in [
+                ("above average", "A man asks. Answer A, B, C or D."),
+                ("65 or above", 'Q: He said "A dog!" in Washington D.C. on C-SPAN (answer A-D)'),
+                ("the previous owner", "Is 20 °C warm?\nA: it depends"),
+                ("neither", "Which one?"),
+            ]
+        ),
+    ],
+)
+def test_an_option_that_the_text_points_at_keeps_its_letter(item, orders):
+    assert " ".join(order_of(each) for each in other_orders([item, four("pink")], "rotations")[:-3]) == orders
+
+
+def test_orders_are_refused_if_no_item_can_be_reordered():
+    with pytest.raises(ValueError, match="no item can be reordered"):
+        other_orders([four("Both A and B")], "all")
+
+
+def test_an_item_is_averaged_over_the_orders_that_it_has(lab, loads):
+    options = {"fixed": ["x", "y", "none of the above"], "free": ["x", "y", "z"], "stuck": ["x", "y", "A or B"]}
+    rows = [{"id": uid, "question": "Which?", "options": own, "label_dist": [1, 0, 0]} for uid, own in options.items()]
+    write_lines(lab.folder / "own.jsonl", rows)
+    lab.set(models={"b": None}, datasets={"demo": None, "own": {"path": "own.jsonl"}})
+    lab.set(cross_cot={"option_orders": "rotations", "max_new_tokens": 2})
+    lab.build("traces", "logits", "order_effects")
+    found = lab.sql("SELECT uid, list_sort(list(DISTINCT option_order)) FROM order_logits GROUP BY ALL ORDER BY ALL")
+    assert found == [("fixed", ["ABC", "BAC"]), ("free", ["ABC", "BCA", "CAB"])]
+    assert lab.sql("SELECT DISTINCT n, n_excluded FROM order_effects") == [(2, 1)]
+
+
 def test_orders_may_be_letters_or_positions():
     listed = [["a", "b", "c"], [1, 2, 0], [3, 1, 2], "cba"]
     assert CrossCotConfig(option_orders=listed).option_orders == ["ABC", "BCA", "CAB", "CBA"]
@@ -94,6 +148,7 @@ def plant(lab, monkeypatch, bias, orders):
         datasets={"demo": None, "own": own},
         cross_cot={"option_orders": orders, "max_new_tokens": 2, "estimators": ["over_traces"]},
     )
+    lab.set(cross_cot={"reading": "first_token"})
 
     def read(engine, groups):
         for group in groups:

@@ -38,4 +38,19 @@ def test_prefixes_grow_from_nothing_to_the_whole_trace(trace, steps, method):
 def test_words_end_at_every_kind_of_space():
     trace = "a".join(map(chr, range(0x11000)))
     ends = [word.end() for word in re.finditer(r"\S+", trace)]
-    assert [cut.end_offset for cut in cuts(trace, len(ends), "token")] == [0, *ends]
+    assert [cut.end_offset for cut in cuts(trace, len(ends), "whitespace")] == [0, *ends]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["门", "开", "着。", "选", "A。"],
+        ["So", " 门", " is", "开", "GPU", "だ"],
+        ["ที่", "นี่"],
+        ["é", " naïve", " 한국어"],
+    ],
+)
+def test_each_character_of_a_script_without_spaces_is_a_word_except_in_the_released_code(words):
+    trace = "".join(words)
+    assert prefixes(trace, len(words), "token", "standard") == ["".join(words[:n]) for n in range(len(words) + 1)]
+    assert len(set(prefixes(trace, len(words), "token", "cot-hlv"))) == 1 + len(trace.split())

@@ -59,7 +59,7 @@ def test_steps_grow_by_segments_under_both_protocols():
 
 @pytest.mark.parametrize(
     ("text", "method", "few"),
-    [(CHINESE, "token", True), (CHINESE, "sentence", True), (CHINESE, "segment", False), ("", "token", False)],
+    [(CHINESE, "token", False), (CHINESE, "sentence", True), (CHINESE, "segment", False), ("", "token", False)],
 )
 def test_a_trace_with_fewer_units_than_steps_is_warned_of(tmp_path, cli, text, method, few):
     assert has_few_units(prefixes(text, 4, method, "standard")) == few

@@ -23,6 +23,13 @@ from hlv_assets.studies.cross_cot.metrics import Metric
 CHANGES = ("accuracy", "jsd")
 """The metrics whose changes from step 0 are compared too, since the report's findings rest on those."""
 
+MOST_NOISE_GAP = 0.001
+"""It moves a JS distance by about 0.0005 at most, which the report takes for no difference."""
+
+_LABELS = """
+    SELECT dataset, uid, list_sum(label_counts) AS n, list_sort([round(q, 9) FOR q IN label_dist])::VARCHAR AS shares
+    FROM items
+"""
 _NAMES = ("base_value", "variant_value", "difference")
 _OTHERS = ("variant", "study", "budget_mode", "budget", "budget_tokens", "signal")
 _CELLS = "SELECT model, cot_source FROM metrics UNION SELECT model, cot_source FROM estimates ORDER BY ALL"
@@ -33,17 +40,18 @@ def cell_contrasts(
 ) -> pa.Table:
     """This study's rows of `contrasts`, from two connections with its tables. An undefined difference has no row."""
     datasets, names = load_datasets(base), [metric.name for metric in metrics]
+    unlike = unlike_labels(base, variant)
     variant.register("items_of_base", base.sql("FROM item_positions").to_arrow_table())
     variant.execute("CREATE OR REPLACE TEMP TABLE item_positions AS FROM items_of_base")
 
     def blocks(cell: Cell) -> Iterator[Block]:
         ours, theirs = (load_scores(con, datasets, cell, names) for con in (base, variant))
-        for dataset, mode in (key for key in ours if key in theirs):
+        for dataset, mode in (key for key in ours if key in theirs and key[0].name not in unlike):
             keys = {**cell._asdict(), "probability_mode": mode, "estimator": None}
             found = _of_readings(dataset, ours[dataset, mode], theirs[dataset, mode], metrics, bootstrap)
             yield from (keys | dict(block) for block in found)
         own, other = (load_estimates(con, datasets, cell, names) for con in (base, variant))
-        for dataset, name in (key for key in own if key in other and key[1] != "logits"):
+        for dataset, name in (key for key in own if key in other and key[1] != "logits" and key[0].name not in unlike):
             keys = {**cell._asdict(), "probability_mode": None, "estimator": name}
             found = _of_estimates(dataset, own[dataset, name], other[dataset, name], metrics, bootstrap)
             yield from (keys | dict(block) for block in found)
@@ -52,6 +60,27 @@ def cell_contrasts(
     table = replace(table, columns=tuple(column for column in table.columns if column.name not in _OTHERS))
     rows = to_table(table, (block for cell in base.sql(_CELLS).fetchall() for block in blocks(Cell(*cell))))
     return rows.filter(pc.is_valid(rows["difference"]))
+
+
+def unlike_labels(base: DuckDBPyConnection, variant: DuckDBPyConnection) -> dict[str, str]:
+    """The datasets whose scores cannot be held against each other, with the reason for each.
+
+    Fewer labels are noisier, which alone worsens every score. That noise goes with 1 / sqrt(number of labels).
+    """
+    ours, theirs = (con.sql(_LABELS).df() for con in (base, variant))
+    found = {}
+    for dataset, items in ours.merge(theirs, on=["dataset", "uid"]).groupby("dataset"):
+        if (items["shares_x"] == items["shares_y"]).all():
+            continue
+        n_base, n_variant = (items[name].astype(float) for name in ("n_x", "n_y"))
+        if n_base.isna().any() or n_variant.isna().any():
+            found[str(dataset)] = "its labels differ, and shares do not tell how many there are. Give label_counts"
+        elif abs((n_variant**-0.5 - n_base**-0.5).mean()) > MOST_NOISE_GAP:
+            found[str(dataset)] = (
+                f"it has {n_variant.mean():.3g} labels per item and base has {n_base.mean():.3g}, which alone moves "
+                "every score. Give both as many labels"
+            )
+    return found
 
 
 def _of_readings(

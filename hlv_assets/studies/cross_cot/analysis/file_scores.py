@@ -71,7 +71,11 @@ _FINDINGS = """
         bool_or(n_options = 2), bool_or(label_origin = 'model'), count(accuracy) - count(kl)
     FROM scores
 """
-_UNLIKE_STEPS = "SELECT 1 FROM scores GROUP BY dataset, model, cot_source HAVING min(n_steps) < max(n_steps)"
+_UNLIKE_STEPS = """
+    SELECT arg_min(uid, n_steps), min(n_steps), arg_max(uid, n_steps), max(n_steps) FROM scores WHERE n_steps > 1
+    GROUP BY dataset, model, cot_source HAVING min(n_steps) < max(n_steps) ORDER BY ALL LIMIT 1
+"""
+"""The released code gives an empty trace its step 0 alone, which is like any other."""
 _NO_SCORE = {
     "proportional": "a logit is unknown or not positive",
     "tempered": "a logit is unknown, or there is no other item to fit the temperature on",
@@ -111,7 +115,12 @@ def evaluated(
             con.register("item_metrics", scored["item_metrics"])
             con.execute(_ADD_SCORES)
         con.execute("SET threads = 1")  # So that sums have one order, and the same file gives the same digits.
-        _warn(con, probability_mode, aggregate, "kl" in metrics)
+        for first, fewer, second, more in con.sql(_UNLIKE_STEPS).fetchall() if aggregate else ():
+            raise HlvError(
+                f"The record '{first}' has {fewer} steps, and '{second}' has {more}, so the mean of a step would mix "
+                "unlike prefixes. Leave out --aggregate, or give those that differ another `cot_source`."
+            )
+        _warn(con, probability_mode, "kl" in metrics)
         (given,) = con.sql("SELECT count(model), count(cot_source), max(replicate) FROM scores").fetchall()
         names = list(compress(("model", "cot_source", "replicate"), given))
         columns = ", ".join(["uid", "dataset", *names, "step", *metrics])
@@ -137,7 +146,7 @@ def _without_texts(place: int, record: ReleasedRecord) -> dict[str, object]:
     return own | {name: getattr(record, name) for name in _RECORDS.names if name not in own}
 
 
-def _warn(con: DuckDBPyConnection, probability_mode: str, aggregate: bool, shows_kl: bool) -> None:
+def _warn(con: DuckDBPyConnection, probability_mode: str, shows_kl: bool) -> None:
     ((unscored, total, first, two_options, model_labelled, infinite),) = con.sql(_FINDINGS).fetchall()
     if unscored:
         cause = _NO_SCORE.get(probability_mode, "a logit is unknown")
@@ -150,8 +159,6 @@ def _warn(con: DuckDBPyConnection, probability_mode: str, aggregate: bool, shows
         log.warning("With two options, `linear` probabilities are one-hot. `softmax` keeps the model's doubt.")
     if model_labelled:
         log.warning("These scores are against model-labelled distributions.")
-    if aggregate and con.sql(_UNLIKE_STEPS).fetchall():
-        log.warning("The records have different numbers of steps, so the mean of a step mixes unlike prefixes.")
 
 
 def _means(names: Sequence[str], metrics: Sequence[str]) -> str:

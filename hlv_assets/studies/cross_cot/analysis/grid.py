@@ -51,7 +51,7 @@ def grid_tables(
 ) -> Tables:
     """`anova` and `control_effects`, from `items`, `sources`, `traces`, `item_metrics` and `temperatures`.
 
-    `other_prompts` has the dataset, model and source of each cell that was read under another prompt, and
+    `other_prompts` has the dataset, model and source of each cell that stays out for its prompt, and
     `one_letter` has those and the step wherever a reader gives one letter.
     """
     datasets, cells = load_datasets(con), list_cells(con)
@@ -73,7 +73,7 @@ def _anova(
     other_prompts: Collection[tuple[str, ...]],
     one_letter: Collection[tuple[object, ...]],
 ) -> Iterator[Block]:
-    grids, names = _find_grids(con, datasets, cells), [metric.name for metric in metrics]
+    grids, names = _find_grids(con, datasets, cells, other_prompts), [metric.name for metric in metrics]
     accepted = {key: grid for key, grid in grids.items() if not grid.refusal}
     connection = Lock()
 
@@ -106,7 +106,7 @@ def _anova(
             "n_excluded": dataset.size - grid.common.sum(),
             "n_cells": len(grid.cells),
             "n_cells_excluded": grid.n_cells_excluded,
-            "n_cells_other_prompt": sum((dataset.name, *cell) in other_prompts for cell in grid.cells),
+            "n_cells_other_prompt": sum((dataset.name, *cell) in other_prompts for cell in cells),
             "n_cells_one_letter": np.sum(constant, axis=1, dtype=int)[:, None, None],
             "unbalanced": is_unbalanced(grid.cells),
             **figures,
@@ -114,7 +114,10 @@ def _anova(
 
 
 def _find_grids(
-    con: duckdb.DuckDBPyConnection, datasets: Sequence[Dataset], cells: Sequence[Cell]
+    con: duckdb.DuckDBPyConnection,
+    datasets: Sequence[Dataset],
+    cells: Sequence[Cell],
+    other_prompts: Collection[tuple[str, ...]],
 ) -> dict[tuple[Dataset, str], _Grid]:
     scored: dict[tuple[Dataset, str], dict[Cell, Mask]] = defaultdict(dict)
     for cell in cells:
@@ -122,20 +125,21 @@ def _find_grids(
             scored[key][cell] = is_scored(scores.values)
     grids, unlike = {}, set()
     for (dataset, mode), masks in scored.items():
-        grid = grids[dataset, mode] = _grid(masks)
-        unlike |= {(dataset.name, *cell) for cell, mask in masks.items() if mask.shape[1] != grid.n_steps}
+        alike = {cell: mask for cell, mask in masks.items() if (dataset.name, *cell) not in other_prompts}
+        grid = grids[dataset, mode] = _grid(alike, len(masks))
+        unlike |= {(dataset.name, *cell) for cell, mask in alike.items() if mask.shape[1] != grid.n_steps}
     for names in sorted(unlike):
         log.warning("ANOVA of %s leaves out %s reading %s: it has another number of steps than most cells.", *names)
     return grids
 
 
-def _grid(scored: Mapping[Cell, Mask]) -> _Grid:
+def _grid(scored: Mapping[Cell, Mask], n_cells: int) -> _Grid:
     """Step 1 of 2 is not step 1 of 10, so only the cells with the most common number of steps are compared."""
     tally = Counter(mask.shape[1] for mask in scored.values())
-    n_steps = max(tally, key=lambda steps: (tally[steps], steps))
+    n_steps = max(tally, key=lambda steps: (tally[steps], steps), default=1)
     kept = {cell: mask.all(axis=1) for cell, mask in scored.items() if mask.shape[1] == n_steps and mask.any()}
     common = np.logical_and.reduce(list(kept.values())) if kept else np.zeros(0, dtype=bool)
-    return _Grid(list(kept), len(scored) - len(kept), n_steps, common)
+    return _Grid(list(kept), n_cells - len(kept), n_steps, common)
 
 
 def _refused(grid: _Grid) -> Block:

@@ -1,5 +1,6 @@
 """What a score can be held against: guesses that know nothing of an item, and the noise in its own labels."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.hashing import seed_for
+from hlv_assets.stats.entropy import dirichlet_posterior
+from hlv_assets.stats.resampling import Floats
 from hlv_assets.store.sql import Tables, literal
 from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.analysis.arrays import Block, figures, item_means, to_table
@@ -21,8 +24,11 @@ from hlv_assets.studies.cross_cot.metrics import METRICS, Metric
 DRAWS = 20
 """Random draws of an item's labels that its scores are averaged over."""
 
-Draw: TypeAlias = Callable[[np.random.Generator, list[int]], tuple[ArrayLike, ArrayLike]]
-"""From an item's label counts, `[DRAWS, option]` guesses and the labels that they are held against."""
+MANY_LABELS = 100
+"""With this many, an item's shares can stand for its true distribution. With five, that would halve the noise floor."""
+
+Draw: TypeAlias = Callable[[np.random.Generator, list[int], Floats], tuple[ArrayLike, ArrayLike]]
+"""From an item's label counts and Dirichlet posterior, `[DRAWS, option]` guesses and labels to hold them against."""
 
 _GUESSES = {
     # It takes each option in turn. Always taking the first would measure how often that one is right.
@@ -50,7 +56,7 @@ _DRAWN = "SELECT drawn.*, scale_order, NULL::INTEGER AS choice FROM drawn JOIN i
 def yardsticks(
     con: duckdb.DuckDBPyConnection, protocol: str, bootstrap: BootstrapConfig, metrics: tuple[Metric, ...] = METRICS
 ) -> Tables:
-    """`yardsticks`, from the view `items`. A dataset without label counts has no `human` and no `noise_floor` row."""
+    """`yardsticks`, from the view `items`. `human` and `noise_floor` need items with two counted labels."""
     define_scoring(con)
     datasets, blocks = load_datasets(con), list[Block]()
 
@@ -61,30 +67,40 @@ def yardsticks(
     if datasets:
         for name, guesses in _GUESSES.items():
             add(name, guesses)
-        con.register("drawn", _draw_labels(con, _fresh_labels, 1, "fresh labels", bootstrap.seed))
+        con.register("drawn", _draw_labels(con, _truth_and_labels, "fresh labels", bootstrap.seed))
         add("noise_floor", _DRAWN)
-        con.register("drawn", _draw_labels(con, _halves, 2, "split halves", bootstrap.seed))
+        con.register("drawn", _draw_labels(con, _halves, "split halves", bootstrap.seed))
         add("human", _DRAWN)
     return {"yardsticks": to_table(sql.tables(metrics)["yardsticks"], blocks)}
 
 
-def _fresh_labels(generator: np.random.Generator, counts: list[int]) -> tuple[ArrayLike, ArrayLike]:
-    """A guess that knows the true distribution, and as many labels drawn from it as the item has."""
+def _truth_and_labels(
+    generator: np.random.Generator, counts: list[int], posterior: Floats
+) -> tuple[ArrayLike, ArrayLike]:
+    """A guess that knows the true distribution, and as many labels from it as the item has."""
+    if sum(counts) < MANY_LABELS:
+        return generator.gamma(posterior, size=(DRAWS, len(counts))), [counts] * DRAWS
     return [counts] * DRAWS, generator.multinomial(sum(counts), np.divide(counts, sum(counts)), size=DRAWS)
 
 
-def _halves(generator: np.random.Generator, counts: list[int]) -> tuple[ArrayLike, ArrayLike]:
+def _halves(generator: np.random.Generator, counts: list[int], _: Floats) -> tuple[ArrayLike, ArrayLike]:
     half = generator.multivariate_hypergeometric(counts, sum(counts) // 2, size=DRAWS)
     return half, counts - half
 
 
-def _draw_labels(con: duckdb.DuckDBPyConnection, draw: Draw, least_labels: int, *seed: object) -> pa.Table:
-    """Each item has its own seed, so its draws do not depend on which other items there are."""
-    query = "SELECT position, dataset, uid, label_counts FROM item_positions WHERE list_sum(label_counts) >= ?"
-    counted = con.execute(query, [least_labels]).fetchall()
+def _draw_labels(con: duckdb.DuckDBPyConnection, draw: Draw, *seed: object) -> pa.Table:
+    """Each item has its own seed. Items are pooled with those that have as many options."""
+    query = "SELECT position, dataset, uid, label_counts FROM item_positions WHERE list_sum(label_counts) >= 2"
+    counted = con.execute(f"{query} ORDER BY dataset, uid").fetchall()
+    pools: dict[tuple[str, int], dict[int, list[int]]] = defaultdict(dict)
+    for position, dataset, _, counts in counted:
+        pools[dataset, len(counts)][position] = counts
+    posteriors: dict[int, Floats] = {}
+    for pool in pools.values():
+        posteriors.update(zip(pool, dirichlet_posterior(np.array(list(pool.values()), dtype=float)), strict=True))
     guesses, labels = [np.empty(0)], [np.empty(0)]
-    for _, dataset, uid, counts in counted:
-        guess, held_against = draw(np.random.default_rng(seed_for(*seed, dataset, uid)), counts)
+    for position, dataset, uid, counts in counted:
+        guess, held_against = draw(np.random.default_rng(seed_for(*seed, dataset, uid)), counts, posteriors[position])
         guesses.append(np.ravel(guess))
         labels.append(np.ravel(held_against))
     lengths = np.repeat(np.array([len(row[3]) for row in counted], dtype=int), DRAWS)

@@ -1,14 +1,15 @@
 """Builds items from a file's records."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import Literal, NamedTuple
 
 from hlv_assets.errors import HlvError
 from hlv_assets.files.record import Record, verbatim
-from hlv_assets.files.values import is_blank, shown
+from hlv_assets.files.values import fold, is_blank, shown
 from hlv_assets.hashing import fingerprint
 from hlv_assets.studies.cross_cot.datasets import labels
 from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
@@ -39,17 +40,31 @@ def _named_fields(config: DatasetConfig) -> list[str]:
     return names + ([options] if isinstance(options, str) else [n for each in wordings for n in template_fields(each)])
 
 
-def build_items(name: str, config: DatasetConfig, records: list[Record]) -> list[Item]:
-    named = _named_fields(config)
+class Naming(NamedTuple):
+    """Where the items of a file without ids get theirs: from the `fields` that a prompt shows, or from its text."""
+
+    by: Literal["fields", "prompt"]
+    prompt: str | None
+    options: list[str] | dict[str, str] | str | None
+
+
+def id_of_prompt(prompt: str) -> str:
+    return fingerprint(prompt)[:16]
+
+
+def build_items(name: str, config: DatasetConfig, records: list[Record], naming: Naming | None = None) -> list[Item]:
+    """By default, items without ids are named by the fields that their own prompt shows."""
+    naming = naming or Naming("fields", config.prompt, config.options)
+    naming_config = config.model_copy(update={"prompt": naming.prompt, "options": naming.options})
+    named = list(dict.fromkeys([*_named_fields(config), *_named_fields(naming_config)]))
     records = [record.reaching(named) for record in records]
     format = config.format or infer_format(records[0], config)
     entries = read_entries(records, format, config)
     if entries[0].options:
         _check_fixed_options(name, config, format, Options(entries[0].options))
-    if config.prompt and any(record.has("InputQ") for record in records):
-        log.warning("datasets.%s.prompt is not used for the records that have their own InputQ.", name)
     _check_named_columns(config, records)
-    builder = _Builder(name, config, entries)
+    namer = _Builder(name, naming_config, entries, has_warned=True)
+    builder = _Builder(name, config, entries, namer.id_by_fields if naming.by == "fields" else namer.id_by_prompt)
     return builder.long_items(config.label) if config.label else builder.items()
 
 
@@ -85,11 +100,19 @@ def _at(record: Record) -> Iterator[None]:
 
 
 class _Builder:
-    def __init__(self, name: str, config: DatasetConfig, entries: list[Entry]) -> None:
-        self.name, self.config, self.entries = name, config, entries
+    def __init__(
+        self,
+        name: str,
+        config: DatasetConfig,
+        entries: list[Entry],
+        made_id: Callable[[Entry], str] | None = None,
+        *,
+        has_warned: bool = False,
+    ) -> None:
+        self.name, self.config, self.entries, self.made_id = name, config, entries, made_id or self.id_by_fields
         self.finder = OptionFinder(config, entries)
         self.has_ids = bool(config.id) or any(entry.record.keys(*ID_FIELDS) for entry in entries)
-        self.has_warned = False
+        self.has_warned = has_warned
 
     def items(self) -> list[Item]:
         items, seen = [], dict[str, Record]()
@@ -97,7 +120,7 @@ class _Builder:
             record = entry.record
             with _at(record):
                 prompt, options = self._question(entry)
-                uid = self._uid(record, prompt)
+                uid = self._uid(entry)
                 if (first := seen.setdefault(uid, record)) is not record:
                     raise ValueError(
                         f"{f'the id {shown(uid)}' if self.has_ids else 'the same prompt'} is also at {first.where}. "
@@ -111,7 +134,7 @@ class _Builder:
         groups: dict[str, list[Entry]] = {}
         for entry in self.entries:
             with _at(entry.record):
-                uid = self._uid(entry.record, "" if self.has_ids else self._question(entry)[0])
+                uid = self._uid(entry)
             groups.setdefault(uid, []).append(entry)
         return [self._long_item(uid, group, label_field) for uid, group in groups.items()]
 
@@ -143,16 +166,30 @@ class _Builder:
         with _at(first):
             return self._item(uid, replace(group[0], record=first), prompt, options, labels.from_counts(counts))
 
-    def _uid(self, record: Record, prompt: str) -> str:
+    def id_by_fields(self, entry: Entry) -> str:
+        """A digest of what the prompt takes from a record, and so the same under any wording."""
+        record = entry.record
+        if record.has("InputQ"):
+            return self.id_by_prompt(entry)
+        options = self._question(entry)[1]
+        template = self.config.prompt or ("{prompt}" if record.keys("prompt") else entry.prompt or "")
+        texts = [render(f"{{{field}}}", record) for field in sorted(set(template_fields(template)), key=fold)]
+        return fingerprint(texts, sorted(options.names) if options.per_item else [])[:16]
+
+    def id_by_prompt(self, entry: Entry) -> str:
+        record = entry.record
+        return id_of_prompt(record.parse(verbatim, "InputQ") if record.has("InputQ") else self._question(entry)[0])
+
+    def _uid(self, entry: Entry) -> str:
         if names := self.config.id:
-            return "/".join(map(record.text, [names] if isinstance(names, str) else names))
-        return record.text(*ID_FIELDS) if self.has_ids else fingerprint(prompt)[:16]
+            return "/".join(map(entry.record.text, [names] if isinstance(names, str) else names))
+        return entry.record.text(*ID_FIELDS) if self.has_ids else self.made_id(entry)
 
     def _question(self, entry: Entry) -> tuple[str, Options]:
         record = entry.record
-        if record.has("InputQ"):
-            prompt = record.parse(verbatim, "InputQ")
-            return prompt, self.finder.find(entry, prompt)
+        own = record.parse(verbatim, "InputQ") if record.has("InputQ") else None
+        if own and not self.config.prompt:
+            return own, self.finder.find(entry, own)
         if not self.config.prompt and record.keys("prompt"):
             prompt = record.text("prompt")
             options = self.finder.find(entry, prompt)
@@ -163,7 +200,11 @@ class _Builder:
                 f"found no prompt among the fields {', '.join(map(shown, record.values))}. "
                 "Set `prompt` to a template over them, with {options} for the lettered options"
             )
-        options = self.finder.find(entry, None)
+        options = self.finder.find(entry, own)
+        if own:
+            if "".join(options.names) == options.letters:
+                raise ValueError("`prompt` overrides InputQ, which alone tells the options. List them in `options`")
+            self._other_order(entry, own, options, is_own=True)  # It refuses labels whose order is in doubt.
         if template in (TASK_PROMPT, TEXT_PROMPT) and "".join(options.names).isdigit() and not self.has_warned:
             log.warning(
                 f"datasets.{self.name}: the prompt does not say what the labels {', '.join(options.names)} mean. "
@@ -179,8 +220,20 @@ class _Builder:
         record, (shares, counts) = entry.record, given
         origin = self.config.label_origin or labels.read_origin(record) or "human"
         scale = tuple(range(1, len(options) + 1)) if self.config.ordinal else None
-        item = Item(self.name, uid, prompt, options.names, shares, counts, origin, record.values, scale_order=scale)
-        if not (order := self._other_order(entry, prompt, options)):
+        item = Item(
+            self.name,
+            uid,
+            prompt,
+            options.names,
+            shares,
+            counts,
+            origin,
+            record.values,
+            scale_order=scale,
+            has_made_id=not self.has_ids,
+        )
+        is_own = not self.config.prompt and bool(record.has("InputQ") or record.keys("prompt"))
+        if not (order := self._other_order(entry, prompt, options, is_own=is_own)):
             return item
         return replace(
             item,
@@ -191,10 +244,9 @@ class _Builder:
             scale_order=scale and tuple(order.index(n) + 1 for n in range(len(options))),
         )
 
-    def _other_order(self, entry: Entry, prompt: str, options: Options) -> tuple[int, ...] | None:
+    def _other_order(self, entry: Entry, prompt: str, options: Options, *, is_own: bool) -> tuple[int, ...] | None:
         """The option behind each of the prompt's letters, if that is not the options' own order."""
         record, template = entry.record, self.config.prompt
-        is_own = record.has("InputQ") or bool(not template and record.keys("prompt"))
         if not (is_own or template) or options.lettered in prompt or "".join(options.names) == options.letters:
             return None
         # The template is free of the items' own text, in which "vitamin C." could pass for an option.
@@ -213,7 +265,7 @@ class _Builder:
         if is_own and by_format:
             raise ValueError(
                 f"the record's own prompt does not list {usual}, so the order of its labels is in doubt. If they "
-                "follow the prompt, set `format: table`. If not, word the prompt in the setting `prompt`"
+                "follow the prompt, set `format: table`. If not, remove that field and set `prompt`"
             )
         return completed(order)
 

@@ -54,7 +54,7 @@ class DatasetConfig(ChoiceSettings):
         None,
         min_length=1,
         description="The prompt, with `{name}` for a record's field and `{options}` for the lettered options. "
-        "A record's own `InputQ` comes first.",
+        "It overrides a record's own `InputQ`.",
     )
     id: str | list[str] | None = Field(
         None, description="The field that identifies an item, or several that do so together. By default `uid` or `id`."

@@ -1,5 +1,6 @@
 """Finds a dataset's file, and takes its seeded sample."""
 
+import json
 import logging
 from functools import lru_cache
 from pathlib import Path
@@ -9,9 +10,10 @@ from hlv_assets.files.records import Record, read_records
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.data_files import content_of, locate
 from hlv_assets.store.layout import Layout
-from hlv_assets.studies.cross_cot.datasets.build import build_items, expected_columns
+from hlv_assets.studies.cross_cot.datasets.build import Naming, build_items, expected_columns
 from hlv_assets.studies.cross_cot.datasets.config import CHAOSNLI, DatasetConfig, canonical_name
 from hlv_assets.studies.cross_cot.datasets.download import chaosnli_file
+from hlv_assets.studies.cross_cot.datasets.ids import naming_in
 from hlv_assets.studies.cross_cot.items import Item
 from hlv_assets.studies.multiple_choice import mmlu_columns
 
@@ -22,23 +24,37 @@ DEMO_FILE = Path(__file__).parent / "data" / "demo.jsonl"
 
 def load_items(name: str, config: DatasetConfig, root: Path | Layout) -> list[Item]:
     """The sample. An item's place depends only on the seed and its id, so a larger limit extends the list."""
-    path, config = _locate(canonical_name(name), config, root)
-    return list(_sample(name, config.model_dump_json(), path, content_of(path)))
+    return _named_sample(name, config, root)[1]
 
 
 def read_items(name: str, config: DatasetConfig, root: Path | Layout) -> list[Item]:
     """Every item, in the file's order."""
-    return _read(name, *_locate(canonical_name(name), config, root))
+    naming = _named_sample(name, config, root)[0] if isinstance(root, Layout) else None
+    return _read(name, *_locate(canonical_name(name), config, root), naming)
 
 
 def sample(items: list[Item], config: DatasetConfig) -> list[Item]:
     return sorted(items, key=lambda item: fingerprint(config.seed, item.uid))[: config.limit]
 
 
-@lru_cache(maxsize=32)
-def _sample(name: str, settings: str, path: Path, _content: bytes) -> list[Item]:
-    config = DatasetConfig.model_validate_json(settings)
-    return sample(_read(name, path, config), config)
+def _named_sample(name: str, config: DatasetConfig, root: Path | Layout) -> tuple[Naming | None, list[Item]]:
+    """Only a project's `Layout` remembers the ids of a file that has none."""
+    path, config = _locate(canonical_name(name), config, root)
+    content, settings = content_of(path), config.model_dump_json()
+
+    def load(naming: Naming | None) -> list[Item]:
+        return list(_sample(name, settings, json.dumps(naming), path, content))
+
+    if not ((items := load(None))[0].has_made_id and isinstance(root, Layout)):
+        return None, items
+    naming = naming_in(root, canonical_name(name), config, load)
+    return naming, load(naming)
+
+
+@lru_cache(maxsize=64)
+def _sample(name: str, settings: str, naming: str, path: Path, _content: bytes) -> list[Item]:
+    config, named_by = DatasetConfig.model_validate_json(settings), json.loads(naming)
+    return sample(_read(name, path, config, named_by and Naming(*named_by)), config)
 
 
 def _locate(name: str, config: DatasetConfig, root: Path | Layout) -> tuple[Path, DatasetConfig]:
@@ -51,9 +67,11 @@ def _locate(name: str, config: DatasetConfig, root: Path | Layout) -> tuple[Path
     raise HlvError(f"datasets.{name}: set `path`. Only ChaosNLI's snli, mnli and anli, and demo, come without one.")
 
 
-def _read(name: str, path: Path, config: DatasetConfig) -> list[Item]:
+def _read(name: str, path: Path, config: DatasetConfig, naming: Naming | None) -> list[Item]:
     name = canonical_name(name)
-    return build_items(name, config, _own_records(name, read_records(path, expected_columns(config), mmlu_columns)))
+    return build_items(
+        name, config, _own_records(name, read_records(path, expected_columns(config), mmlu_columns)), naming
+    )
 
 
 def _own_records(name: str, records: list[Record]) -> list[Record]:

@@ -52,7 +52,7 @@ def queries(plan: CrossCotPlan, source: Source, trace_in: TraceIn) -> list[Query
             hosted = asking._replace(cue="", max_new_tokens=config.max_new_tokens)
             asking = hosted if is_hosted else asking._replace(request="")
             for step in estimator.chosen(config.num_chunks) or ():
-                prefix = (trace.digest, step / config.num_chunks, shown_as) if step else None
+                prefix = (trace.cut_digest, step / config.num_chunks, shown_as) if step else None
                 key = fingerprint(plan.item_key(trace.item), prefix, name, asking)
                 found.append(Query(key, name, step, source.name, trace, trace_in, asking))
     return found

@@ -7,7 +7,7 @@ from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.planning.work import Work
 from hlv_assets.studies.base import Cost, Done, ModelWork, Partition
 from hlv_assets.studies.cross_cot.inside.cuts import SentenceCut, sentence_cuts
-from hlv_assets.studies.cross_cot.model_work import TOKENS_PER_PROMPT, TOKENS_PER_WORD, Reading, missing_traces
+from hlv_assets.studies.cross_cot.model_work import TOKENS_PER_PROMPT, TOKENS_PER_WORD, Reading, missing_traces, named
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.prefixes import as_read
 from hlv_assets.studies.cross_cot.reading import ItemPrefixes, option_mass, read_prefixes
@@ -65,7 +65,13 @@ class SentenceReading(ModelWork[CrossCotPlan]):
         return Cost(round(missing * (TOKENS_PER_PROMPT + TOKENS_PER_WORD * words + cues)), not sizes)
 
     def name(self, plan: CrossCotPlan, partitions: Sequence[Partition], work: Work, key: str) -> str:
-        return f"the sentences of {Reading().name(plan, partitions, work, key)}"
+        traces = ((cell.source, plan.readings_as_given(cell.source).get(key)) for cell in partitions)
+        return next(
+            f"the sentences of {source}'s trace of item {named(same[0].item)}" for source, same in traces if same
+        )
+
+    def refusal(self, plan: CrossCotPlan, partition: Partition) -> str | None:
+        return Reading().refusal(plan, partition)
 
     def obstacle(self, plan: CrossCotPlan, partition: Partition) -> str | None:
         return missing_traces(plan, partition)

@@ -10,6 +10,7 @@ from hlv_assets.studies.cross_cot.datasets.options import LETTERED_LINE, Options
 from hlv_assets.studies.cross_cot.datasets.prompt_order import order_in
 from hlv_assets.studies.cross_cot.items import Item
 from hlv_assets.studies.cross_cot.orders.config import Order, orders_of
+from hlv_assets.studies.cross_cot.orders.references import fixed_options
 
 T = TypeVar("T")
 
@@ -29,11 +30,27 @@ def other_orders(items: Sequence[Item], setting: str | Sequence[str]) -> list[It
             raise ValueError(f"{order} is the only order of {len(order)} options. Add another to compare it with")
     for item in items:
         try:
-            orders = orders_of(setting, len(item.options))
-            found += reordered(item, [order for order in orders if list(order) != sorted(order)])
+            found += reordered(item, [order for order in orders_for(item, setting) if list(order) != sorted(order)])
         except ValueError as error:
             raise ValueError(f"the item '{item.uid}' of {item.dataset} cannot be reordered: {error}") from None
+    if items and setting != "as_given" and not found:
+        raise ValueError("no item can be reordered, since their texts point at their options. Remove this setting")
     return found
+
+
+def orders_for(item: Item, setting: str | Sequence[str]) -> list[Order]:
+    """The orders to average over. Options that the text points at stay, and the others follow the setting's orders."""
+    if not (orders := orders_of(setting, len(item.options))):
+        return []
+    spans = _option_spans(item)
+    fixed = fixed_options(item, [item.prompt[start:end] for start, end in spans], _around(item, spans))
+
+    def keeping_fixed(order: Order) -> Order:
+        moving = (option for option in order if option not in fixed)
+        return tuple(place if place in fixed else next(moving) for place in range(len(order)))
+
+    distinct = list(dict.fromkeys(map(keeping_fixed, orders)))
+    return distinct if len(distinct) > 1 else []
 
 
 def reordered(item: Item, orders: Sequence[Order]) -> list[Item]:
@@ -71,6 +88,14 @@ def _option_spans(item: Item) -> list[Span]:
             "its prompt says twice what the letters stand for, and only one place would change. Remove one"
         )
     return spans
+
+
+def _around(item: Item, spans: Sequence[Span]) -> str:
+    """The prompt without its list of options. A letter stands before each option's text, or after it."""
+    before, after = item.prompt[: spans[0][0]], item.prompt[spans[-1][1] :]
+    before, letters_lead = re.subn(rf"\bA\b{_JOINING}\Z", "", before)
+    after = after if letters_lead else re.sub(rf"\A{_JOINING}{item.letters[-1]}\b", "", after)
+    return f"{before}…{after}"
 
 
 def _as_rendered(item: Item) -> list[Span]:

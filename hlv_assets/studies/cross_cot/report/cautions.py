@@ -124,8 +124,8 @@ def _other_prompts(results: CrossCotResults) -> Statement:
     return Statement(
         "Imports under another prompt",
         [f"{name}: {share(k, n)} {what}." for name, what, k, n in results.rows(_OTHER_PROMPTS) if k],
-        "Their InputQ is not the project's prompt. They are compared with the rest all the same, so a difference "
-        "between cells may be the prompt's.",
+        "Their InputQ is not the project's prompt. Cells that were read under different prompts never share an "
+        "ANOVA. Elsewhere, a difference between them may be the prompt's.",
     )
 
 

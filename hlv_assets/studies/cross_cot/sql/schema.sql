@@ -133,9 +133,9 @@ CREATE TABLE metrics (
 -- One yardstick for a dataset's metrics. It is the same in every probability mode.
 CREATE TABLE yardsticks (
     dataset VARCHAR,         -- Name of the dataset.
-    yardstick VARCHAR,       -- `uniform`: a uniform guess. `mean`: the dataset's mean distribution. `noise_floor`: an item's distribution against a fresh draw of its labels. `human`: half of its labels against the other half.
+    yardstick VARCHAR,       -- `uniform`: a uniform guess. `mean`: the dataset's mean distribution. `noise_floor`: an item's true distribution against as many labels as it has. `human`: half of its labels against the other half.
     n INTEGER,               -- Items behind the means.
-    n_excluded INTEGER,      -- Items left out: those without counted labels for `noise_floor`, and without two for `human`.
+    n_excluded INTEGER,      -- Items left out: those without two counted labels, for `noise_floor` and `human`.
     label_origin VARCHAR,    -- `human`, or `model` if any item of the dataset is model-labelled.
     {metric} DOUBLE,         -- Mean over the items. Per item: {description}
     {metric}_lo DOUBLE,      -- Lower end of its 95% interval.
@@ -163,7 +163,7 @@ CREATE TABLE anova (
     unbalanced BOOLEAN,         -- True if some model lacks a cell with some source.
     reason VARCHAR,             -- Why there are no shares. NULL where there are.
     label_origin VARCHAR,       -- `human`, or `model` if any item of the dataset is model-labelled.
-    n_cells_other_prompt INTEGER, -- Cells in the grid with logits that were imported with another prompt.
+    n_cells_other_prompt INTEGER, -- Those of the cells left out that were read under another prompt than the rest.
     noise_pct DOUBLE,           -- The `contribution_pct` that item noise alone would give the factor, at most 100.
     p_value_larger DOUBLE,      -- One-sided test over items of whether the factor's effect exceeds the other factor's.
     p_value_cells DOUBLE,       -- The p-value of `F`, as in the paper. It takes the cells as independent, so it is often far too small.

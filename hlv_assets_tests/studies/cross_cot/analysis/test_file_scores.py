@@ -62,7 +62,6 @@ def test_means_keep_cells_apart_and_average_replicates_first(scores):
     [
         ({"logits": [[1.0, None, 2.0]]}, "softmax", "1 of 2 readings have no score"),
         ({"logits": [[-1.0, 1.0, 2.0]]}, "proportional", "not positive"),
-        ({"logits": [RIGHT, RIGHT]}, "linear", "different numbers of steps"),
         ({"logits": [[2.0, 1.0]], "HJD": [0.6, 0.4]}, "linear", "one-hot"),
         ({"logits": [RIGHT], "label_origin": "model"}, "linear", "model-labelled"),
     ],
@@ -72,6 +71,14 @@ def test_what_qualifies_a_mean_is_said(scores, caplog, row, mode, warning):
     assert set(found["accuracy"]) == {1}
     assert len(caplog.messages) == 1
     assert warning in caplog.text
+
+
+def test_no_mean_is_taken_over_unlike_steps(scores):
+    rows = [{"uid": name, "logits": [RIGHT] * steps} for name, steps in (("empty", 1), ("a", 2), ("b", 3))]
+    with pytest.raises(HlvError, match=r"'a' has 2 steps, and 'b' has 3.*Leave out --aggregate"):
+        scores(*rows, aggregate=True)
+    assert len(scores(*rows)) == 6
+    assert len(scores(*rows[:2], aggregate=True)) == 2
 
 
 def test_missing_logits_and_unknown_modes_are_refused(scores):

@@ -1,8 +1,10 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import jensenshannon
 
 from hlv_assets.studies.cross_cot.analysis.yardsticks import yardsticks
 
@@ -54,13 +56,23 @@ def test_halves_and_the_floor_need_counted_labels():
     assert found[["dataset", "yardstick", "n", "n_excluded"]].to_numpy().tolist() == [
         ["d", "human", 1, 2],
         ["d", "mean", 3, 0],
-        ["d", "noise_floor", 2, 1],
+        ["d", "noise_floor", 1, 2],
         ["d", "uniform", 3, 0],
         ["shares", "mean", 1, 0],
         ["shares", "uniform", 1, 0],
     ]
     assert marks(items[2:])["yardstick"].tolist() == ["mean", "uniform"] * 2
     assert marks([]).empty
+
+
+@pytest.mark.parametrize("n_labels", [1, 2, 5, 20])
+def test_the_noise_floor_of_few_labels_is_what_the_true_distribution_scores(n_labels):
+    rng = np.random.default_rng(0)
+    truth = rng.dirichlet([1, 2, 1], 1000)
+    counts = rng.multinomial(n_labels, truth)
+    found = marks([counted(str(uid), each.tolist()) for uid, each in enumerate(counts)])
+    expected = [pytest.approx(jensenshannon(truth, counts, 2, axis=1).mean(), rel=0.06)] if n_labels > 1 else []
+    assert found[found["yardstick"] == "noise_floor"]["jsd"].tolist() == expected
 
 
 def test_the_mean_distribution_pools_items_with_as_many_options():

@@ -51,8 +51,18 @@ def test_every_form_of_labels_gives_the_same_item(items_of, labels, settings, co
 
 def test_a_record_s_own_prompt_is_used_as_it_stands_and_orders_named_labels(items_of):
     prompt = " Is {it}?\nA. Yes\nB. No\nAnswer: "
-    (item,) = items_of([{"uid": "a", "InputQ": prompt, "HJD": {"no": 0.1, "yes": 0.9}}], "snli", prompt="{x}")
+    (item,) = items_of([{"uid": "a", "InputQ": prompt, "HJD": {"no": 0.1, "yes": 0.9}}], "snli")
     assert (item.prompt, item.options, item.label_dist) == (prompt, ("Yes", "No"), (0.9, 0.1))
+
+
+def test_the_setting_prompt_overrides_a_record_s_own_and_the_labels_follow_it(items_of):
+    record = {"uid": "a", "text": "Rain", "InputQ": "Wet?\nA. Yes\nB. No", "HJD": [0.9, 0.1]}
+    (item,) = items_of([record], prompt="{text}?\n{options}")
+    assert (item.prompt, item.label_dist) == ("Rain?\nA. Yes\nB. No", (0.9, 0.1))
+    (item,) = items_of([record], prompt="{text}?\nA. No\nB. Yes")
+    assert (item.options, item.label_dist) == (("No", "Yes"), (0.1, 0.9))
+    with pytest.raises(HlvError, match="List them in `options`"):
+        items_of([record | {"InputQ": "Wet? Say A or B."}], prompt="{text}?\n{options}")
 
 
 def test_options_may_differ_by_item(items_of):

@@ -1,5 +1,5 @@
 -- All imported logits that have an `InputQ` were read under the project's prompt.
--- Warning: A difference from other cells may be the prompt's. Use one prompt, or `hlv import --undo`.
+-- Warning: Cells under different prompts share no ANOVA. Use one prompt, or `hlv import --undo`.
 SELECT model, cot_source, dataset, count(DISTINCT uid) AS n_items, bool_or(status = 'other_options') AS other_options
 FROM logits
 WHERE other_prompt OR status = 'other_options'
