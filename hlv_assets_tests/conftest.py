@@ -3,7 +3,6 @@ import logging
 import os
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -33,12 +32,6 @@ def pytest_collection_modifyitems(items):
     second = [item for item in slow if item.path not in first_files]
     middle = max(len(items) // 2 - len(first), 0)
     items[:] = [*first, *fast[:middle], *second, *fast[middle:], *last]
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("last") and time.time() > float(os.environ.get("HLV_TEST_DEADLINE", "inf")):
-        pytest.skip("this machine is too slow to start it before HLV_TEST_DEADLINE")
 
 
 def pytest_collection_finish():

@@ -13,7 +13,7 @@ from hlv_assets.studies.cross_cot.datasets import load_items
 from hlv_assets.studies.listed import ProjectConfig
 from hlv_assets_tests.projects import CALIBRATION, ROOT, SMOL_135M, Lab
 
-DOCS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+DOCS = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # These serve until they are stopped, or download models. Their own tests run them.
 ONLY_PARSED = ("ui", "explore", "worker", "demo")
 

@@ -8,13 +8,14 @@ from pathlib import Path
 import torch
 import transformers
 
-from benchmarks.engine import calibration, cues, generation, inside, memory, reading
+from benchmarks.engine import calibration, cues, formatting, generation, inside, memory, reading
 from benchmarks.engine.harness import Bench
 
 PEERS = ["transformers", "llama.cpp"]
 SECTIONS = {
     "reading": reading.report,
     "cues": cues.report,
+    "formatting": formatting.report,
     "sentences": inside.sentences,
     "rollouts": inside.rollouts,
     "generation": generation.report,

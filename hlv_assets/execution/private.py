@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hlv_assets.errors import HlvError
 
-LONGEST_SOCKET_FOLDER = 60
-"""A socket's whole path may have 104 bytes, and vLLM gives its own sockets names of 36."""
+LONGEST_TMPDIR = 40
+"""A socket's whole path may have 104 bytes. Our folder's name takes some 20, and vLLM's sockets' names 36."""
 
 
 def machine_folder() -> Path:
@@ -16,9 +16,14 @@ def machine_folder() -> Path:
 
 
 def socket_folder() -> Path:
-    """A folder for Unix sockets: `machine_folder`, unless `TMPDIR` makes its path too long for them."""
-    folder = machine_folder()
-    return folder if len(os.fsencode(folder)) <= LONGEST_SOCKET_FOLDER else _private(Path("/tmp"))
+    """A folder for Unix sockets."""
+    return _private(short_tmpdir())
+
+
+def short_tmpdir() -> Path:
+    """The system's folder for temporary files, unless `TMPDIR` makes its path too long for a socket below it."""
+    folder = tempfile.gettempdir()
+    return Path(folder if len(os.fsencode(folder)) <= LONGEST_TMPDIR else "/tmp")
 
 
 def _private(parent: Path) -> Path:

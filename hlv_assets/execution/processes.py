@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from hlv_assets.errors import HlvError
-from hlv_assets.execution.private import socket_folder
+from hlv_assets.execution.private import short_tmpdir
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class ForkServer:
         if (address := os.environ.get(self.variable or "")) and Path(address).exists():
             yield address
             return
-        folder = tempfile.mkdtemp(dir=socket_folder())
+        folder = tempfile.mkdtemp(prefix="hlv-", dir=short_tmpdir())  # Only this user can enter it.
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(address := f"{folder}/socket")
             listener.listen()
