@@ -1,12 +1,10 @@
 """Whole studies on real models."""
 
-import re
-
 import numpy as np
+import psutil
 import pytest
 
 from benchmarks import llama_cpp
-from hlv_assets_tests.execution.test_launch import is_listening
 from hlv_assets_tests.projects import SMOL_135M, SMOL_360M, Lab
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("fork_servers")]
@@ -45,12 +43,15 @@ def test_both_studies_through_a_launched_llama_server_match_the_local_backend(tm
     lab = Lab(tmp_path, CHECKPOINTS, models=["small"], calibration=calibration)
     served = {"checkpoint": SMOL_135M, "context_length": 1024, "server": server}
     lab.set(models={"served": served}, cross_cot=WORDS | {"sources": ["served"]})
-    ports = re.findall(r"--host 127\.0\.0\.1 --port (\d+)", lab.hlv("run").stderr)
+    assert "the server is ready" in lab.hlv("run").stderr
     query = "SELECT [exp(x - logsumexp) FOR x IN logits] FROM logits WHERE model = '{}' ORDER BY uid, step"
     local, remote = (np.array(lab.sql(query.format(model))) for model in ("small", "served"))
     assert local.shape == (9, 1, 3)
     np.testing.assert_allclose(remote, local, atol=0.01)
     assert lab.count("responses") == 8
     assert lab.count("responses WHERE valid") > 0
-    assert ports
-    assert not [port for port in ports if is_listening(int(port))]
+    assert not [
+        each
+        for each in psutil.process_iter(["cwd", "name"])
+        if each.info == {"cwd": str(tmp_path), "name": "llama-server"}
+    ]

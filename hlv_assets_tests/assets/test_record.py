@@ -49,7 +49,7 @@ def test_each_edit_makes_stale_just_what_it_changes_and_undoing_it_clears_that(d
         ({"models": cooler}, {*of(["traces", "prefixes"], "b"), *of(SCORED, ["a|b", "b|b"]), "anova", "report"}),
         ({"models": {"b": lab.model("b", batch_size=1)}}, set()),
         ({"cross_cot": {"ece_bins": 4}}, {*of(["step_calibration"], CELLS), "report"}),
-        ({"cross_cot": {"probability_mode": "softmax"}}, {"report"}),
+        ({"cross_cot": {"probability_mode": "linear"}}, {"report"}),
         ({"calibration": {"cabstop": CALIBRATION["cabstop"] | {"delta": 0.5}}}, {"stopping of a", "report"}),
         ({"calibration": {"seeds": [1, 2]}}, {*of(["responses", *analyses], "a"), "report"}),
         ({"bootstrap": {"seed": 1}}, {"items", *of(SCORED[1:], CELLS), *of(analyses, "a"), "anova", "report"}),

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -49,11 +48,6 @@ def running(pids):
             # One that has closed its files is past doing or holding anything.
             alive += [pid] if process.status() != psutil.STATUS_ZOMBIE and process.cmdline() else []
     return alive
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def fingerprinted(**launch):

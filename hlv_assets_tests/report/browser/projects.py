@@ -23,7 +23,7 @@ def real_run(folder, checkpoints):
     calibration = {"models": ["smol"], "questions": questions, "answer_tokens": 12, "confidence_tokens": 6}
     lab.set(
         datasets={"demo": {"limit": 1}, "mine": {"path": "mine.jsonl"}},
-        cross_cot={"sentences": {}},
+        cross_cot={"sentences": {}, "probability_mode": "linear"},  # As in the other project.
         calibration=CALIBRATION | calibration | {"overconfidence_threshold": 0.01},
         variants={"three_steps": {"cross_cot": {"num_chunks": 3, "readers": ["a"]}}},
     )
