@@ -76,8 +76,8 @@ def _undo(project: Project, name: str) -> None:
 def _without_lost_sources(project: Project) -> Project:
     """Settings that rest on what was undone would be an error, which must not keep its rows published."""
     config, imports = project.config, Imports(project.layout)
-    lost = {name: _lost_sources(config.variant(name), imports) for name in (BASE, *config.variants)}
-    if names := dict.fromkeys(source for sources in lost.values() for source in sources):
+    variants = map(config.variant, (BASE, *config.variants))
+    if names := dict.fromkeys(source for variant in variants for source in _lost_sources(variant, imports)):
         say(f"cross_cot.sources still lists {', '.join(names)}. Take that out, or import it again.")
     settings = config.model_dump(exclude_unset=True, exclude_none=True)
     for section in (settings, *settings.get("variants", {}).values()):

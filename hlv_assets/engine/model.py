@@ -32,7 +32,7 @@ def open_model(spec: ModelSpec) -> Model | HostedModel:
     if spec.server is None:
         from hlv_assets.engine.local import LocalEngine
 
-        chat = _settled(spec)
+        chat = settled_format(spec)
         return Model(spec, chat, LocalEngine.load(spec, chat))
 
     from hlv_assets.engine.server import HostedEngine, ServerEngine
@@ -44,7 +44,7 @@ def open_model(spec: ModelSpec) -> Model | HostedModel:
         sent = {**spec.sampling, **spec.server.extra_body}
         sampling = {name: value for name, value in sent.items() if name in _SAMPLING and value is not None}
         return HostedModel(replace(spec, sampling=sampling), HostedEngine.connect(spec, spec.server))
-    chat = _settled(spec)
+    chat = settled_format(spec)
     return Model(spec, chat, ServerEngine.connect(spec, spec.server, chat))
 
 
@@ -56,11 +56,12 @@ def reprompted(model: Model | HostedModel, spec: ModelSpec) -> Model | HostedMod
     from hlv_assets.engine.local import LocalEngine
 
     assert isinstance(model.engine, LocalEngine)
-    chat = _settled(spec)
+    chat = settled_format(spec)
     return Model(spec, chat, model.engine.for_format(chat))
 
 
-def _settled(spec: ModelSpec) -> ChatFormat:
+def settled_format(spec: ModelSpec) -> ChatFormat:
+    """A model's chat format, which is refused while its markers are in doubt."""
     chat = ChatFormat.load(spec)
     chat.check_markers()
     return chat

@@ -17,9 +17,8 @@ import yaml
 
 from hlv_assets.config.launch import LaunchConfig, without_hub_token
 from hlv_assets.config.secrets import masked_command
-from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.devices import visible_gpus
-from hlv_assets.engine.model import HostedModel, Model, open_model
+from hlv_assets.engine.model import HostedModel, Model, open_model, settled_format
 from hlv_assets.engine.spec import ModelSpec, ServerSpec
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.private import socket_folder
@@ -42,7 +41,7 @@ def serving(identity: Identity, project: Project) -> Iterator[Model | HostedMode
     """The model, ready for work. Call it in a process that sees only the devices leased for the model."""
     spec, server = identity.spec(project.layout.root), identity.config.server
     if server and server.launch:
-        ChatFormat.load(spec).check_markers()  # Before the minutes that a server takes to start.
+        settled_format(spec)  # Before the minutes that a server takes to start.
         with (
             TemporaryDirectory(dir=socket_folder()) as private,
             _launched(identity, project, spec, server.launch, Path(private)) as served,
@@ -111,15 +110,17 @@ def _program(command: list[str], environment: dict[str, str], root: Path, settin
 
 def _with_key(args: list[str], key: str, root: Path, private: Path) -> list[str]:
     """The flags with a `--config` that holds the key. A server takes only one, so the user's own is copied into it."""
-    at, settings = args.index("--config") if "--config" in args[:-1] else len(args), {}
-    for own in args[at + 1 : at + 2]:
+    settings = {}
+    if "--config" in args[:-1]:
+        at = args.index("--config")
+        own, args = args[at + 1], [*args[:at], *args[at + 2 :]]
         try:
             settings = dict(yaml.safe_load(read_text(root / own)) or {})
         except (yaml.YAMLError, TypeError, ValueError):
             raise HlvError(f"{root / own}: expected YAML settings of the form `name: value`.") from None
     settings = {name: value for name, value in settings.items() if name not in ("api-key", "api_key")}
     (path := private / "config.yaml").write_text(yaml.safe_dump(settings | {"api-key": key}), encoding="utf-8")
-    return [*args[:at], *args[at + 2 :], "--config", str(path)]
+    return [*args, "--config", str(path)]
 
 
 def _free_port() -> int:

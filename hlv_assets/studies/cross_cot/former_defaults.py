@@ -11,11 +11,18 @@ from hlv_assets.studies.cross_cot.items import Item
 
 
 def former_defaults(
-    config: CrossCotConfig, datasets: Mapping[str, DatasetConfig], items: Mapping[str, Sequence[Item]], layout: Layout
+    config: CrossCotConfig,
+    datasets: Mapping[str, DatasetConfig],
+    items: Mapping[str, Sequence[Item]],
+    layout: Layout,
+    *,
+    has_unspaced: bool,
 ) -> Iterator[FormerDefault]:
     """In the order of the work that they decide. Trying one takes a plan, so unlikely ones are left out."""
+    may_have_unspaced = has_unspaced
     for name, dataset in datasets.items():
         if dataset.prompt and any(field.lower() == "inputq" for item in items[name] for field in item.fields):
+            may_have_unspaced = True  # The former prompt has other traces.
             change = f"`datasets.{name}.prompt` comes before the records' own InputQ"
             yield FormerDefault({"datasets": {name: {"prompt": None}}}, change, "Removing that setting")
     stored = {shards.settings.get("reading") for shards in ShardSet.all(layout.shards, "logits")}
@@ -23,7 +30,7 @@ def former_defaults(
         yield _setting("reading", "first_token", "The default of `cross_cot.reading` is `through_formatting`")
     if config.reading == "through_formatting" and "through_formatting" in stored:
         yield _setting("reading", "through_formatting_1", "`through_formatting` does not count the word 'A'")
-    if config.splits_unspaced_text and stored:
+    if config.splits_unspaced_text and may_have_unspaced and stored:
         yield _setting("method", "whitespace", "The method `token` counts characters of Chinese and the like as words")
     if "redacted" in config.controls and "redaction" not in config.model_fields_set and stored:
         yield _setting("redaction", 1, "The default of `cross_cot.redaction` is 2")

@@ -57,7 +57,7 @@ def _in_every_order(plan: CrossCotPlan, read: Read) -> Read:
         by_slot[trace.item.dataset, trace.item.uid, trace.replicate][order_of(trace.item)] = key, trace
     found = []
     for (dataset, uid, _), traces in by_slot.items():
-        listed = list(map(spelled, plan.orders(dataset, uid))) if len(traces) > 1 else []
+        listed = list(map(spelled, plan.orders[dataset, uid])) if len(traces) > 1 else []
         found += [traces[order] for order in listed] if traces.keys() >= set(listed) else []
     return found
 

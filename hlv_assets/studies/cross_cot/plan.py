@@ -169,10 +169,6 @@ class CrossCotPlan(StudyPlan):
         """Those that have logits."""
         return list(filter(self.has_logits, self.partitions(READ)))
 
-    def orders(self, dataset: str, uid: str) -> list[Order]:
-        """The orders of an item's options that are averaged over."""
-        return self._orders[dataset, uid]
-
     def queries(self, cell: Partition) -> list[Query]:
         """What the estimators ask a cell's model."""
         return self._queries(cell.source, trace_in) if (trace_in := placement(self, cell)) else []
@@ -281,7 +277,10 @@ class CrossCotPlan(StudyPlan):
         return remarks
 
     def former_defaults(self) -> Iterable[FormerDefault]:
-        return former_defaults(self.config, self.settings.datasets, self.datasets, self.project.layout)
+        has_unspaced = any(trace.n_unspaced for base in self._bases for trace in base.traces)
+        return former_defaults(
+            self.config, self.settings.datasets, self.datasets, self.project.layout, has_unspaced=has_unspaced
+        )
 
     def sensitivity(self) -> list[str]:
         n_cells = sum(cell == self.origin(cell) for cell in self.cells)
@@ -323,7 +322,8 @@ class CrossCotPlan(StudyPlan):
         return [*dict.fromkeys(self.item_key(same[0].item) for same in readings.values()), *readings]
 
     @cached_property
-    def _orders(self) -> dict[tuple[str, str], list[Order]]:
+    def orders(self) -> dict[tuple[str, str], list[Order]]:
+        """The orders that are averaged over, by an item's dataset and id."""
         listed = (item for name in self.settings.datasets for item in self.datasets[name])
         return {(item.dataset, item.uid): orders_for(item, self.config.option_orders) for item in listed}
 

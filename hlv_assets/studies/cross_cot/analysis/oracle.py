@@ -1,6 +1,7 @@
 """What a perfect reader would get in `step_calibration`. Its figures are not 0, so they stand beside the real ones."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import duckdb
@@ -36,13 +37,17 @@ class Labels:
 def load_labels(con: duckdb.DuckDBPyConnection) -> Labels:
     columns = fetch(con, _LABELS)
     missed, allowance = np.zeros((2, len(columns["majority"])))
-    pools: dict[tuple[str, int], dict[int, list[int]]] = defaultdict(dict)
-    for dataset, position, counts in con.execute(_COUNTS).fetchall():
-        pools[dataset, len(counts)][position] = counts
-    for pool in pools.values():
-        counts = np.array(list(pool.values()), dtype=np.float64)
-        missed[list(pool)], allowance[list(pool)] = missed_entropy(counts), prior_allowance(counts)
+    for positions, counts in pooled_counts(con.execute(_COUNTS).fetchall()):
+        missed[positions], allowance[positions] = missed_entropy(counts), prior_allowance(counts)
     return Labels(columns["majority"], columns["human_entropy"], missed, allowance)
+
+
+def pooled_counts(items: Iterable[tuple[str, int, list[int]]]) -> list[tuple[list[int], Floats]]:
+    """The positions and `[item, option]` label counts of the items that share a dataset and a number of options."""
+    pools: dict[tuple[str, int], dict[int, list[int]]] = defaultdict(dict)
+    for dataset, position, counts in items:
+        pools[dataset, len(counts)][position] = counts
+    return [(list(pool), np.array(list(pool.values()), dtype=np.float64)) for pool in pools.values()]
 
 
 def oracle_figures(dataset: Dataset, labels: Labels, kept: NDArray[np.intp], bootstrap: BootstrapConfig) -> Columns:

@@ -1,8 +1,7 @@
 """What a score can be held against: guesses that know nothing of an item, and the noise in its own labels."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 import duckdb
 import numpy as np
@@ -18,6 +17,7 @@ from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.analysis.arrays import Block, figures, item_means, to_table
 from hlv_assets.studies.cross_cot.analysis.cells import is_scored
 from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, load_datasets
+from hlv_assets.studies.cross_cot.analysis.oracle import pooled_counts
 from hlv_assets.studies.cross_cot.analysis.scores import define_scoring, score
 from hlv_assets.studies.cross_cot.metrics import METRICS, Metric
 
@@ -67,9 +67,10 @@ def yardsticks(
     if datasets:
         for name, guesses in _GUESSES.items():
             add(name, guesses)
-        con.register("drawn", _draw_labels(con, _truth_and_labels, "fresh labels", bootstrap.seed))
+        counted = _counted_items(con)
+        con.register("drawn", _draw_labels(counted, _truth_and_labels, "fresh labels", bootstrap.seed))
         add("noise_floor", _DRAWN)
-        con.register("drawn", _draw_labels(con, _halves, "split halves", bootstrap.seed))
+        con.register("drawn", _draw_labels(counted, _halves, "split halves", bootstrap.seed))
         add("human", _DRAWN)
     return {"yardsticks": to_table(sql.tables(metrics)["yardsticks"], blocks)}
 
@@ -88,26 +89,36 @@ def _halves(generator: np.random.Generator, counts: list[int], _: Floats) -> tup
     return half, counts - half
 
 
-def _draw_labels(con: duckdb.DuckDBPyConnection, draw: Draw, *seed: object) -> pa.Table:
-    """Each item has its own seed. Items are pooled with those that have as many options."""
+class _Counted(NamedTuple):
+    position: int
+    dataset: str
+    uid: str
+    counts: list[int]
+    posterior: Floats
+
+
+def _counted_items(con: duckdb.DuckDBPyConnection) -> list[_Counted]:
+    """The items that have two counted labels."""
     query = "SELECT position, dataset, uid, label_counts FROM item_positions WHERE list_sum(label_counts) >= 2"
-    counted = con.execute(f"{query} ORDER BY dataset, uid").fetchall()
-    pools: dict[tuple[str, int], dict[int, list[int]]] = defaultdict(dict)
-    for position, dataset, _, counts in counted:
-        pools[dataset, len(counts)][position] = counts
+    rows = con.execute(f"{query} ORDER BY dataset, uid").fetchall()
     posteriors: dict[int, Floats] = {}
-    for pool in pools.values():
-        posteriors.update(zip(pool, dirichlet_posterior(np.array(list(pool.values()), dtype=float)), strict=True))
+    for positions, pool in pooled_counts((dataset, position, counts) for position, dataset, _, counts in rows):
+        posteriors.update(zip(positions, dirichlet_posterior(pool), strict=True))
+    return [_Counted(position, dataset, uid, counts, posteriors[position]) for position, dataset, uid, counts in rows]
+
+
+def _draw_labels(counted: Sequence[_Counted], draw: Draw, *seed: object) -> pa.Table:
+    """Each item has its own seed."""
     guesses, labels = [np.empty(0)], [np.empty(0)]
-    for position, dataset, uid, counts in counted:
-        guess, held_against = draw(np.random.default_rng(seed_for(*seed, dataset, uid)), counts, posteriors[position])
+    for _, dataset, uid, counts, posterior in counted:
+        guess, held_against = draw(np.random.default_rng(seed_for(*seed, dataset, uid)), counts, posterior)
         guesses.append(np.ravel(guess))
         labels.append(np.ravel(held_against))
-    lengths = np.repeat(np.array([len(row[3]) for row in counted], dtype=int), DRAWS)
+    lengths = np.repeat(np.array([len(item.counts) for item in counted], dtype=int), DRAWS)
     offsets = np.concatenate([[0], lengths.cumsum()])
     return pa.table(
         {
-            "position": np.repeat(np.array([row[0] for row in counted], dtype=int), DRAWS),
+            "position": np.repeat(np.array([item.position for item in counted], dtype=int), DRAWS),
             "repeat": np.tile(np.arange(DRAWS), len(counted)),
             "masses": pa.ListArray.from_arrays(offsets, np.concatenate(guesses)),
             "label_dist": pa.ListArray.from_arrays(offsets, np.concatenate(labels)),

@@ -42,10 +42,12 @@ def _named_sample(name: str, config: DatasetConfig, root: Path | Layout) -> tupl
     path, config = _locate(canonical_name(name), config, root)
     content, settings = content_of(path), config.model_dump_json()
 
-    def load(naming: Naming | None) -> list[Item]:
+    own = Naming("fields", config.prompt, config.options)
+
+    def load(naming: Naming) -> list[Item]:
         return list(_sample(name, settings, json.dumps(naming), path, content))
 
-    if not ((items := load(None))[0].has_made_id and isinstance(root, Layout)):
+    if not ((items := load(own))[0].has_made_id and isinstance(root, Layout)):
         return None, items
     naming = naming_in(root, canonical_name(name), config, load)
     return naming, load(naming)
@@ -54,7 +56,7 @@ def _named_sample(name: str, config: DatasetConfig, root: Path | Layout) -> tupl
 @lru_cache(maxsize=64)
 def _sample(name: str, settings: str, naming: str, path: Path, _content: bytes) -> list[Item]:
     config, named_by = DatasetConfig.model_validate_json(settings), json.loads(naming)
-    return sample(_read(name, path, config, named_by and Naming(*named_by)), config)
+    return sample(_read(name, path, config, Naming(*named_by)), config)
 
 
 def _locate(name: str, config: DatasetConfig, root: Path | Layout) -> tuple[Path, DatasetConfig]:
