@@ -1,12 +1,15 @@
 """The digests by which stored model work is found. A changed one costs users their GPU hours: never update them."""
 
 import json
+from collections import defaultdict
 
+import pyarrow as pa
 import pytest
 
 from hlv_assets.hashing import fingerprint, seed_for
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
+from hlv_assets.store.shards import write_shard
 from hlv_assets.studies.calibration.collect import unit_settings
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
@@ -103,6 +106,74 @@ def test_fingerprints_are_those_of_format_1(name, settings, tmp_path, cli):
             found.setdefault((asset, work.model.alias, work.shards.fingerprint), set()).update(work.keys)
     lines = [f"{' '.join(key)} {len(keys)} {fingerprint(sorted(keys))}" for key, keys in found.items()]
     assert lines == PINNED[name]
+
+
+EXPERIMENTS = """
+models:
+  plain: {checkpoint: lab/plain, sampling: {temperature: 0.6}, option_token_ids: [5, 6, 7]}
+  hosted: {checkpoint: big, sampling: {top_p: 0.9}, server: {kind: openai, url: "http://127.0.0.1:9"}}
+datasets: {demo: {limit: 2}}
+cross_cot:
+  reading: first_token
+  controls: [filler, shuffled]
+  option_orders: rotations
+  estimators: [sampled, verbalised]
+  sentences: {}
+  rollouts: {}
+calibration:
+  questions: {path: open.jsonl}
+  budget_modes: [forced, prompted]
+  seeds: [1]
+  signals: [entropy, p_true]
+  judge: plain
+variants:
+  other:
+    cross_cot:
+      protocol: cot-hlv
+      method: segment
+      cue: "So:"
+      seed: 3
+      stop_after_reasoning: true
+      estimators: {sampled: {samples: 3, steps: [2]}, trace_prompt: "See {trace}"}
+      sentences: {max_cuts: 7}
+      rollouts: {samples: 2, cuts: [1], temperature: 0.5, limit: 1}
+    calibration:
+      judge: {model: hosted, prompt: "{expected} or {answer}?", max_new_tokens: 9}
+      prompts: {p_true_request: "True?", p_true_cue: "It is"}
+"""
+# For each kind: the number of its sets, the number of their units, and one digest of all their fingerprints and keys.
+PINNED_KINDS = {
+    "traces": (4, 24, "0f29521bb2d67ec811b3062348747afe"),
+    "logits": (2, 32, "b2824b6829d54fc98b1a87c9915abbf8"),
+    "replies": (4, 36, "75cd3149d27236d939380ffb800c6a5d"),
+    "sentences": (2, 4, "c811cb4f4d858403deb8b77bbe97ee79"),
+    "rollouts": (2, 66, "e1d4825ba60b5d9e1ed1847403fb5513"),
+    "probes": (3, 9, "6c879bf90b064865aa93c57e4001eb6c"),
+    "signals": (6, 15, "5f4d901cb8a8b156c491dcfe7687d3cf"),
+    "verdicts": (2, 10, "71983d2167b801483a2b342f08bcd036"),
+}
+
+
+def store_what_others_start_from(plan):
+    """A row for each trace and each probe, since the keys of the other kinds rest on what was written."""
+    for work in (work for each in plan.everything() for work in plan.work(*each)):
+        if work.shards.kind in ("traces", "probes") and not work.shards.folder.exists():
+            written = {"reasoning": "So. Yes.", "n_words": 2, "end_offset": 3, "confidence_text": "9", "samples": []}
+            rows = [{"key": k, "digest": k[:9], "answer": f"Mr {k[:5]}", "answer_finish": "stop"} for k in work.keys]
+            table = pa.Table.from_pylist([row | written for row in rows])
+            write_shard(work.shards.folder, table, {"versions": {}, "tokens": 1, "seconds": 1})
+
+
+def test_the_fingerprints_and_keys_of_all_eight_kinds_are_those_of_release_6e519f4(tmp_path):
+    (tmp_path / "hlv.yaml").write_text(EXPERIMENTS)
+    (tmp_path / "hlv.lock").write_text(json.dumps(LOCK))
+    write_lines(tmp_path / "open.jsonl", [{"question": "Who wrote Emma?", "answer": "Jane Austen"}])
+    store_what_others_start_from(Plan(Project.open(tmp_path)))
+    plan, found = Plan(Project.open(tmp_path)), defaultdict(set)
+    for work in (work for each in plan.everything() for work in plan.work(*each)):
+        found[work.shards.kind].update((work.shards.fingerprint, key) for key in work.keys)
+    summary = {kind: (len(dict(units)), len(units), fingerprint(sorted(units))) for kind, units in found.items()}
+    assert summary == PINNED_KINDS
 
 
 def test_seeds_are_those_of_format_1():
