@@ -16,9 +16,9 @@ from math_verify import parse, verify
 
 from hlv_assets import load_model
 from hlv_assets.files.records import read_records
-from hlv_assets.studies.calibration.config import JudgeConfig
-from hlv_assets.studies.calibration.grading import is_correct, is_open
-from hlv_assets.studies.calibration.judge import Case, judge, read_verdict
+from hlv_assets.studies.calibration.answers.grading import is_correct, is_open
+from hlv_assets.studies.calibration.judge.config import JudgeConfig
+from hlv_assets.studies.calibration.judge.work import Case, ask, read_verdict
 
 
 def math_verify(expected: str, reply: str) -> bool:
@@ -46,7 +46,8 @@ def judged(checkpoint: str, rows: list[dict[str, Any]]) -> list[bool]:
     """The grades with a judge, as the study gives them: the rules' stand for other keys and for unclear verdicts."""
     cases = [Case(row["question"], row["expected_answer"], row["answer"]) for row in rows]
     asked = {case for case in cases if is_open(case.expected)}
-    done = judge(load_model(checkpoint), JudgeConfig.model_validate(checkpoint), sorted(asked))
+    model, config = load_model(checkpoint).for_tokens("judge here"), JudgeConfig.model_validate(checkpoint)
+    done = model.engine.run(ask(model.chat, config, case) for case in sorted(asked))
     verdicts = {row["key"]: read_verdict(row["reply"]) for each in done for row in each.rows}
     return [is_correct(*case[1:]) if verdicts.get(case.key) is None else bool(verdicts[case.key]) for case in cases]
 

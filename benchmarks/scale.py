@@ -24,9 +24,10 @@ from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.store.database import open_published
 from hlv_assets.store.shards import write_shard
-from hlv_assets.studies.base import Partition
+from hlv_assets.studies.cross_cot.logits.work import READING_SCHEMA, Reading
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
-from hlv_assets.studies.cross_cot.shard_schemas import READING_SCHEMA, TRACE_SCHEMA
+from hlv_assets.studies.cross_cot.traces.work import TRACE_SCHEMA
+from hlv_assets.work.partitions import Partition
 
 DATASETS = {"three-way-1": (1514, 3), "three-way-2": (1599, 3), "two-way": (1532, 2)}
 MODELS = [f"model-{number}" for number in range(7)]
@@ -66,7 +67,7 @@ def _write_traces(plan: Plan, words: int) -> None:
     vocabulary = np.array(["".join(random.choice(list(ascii_lowercase), random.integers(2, 9))) for _ in range(3000)])
     for alias in MODELS:
         (work,) = plan.work("traces", Partition(source=alias))
-        texts = {key: " ".join(random.choice(vocabulary, words)) for key in work.keys}
+        texts = {key: " ".join(random.choice(vocabulary, words)) for key in work.units}
         rows = [
             {"key": k, "reasoning": t, "digest": fingerprint(t), "n_words": words, "finish_reason": "stop"}
             for k, t in texts.items()
@@ -77,12 +78,12 @@ def _write_traces(plan: Plan, words: int) -> None:
 def _write_logits(plan: Plan, random: np.random.Generator) -> None:
     study = plan.studies["cross_cot"]
     assert isinstance(study, CrossCotPlan)
-    units: dict[str, dict[str, int]] = {study.item_key(item): {} for item in study.items}
+    units: dict[str, dict[str, int]] = {item.prompt_key: {} for item in study.items}
     for item in study.items:
-        units[study.item_key(item)][study.item_key(item)] = len(item.options)
+        units[item.prompt_key][item.prompt_key] = len(item.options)
     for alias in MODELS:
-        for key, (trace, *_) in study.readings(alias).items():
-            units[study.item_key(trace.item)][key] = len(trace.item.options)
+        for key, (trace, *_) in study.of(Reading).traces_by_key(alias).items():
+            units[trace.item.prompt_key][key] = len(trace.item.options)
     for batch in _batches(units):
         keys, steps, sizes = zip(*batch, strict=True)
         offsets = np.concatenate([[0], np.cumsum(sizes)])
@@ -90,7 +91,7 @@ def _write_logits(plan: Plan, random: np.random.Generator) -> None:
         columns = {"key": pa.array(keys), "step": pa.array(steps), "option_token_ids": pa.nulls(len(keys))}
         columns["first_token_mass"] = pa.nulls(len(keys))
         columns |= {name: pa.repeat(value, len(keys)) for name, value in fixed.items()}
-        for shards in study.reader_shards.values():
+        for shards in (plan.work("logits", Partition(alias, alias))[0].shards for alias in MODELS):
             logits = pa.ListArray.from_arrays(offsets, random.normal(20, 1.5, offsets[-1]).astype(np.float32))
             rows = pa.table(columns | {"logits": logits} | _top_tokens(len(keys), random))
             write_shard(shards.folder, rows.select(READING_SCHEMA.names).cast(READING_SCHEMA), NOTES)

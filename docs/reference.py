@@ -25,7 +25,7 @@ def tables_page() -> str:
         "with a leading column `variant`. "
         "Columns that end in `_lo` and `_hi` are the ends of a 95% interval. "
         "The schema `hlv` holds the format version and bookkeeping, and is private.\n",
-        NOTE.format("the comments in each study's `sql/schema.sql`, which the database carries too"),
+        NOTE.format("the comments in the studies' `schema.sql` files, which the database carries too"),
         ", ".join(f"[{name}](#{name})" for name in tables),
     ]
     for table in tables.values():

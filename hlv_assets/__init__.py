@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from hlv_assets.api import load_model, read_prefixes, run
     from hlv_assets.assets.resources import ResultsResource
     from hlv_assets.results import Results, open_results
-    from hlv_assets.studies.calibration.decision import Check
-    from hlv_assets.studies.calibration.live import Decision, cabstop, stop_reasoning
-    from hlv_assets.studies.calibration.rules import stopping_rule
+    from hlv_assets.studies.calibration.stopping.decision import Check
+    from hlv_assets.studies.calibration.stopping.live import Decision, cabstop, stop_reasoning
+    from hlv_assets.studies.calibration.stopping.rules import stopping_rule
     from hlv_assets.studies.cross_cot.metrics import metric
 
 __version__ = "0.1.0"
@@ -38,9 +38,9 @@ _MODULES = {
     "api": ("load_model", "read_prefixes", "run"),
     "assets.resources": ("ResultsResource",),
     "results": ("Results", "open_results"),
-    "studies.calibration.live": ("Decision", "cabstop", "stop_reasoning"),
-    "studies.calibration.decision": ("Check",),
-    "studies.calibration.rules": ("stopping_rule",),
+    "studies.calibration.stopping.live": ("Decision", "cabstop", "stop_reasoning"),
+    "studies.calibration.stopping.decision": ("Check",),
+    "studies.calibration.stopping.rules": ("stopping_rule",),
     "studies.cross_cot.metrics": ("metric",),
 }
 

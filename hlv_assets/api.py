@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -15,9 +15,9 @@ from hlv_assets.engine.model import HostedModel, Model, open_model
 from hlv_assets.errors import HlvError
 from hlv_assets.progress import log_to_terminal
 from hlv_assets.results import Results
-from hlv_assets.studies.cross_cot import reading
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
-from hlv_assets.studies.cross_cot.prefixes import FEW_UNITS, has_few_units, prefixes
+from hlv_assets.studies.cross_cot.logits import reading
+from hlv_assets.studies.cross_cot.text.prefixes import FEW_UNITS, has_few_units, prefixes
 
 _READ_SETTINGS = ("num_chunks", "method", "protocol", "cue", "reading")
 
@@ -58,14 +58,14 @@ def read_prefixes(
     `top_tokens`, `top_probabilities` and `first_token_mass`. `settings` may be `num_chunks`, `method`, `protocol`,
     `cue` and `reading`, as under `cross_cot` in hlv.yaml. Its other keys get a warning.
     """
-    study = validated(CrossCotConfig, settings)
+    from hlv_assets.studies.cross_cot.study import STUDY
+
+    study = cast(CrossCotConfig, validated(STUDY.section, settings))
     if ignored := [name for name in settings if name not in _READ_SETTINGS]:
         warnings.warn(f"read_prefixes ignores {', '.join(ignored)}. It uses {', '.join(_READ_SETTINGS)}.", stacklevel=2)
     if not 2 <= n_options <= len(ascii_uppercase):
         raise HlvError(f"n_options is {n_options}, but an item has 2 to {len(ascii_uppercase)} options.")
-    reader = load_model(model) if isinstance(model, str) else model
-    if isinstance(reader, HostedModel):
-        raise HlvError("A hosted chat API cannot read prefixes. Use a local, vLLM, SGLang or llama.cpp model.")
+    reader = (load_model(model) if isinstance(model, str) else model).for_tokens("read prefixes")
     texts = prefixes(reasoning, study.num_chunks, study.method, study.protocol)
     if has_few_units(texts):
         warnings.warn(f"The reasoning has fewer units than the {study.num_chunks} steps. {FEW_UNITS}", stacklevel=2)

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
+from itertools import accumulate
 
 _ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
@@ -14,3 +16,8 @@ def fingerprint(*values: object) -> str:
 def seed_for(*values: object) -> int:
     """A seed for the random choice that the values name. 31 bits, which every server accepts."""
     return int(fingerprint(*values)[:8], 16) >> 1
+
+
+def running_digests(values: Iterable[object]) -> list[str]:
+    """A digest of a list's first 0, 1, 2 and so on values. Appending to the list only appends to the digests."""
+    return list(accumulate(values, fingerprint, initial=""))

@@ -12,7 +12,7 @@ import pandas as pd
 from hlv_assets.errors import HlvError
 from hlv_assets.store.database import open_database, open_published, table_named
 from hlv_assets.store.layout import Layout
-from hlv_assets.studies.cross_cot.prefixes import prefixes
+from hlv_assets.studies.cross_cot.text.prefixes import prefixes
 
 
 class Results:

@@ -9,7 +9,7 @@ import yaml
 
 from docs.reference import PAGES
 from hlv_assets.cli.parser import build_parser
-from hlv_assets.studies.cross_cot.datasets import load_items
+from hlv_assets.studies.cross_cot.items.load import load_items
 from hlv_assets.studies.listed import ProjectConfig
 from hlv_assets_tests.projects import CALIBRATION, ROOT, SMOL_135M, Lab
 

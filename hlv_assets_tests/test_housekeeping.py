@@ -26,7 +26,7 @@ from hlv_assets.execution.dispatch import do_model_work
 from hlv_assets.execution.tables import refresh
 from hlv_assets.store.shards import ShardWriter
 from hlv_assets.store.trash import Bin
-from hlv_assets.studies.cross_cot.import_store import Imports
+from hlv_assets.studies.cross_cot.imports.store import Imports
 from hlv_assets_tests.projects import Lab, assert_same_tables, write_lines
 
 EDITS = {

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from hlv_assets.store.sql import connect, sql_folder, sql_text
-from hlv_assets.studies.cross_cot.analysis.grid import grid_tables
 from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics
-from hlv_assets.studies.cross_cot.analysis.step_calibration import calibrate_steps
+from hlv_assets.studies.cross_cot.scores.grid import grid_tables
+from hlv_assets.studies.cross_cot.scores.step_calibration import calibrate_steps
 from hlv_assets_tests.projects import TABLES
 from hlv_assets_tests.studies.cross_cot.analysis.study import BOOTSTRAP, database, item, readings, scored, store
 

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.engine import text
 from benchmarks.engine.harness import Bench, Side, interleave, print_table
 from benchmarks.engine.reading import HALF_LOGIT_TOLERANCE, LOGIT_TOLERANCE, TARGET_WORDS
-from hlv_assets.studies.cross_cot.reading import Asker, ItemPrefixes, read_together
+from hlv_assets.studies.cross_cot.logits.reading import Asker, ItemPrefixes, read_together
 
 CUES = (text.CUE, "Answer:", "Based on the reasoning so far, the Answer is:")
 ONE, TOGETHER, APART = "one cue", "three cues together", "three cues, one after another"

@@ -4,7 +4,7 @@ from benchmarks.engine import text
 from benchmarks.engine.harness import Bench, Side, interleave, print_table
 from benchmarks.engine.reading import TARGET_WORDS
 from hlv_assets.studies.cross_cot.choices import ReadingName
-from hlv_assets.studies.cross_cot.reading import Asker, ItemPrefixes, read_together
+from hlv_assets.studies.cross_cot.logits.reading import Asker, ItemPrefixes, read_together
 
 ITEMS = 8
 

@@ -8,9 +8,9 @@ from benchmarks.engine.harness import Bench, Side, interleave, print_table, run_
 from benchmarks.engine.reading import HALF_LOGIT_TOLERANCE, LOGIT_TOLERANCE, TARGET_WORDS
 from hlv_assets.engine.local.products import Products, cpu_products, using
 from hlv_assets.engine.protocol import GenerateRequest, Generation, Program
-from hlv_assets.studies.cross_cot.inside.cuts import sentence_cuts
-from hlv_assets.studies.cross_cot.inside.rollout_program import Brancher
-from hlv_assets.studies.cross_cot.reading import Asker, ItemPrefixes, Step, read_together
+from hlv_assets.studies.cross_cot.logits.reading import Asker, ItemPrefixes, Step, read_together
+from hlv_assets.studies.cross_cot.rollouts.branching import Brancher
+from hlv_assets.studies.cross_cot.text.sentence_cuts import sentence_cuts
 
 SENTENCE_WORDS = 15
 ROLLOUT_WORDS, RUNS_OF_SENTENCES, SAMPLES = 150, 3, 16

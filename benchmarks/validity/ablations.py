@@ -13,19 +13,20 @@ from benchmarks.validity.grids import BOOTSTRAP, Grid, Runs
 from benchmarks.validity.populations import SKILL, copying_readers, true_scores
 from benchmarks.validity.rates import Kind, Rate, Scenario, covers
 from hlv_assets.extensions import Extensions
+from hlv_assets.overview.variants import differences, robustness
 from hlv_assets.planning.graph import all_tables
-from hlv_assets.report.variants import differences, robustness
 from hlv_assets.stats.anova import Cell
 from hlv_assets.store.sql import connect
+from hlv_assets.studies.calibration.analysis.contrasts import budget_contrasts
 from hlv_assets.studies.calibration.config import CalibrationConfig
-from hlv_assets.studies.calibration.contrasts import budget_contrasts
 from hlv_assets.studies.cross_cot.analysis.contrasts import cell_contrasts
-from hlv_assets.studies.cross_cot.estimators.scores import estimate_scores
+from hlv_assets.studies.cross_cot.estimates import report as on_estimates
+from hlv_assets.studies.cross_cot.estimates.scores import estimate_scores
 from hlv_assets.studies.cross_cot.metrics import METRICS
-from hlv_assets.studies.cross_cot.orders.config import orders_of, spelled
+from hlv_assets.studies.cross_cot.options.orders import orders_of, spelled
+from hlv_assets.studies.cross_cot.orders import report as on_orders
 from hlv_assets.studies.cross_cot.orders.effects import order_tables
 from hlv_assets.studies.cross_cot.report.claims import HEADLINES, claims_of
-from hlv_assets.studies.cross_cot.report.instruments import instrument_findings
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 
 _OF_ONE_RUN = "dataset = coalesce(getvariable('run'), dataset)"
@@ -128,7 +129,8 @@ def _instruments(effect: float, n_items: int, runs: int) -> tuple[pd.Series, pd.
     said = []
     for name in names:
         con.execute("SET VARIABLE run = ?", [name])
-        said.append([" ".join(each.lines) for each in instrument_findings(CrossCotResults(con, "softmax"))])
+        results = CrossCotResults(con, "softmax")
+        said.append([" ".join(each.lines) for part in (on_orders, on_estimates) for each in part.findings(results)])
     letters, estimators = zip(*said, strict=True)
     return pd.Series(letters), pd.Series(estimators)
 

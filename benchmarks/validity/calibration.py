@@ -9,13 +9,13 @@ from benchmarks.validity.calibration_data import Point, Reports, Sample
 from benchmarks.validity.calibration_stopping import risk_control, stopping_with_effects, stopping_with_no_effect
 from benchmarks.validity.rates import Kind, Rate, Scenario, covers
 from hlv_assets.stats.recalibration import Method
+from hlv_assets.studies.calibration.analysis.points import calibration_tables
 from hlv_assets.studies.calibration.config import CalibrationConfig
-from hlv_assets.studies.calibration.curves import calibration_tables
-from hlv_assets.studies.calibration.drift import drift_tables
-from hlv_assets.studies.calibration.lock_in import lock_in_tables
-from hlv_assets.studies.calibration.recalibration import FOLDS, METHODS, recalibration_tables
+from hlv_assets.studies.calibration.curves.drift import drift_tables
+from hlv_assets.studies.calibration.curves.lock_in import lock_in_tables
+from hlv_assets.studies.calibration.curves.recalibration import FOLDS, METHODS, recalibration_tables
+from hlv_assets.studies.calibration.curves.selective import selective_tables
 from hlv_assets.studies.calibration.report.findings import drift_sentences, gap_sentences
-from hlv_assets.studies.calibration.selective import selective_tables
 
 CONFIG = CalibrationConfig.model_validate({})
 

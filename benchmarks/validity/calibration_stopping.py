@@ -12,8 +12,8 @@ from benchmarks.validity.calibration_data import Point, Reports, Sample
 from benchmarks.validity.rates import Kind, Rate, covers
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.report.findings import accuracy_sentences, ece_sentences, rival_sentences
-from hlv_assets.studies.calibration.rules import RULES, StoppingRule
-from hlv_assets.studies.calibration.stopping import stopping_tables
+from hlv_assets.studies.calibration.stopping.replay import stopping_tables
+from hlv_assets.studies.calibration.stopping.rules import RULES, StoppingRule
 
 _MORE, _LESS = "CABStop is more accurate", "CABStop is beaten on accuracy"
 _BETTER, _WORSE = "CABStop is better calibrated", "CABStop is worse calibrated"

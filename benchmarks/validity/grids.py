@@ -14,12 +14,12 @@ from hlv_assets.planning.provenance import PROVENANCE_TABLES
 from hlv_assets.stats.resampling import Floats
 from hlv_assets.store.sql import Tables, connect
 from hlv_assets.studies.cross_cot import sql
-from hlv_assets.studies.cross_cot.analysis.grid import grid_tables
 from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics, item_metrics
-from hlv_assets.studies.cross_cot.analysis.step_calibration import calibrate_steps
-from hlv_assets.studies.cross_cot.analysis.yardsticks import yardsticks
+from hlv_assets.studies.cross_cot.items.yardsticks import yardsticks
 from hlv_assets.studies.cross_cot.report.findings import JUDGED_MODES, cross_cot_findings
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
+from hlv_assets.studies.cross_cot.scores.grid import grid_tables
+from hlv_assets.studies.cross_cot.scores.step_calibration import calibrate_steps
 
 BOOTSTRAP = BootstrapConfig()
 _SUMMARIES = ("metrics", "anova", "control_effects", "step_calibration", "yardsticks")

@@ -8,13 +8,13 @@ import pandas as pd
 from benchmarks.validity.calibration_data import BOOTSTRAP
 from benchmarks.validity.rates import Kind, Rate, Scenario
 from hlv_assets.hashing import seed_for
-from hlv_assets.report.evidence import LEVEL, directions
+from hlv_assets.stats.evidence import LEVEL, directions
 from hlv_assets.stats.permutation import neighbour_tests
 from hlv_assets.store.sql import connect
-from hlv_assets.studies.base import Partition
 from hlv_assets.studies.cross_cot import sql
-from hlv_assets.studies.cross_cot.inside.faithfulness import faithfulness_tables
-from hlv_assets.studies.cross_cot.inside.sentence_summary import compare_readers, summarise_sentences
+from hlv_assets.studies.cross_cot.faithfulness.rows import faithfulness_tables
+from hlv_assets.studies.cross_cot.sentences.summary import compare_readers, summarise_sentences
+from hlv_assets.work.partitions import Partition
 
 ITEMS, SENTENCES = 40, 9
 

@@ -27,16 +27,16 @@ from hlv_assets.assets.settings import report_validity
 from hlv_assets.config.operations import ScheduleConfig
 from hlv_assets.errors import HlvError
 from hlv_assets.hashing import fingerprint
-from hlv_assets.planning.folders import ChecksumsPendingError
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.preflight import check_scope, unusable_models
 from hlv_assets.planning.staleness import results_digest
 from hlv_assets.planning.status import failures
 from hlv_assets.planning.tasks import Scope, ready_tasks
-from hlv_assets.store.edits import vouched_for
+from hlv_assets.store.edits import published_digests
 from hlv_assets.store.locks import is_free
 from hlv_assets.store.publish import is_held
+from hlv_assets.work.models.folders import ChecksumsPendingError
 
 BACKFILL_TAG = "hlv/backfill"
 """On each run that a backfill launches, the short id of the backfill's own run."""
@@ -134,7 +134,7 @@ def _requests(instance: dg.DagsterInstance, plan: Plan) -> list[dg.RunRequest]:
     layout = plan.project.layout
     if not layout.database.exists():
         return []
-    if (layout.unpublished.exists() or vouched_for(layout) is None) and not is_held(layout.database):
+    if (layout.unpublished.exists() or published_digests(layout) is None) and not is_held(layout.database):
         cause = layout.unpublished if layout.unpublished.exists() else layout.database
         # At most one try in five minutes, since a publication can fail or be put off again.
         attempt = f"publish-{cause.stat().st_mtime_ns}-{int(time.time() // 300)}"

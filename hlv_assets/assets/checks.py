@@ -11,8 +11,8 @@ from hlv_assets.assets.metadata import markdown_table
 from hlv_assets.assets.resources import ProjectResource
 from hlv_assets.config.variants import BASE
 from hlv_assets.execution.tables import current_plan, study_views
-from hlv_assets.studies.checks import Check
 from hlv_assets.studies.listed import STUDIES
+from hlv_assets.work.checks import Check
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,8 @@ from hlv_assets.planning.graph import ASSETS, STUDY_OF, ancestors
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.store.schema import Table
-from hlv_assets.studies.base import WHOLE, ModelAsset, Partition, TableAsset
+from hlv_assets.work.assets import ModelAsset, TableAsset
+from hlv_assets.work.partitions import WHOLE, Partition
 
 GPU = "gpu"
 """The name of both the pool and the Celery queue."""

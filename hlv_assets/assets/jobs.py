@@ -8,9 +8,9 @@ from hlv_assets.assets.resources import ProjectResource
 from hlv_assets.config.variants import BASE
 from hlv_assets.execution.tables import publish_now
 from hlv_assets.planning.graph import ASSETS, STAGES, assets_of
-from hlv_assets.planning.identity import identify
 from hlv_assets.planning.tasks import Claim
-from hlv_assets.studies.base import SUMMARY, Stage
+from hlv_assets.work.models.identity import identify
+from hlv_assets.work.partitions import SUMMARY, Stage
 
 CHECKS_JOB = "check_results"
 BACKFILL_JOB = "backfill"

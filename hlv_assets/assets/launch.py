@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import dagster as dg
 
+from hlv_assets.assets.catalogue import task_job
 from hlv_assets.assets.instance import dagster_home
 from hlv_assets.assets.liveness import run_alive
 from hlv_assets.assets.partitions import VARIANTS_TAG, dagster_key, model_tag, range_tags
@@ -38,8 +39,6 @@ def execute(project: Project, task: Task, tags: Mapping[str, str]) -> bool:
 def _run(
     project: Project, task: Task, instance: dg.DagsterInstance, tags: dict[str, str]
 ) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
-    from hlv_assets.assets.wiring import task_job  # It wires the job `backfill`, which launches tasks.
-
     if project.config.executor.kind == "celery":
         arguments = {"name": task.job, "assets": list(task.assets)}
         recipe = dg.build_reconstructable_job(task_job.__module__, task_job.__name__, reconstructable_kwargs=arguments)

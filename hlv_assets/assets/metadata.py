@@ -15,7 +15,8 @@ from hlv_assets.planning.plan import Plan
 from hlv_assets.report.figures import render
 from hlv_assets.report.library import can_draw
 from hlv_assets.store.builds import Build
-from hlv_assets.studies.base import Partition, TableAsset
+from hlv_assets.work.assets import TableAsset
+from hlv_assets.work.partitions import Partition
 
 PREVIEW_ROWS, PREVIEW_CHARACTERS = 8, 80
 PREVIEW_SCORES, PREVIEW_COLUMNS = 6, 14

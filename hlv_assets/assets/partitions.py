@@ -9,7 +9,7 @@ import dagster as dg
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.tasks import SourceOrder
-from hlv_assets.studies.base import WHOLE, Partition, Stage
+from hlv_assets.work.partitions import WHOLE, Partition, Stage
 
 RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 

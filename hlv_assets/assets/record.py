@@ -25,7 +25,7 @@ from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.staleness import changed_settings, settings_behind
-from hlv_assets.studies.base import WHOLE, Partition
+from hlv_assets.work.partitions import WHOLE, Partition
 
 STATE_TAG = "hlv/state"
 """On a materialization, a digest of the build and of all the versions that Dagster compares for it."""

@@ -26,7 +26,7 @@ class ProjectResource(dg.ConfigurableResource):
 
     def plan(self) -> Plan:
         """A plan whose settings and inputs have all been read without an error, for a tick, which is short."""
-        plan = Plan(replace(self.open(), in_a_hurry=True))
+        plan = Plan(replace(self.open(), defer_checksums=True))
         read_inputs(plan)
         return plan
 

@@ -27,7 +27,7 @@ from hlv_assets.planning.graph import ASSETS, REPORT, STAGES, assets_of
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.staleness import refusal, results_digest, unmet_inputs
 from hlv_assets.planning.tasks import Claim, Scope, Task, ready_tasks
-from hlv_assets.studies.base import SUMMARY, WHOLE, Partition
+from hlv_assets.work.partitions import SUMMARY, WHOLE, Partition
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,8 @@ from hlv_assets.assets.record import Record, own_events, settings_key
 from hlv_assets.assets.resources import ProjectResource
 from hlv_assets.errors import HlvError
 from hlv_assets.planning.plan import Plan
-from hlv_assets.studies.base import WHOLE, TableAsset
+from hlv_assets.work.assets import TableAsset
+from hlv_assets.work.partitions import WHOLE
 
 CONFIG_FILE = dg.AssetSpec(
     "hlv_yaml",

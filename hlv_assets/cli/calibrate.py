@@ -19,7 +19,6 @@ from hlv_assets.engine.presets import PRESETS
 from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.execution.materialize import materialize
 from hlv_assets.files.text import read_text
-from hlv_assets.planning.data_files import HUB
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.tasks import Scope
@@ -27,10 +26,11 @@ from hlv_assets.running import run_project
 from hlv_assets.store.database import open_published
 from hlv_assets.store.layout import Layout
 from hlv_assets.studies import NAMES
-from hlv_assets.studies.calibration.assets import STUDY
 from hlv_assets.studies.calibration.cdur_config import with_cdur_config
 from hlv_assets.studies.calibration.config import STANDARD_BUDGETS, CalibrationSettings
+from hlv_assets.studies.calibration.study import STUDY
 from hlv_assets.studies.listed import ProjectConfig
+from hlv_assets.work.data_files import HUB
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 OWN_FOLDER = "hlv-calibration"

@@ -3,28 +3,25 @@
 import logging
 import threading
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from hlv_assets.cli.display import heading, say
-from hlv_assets.cli.trials import Examination, examine
 from hlv_assets.errors import HlvError
-from hlv_assets.execution.dispatch import MODEL_SERVER
-from hlv_assets.execution.leases import lease
-from hlv_assets.execution.processes import SAVING_SECONDS, Child, ForkServer
-from hlv_assets.execution.server_process import outlast_servers
-from hlv_assets.planning.identity import Identity, copies, identify, pin
+from hlv_assets.execution.dispatch import MODEL_SERVER, in_model_process
+from hlv_assets.execution.trials import Examination, Trial, examine
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.preflight import check_scope, read_inputs
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.status import Line, status
 from hlv_assets.planning.tasks import Scope
 from hlv_assets.progress import duration
-from hlv_assets.studies.trial import Trial
+from hlv_assets.studies.listed import STUDIES
+from hlv_assets.work.models.identity import Identity, copies, pin
 
 log = logging.getLogger(__name__)
-
-_WORK = {"traces": "writing", "logits": "reading", "responses": "answering"}
 
 
 class Estimate(NamedTuple):
@@ -41,96 +38,83 @@ def doctor(args: Namespace) -> int:
     check_scope(plan, Scope(None, args.models))
     read_inputs(plan)
     project.layout.create()
-    estimates, failed = list[Estimate](), list[str]()
-    with MODEL_SERVER.open():
-        for alias in dict.fromkeys(args.models or plan.aliases):
+    aliases = list(dict.fromkeys(args.models or plan.aliases))
+    found, errors = _examine_all(plan, aliases, args.items, args.max_new_tokens)
+    left = [line for line in status(Plan(project), Scope()) if line.left and line.model in aliases]
+    estimates = []
+    for alias in aliases:
+        heading(alias)
+        if alias in errors:
+            say(f"failed: {errors[alias]}")
+        else:
+            estimates += _show(found[alias], [line for line in left if line.model == alias])
+    _show_total(estimates, list(errors), args.items)
+    untried = (line for line in left if line.model not in errors and line.kind not in found[line.model or ""].trials)
+    if names := "; ".join(dict.fromkeys(f"{line.asset} ({line.owner})" for line in untried)):
+        say(f"Not counted, since the trial gave it nothing to start from: {names}. `hlv status` shows its tokens.")
+    return 1 if errors else 0
+
+
+def _examine_all(
+    plan: Plan, aliases: Sequence[str], n_items: int, cap: int
+) -> tuple[dict[str, Examination], dict[str, HlvError]]:
+    """Each model has a second turn, for work that starts from a later model's, as a judge's does."""
+    errors: dict[str, HlvError] = {}
+    with MODEL_SERVER.open(), TemporaryDirectory() as scratch:
+        found = {alias: Examination(plan.project, alias, n_items, cap, Path(scratch)) for alias in aliases}
+        for alias in (*aliases, *aliases):
             own = next(each.project for each in plan.variants.values() if alias in each.project.config.models)
             try:
-                found = _examine(own, alias, Examination(args.items, args.max_new_tokens))
+                if alias not in errors:
+                    # The dtype is not locked, since the run may be on another machine.
+                    pin(own, alias, runs_here=False).check_files()
+                    while ready := next(found[alias].untried(), None):
+                        found[alias] = _in_child(found[alias], ready[0][0].model)
             except HlvError as error:
-                for traceback in getattr(error, "__notes__", ()):
-                    log.debug(traceback)
-                heading(alias)
-                say(f"failed: {error}")
-                failed.append(alias)
-            else:
-                estimates += _show(alias, found, status(Plan(project), Scope(None, [alias])))
-    _show_total(estimates, failed, args.items)
-    if left := untimed(status(Plan(project), Scope(None, args.models)), plan.aliases):
-        say(f"Not tried, and not counted: {'; '.join(left)}. `hlv status` shows their tokens.")
-    return 1 if failed else 0
+                log.debug("\n".join(getattr(error, "__notes__", ())))
+                errors[alias] = error
+    return found, errors
 
 
-def _examine(project: Project, alias: str, found: Examination) -> Examination:
-    # The dtype is not locked, since the run may be on another machine.
-    pin(project, alias, runs_here=False).check_files()
-    for identity, assets in roles_of(Plan(project), alias):
-        copies(alias, identity.config)  # It refuses more GPUs than there are, for which a lease would wait for ever.
-        found = _in_child(project, identity, assets, found)
-    return found
+def _in_child(found: Examination, model: Identity) -> Examination:
+    copies(model.alias, model.config)  # It refuses more GPUs than there are, for which a lease would wait for ever.
+    cancelled = threading.Event()
+    return in_model_process(found.project, model.alias, model.config, model.alias, cancelled, examine, found)
 
 
-def roles_of(plan: Plan, alias: str) -> list[tuple[Identity, list[str]]]:
-    """Each way in which the model is opened, with the assets that it then works on. Writing comes first."""
-    roles: list[tuple[Identity, list[str]]] = []
-    for asset in ("traces", "responses", "logits"):
-        own = (partition for partition in plan.partitions(asset) if partition.owner == alias)
-        if work := next((work for partition in own for work in plan.work(asset, partition)), None):
-            if not roles or roles[-1][0] != work.model:
-                roles.append((work.model, []))
-            roles[-1][1].append(asset)
-    return roles or [(identify(plan.project, alias), [])]
-
-
-def _in_child(project: Project, identity: Identity, assets: Sequence[str], found: Examination) -> Examination:
-    # CUDA does not survive a fork, so a model on GPUs starts from a server that has imported nothing.
-    with (
-        lease(project, identity.alias, threading.Event(), identity.config) as gpus,
-        (ForkServer() if gpus else MODEL_SERVER).borrow() as address,
-    ):
-        devices = {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}
-        child = Child(address, examine, project, identity, assets, found, environment=devices)
-        try:
-            while not child.has_ended(0.2):
-                pass
-        finally:
-            child.hang_up()
-            child.kill(after=SAVING_SECONDS)
-            outlast_servers(child.pid)
-        return child.result(f"{identity.alias}: the model's process")
-
-
-def _show(alias: str, found: Examination, lines: Iterable[Line]) -> list[Estimate]:
+def _show(found: Examination, lines: Sequence[Line]) -> list[Estimate]:
     """Print what was found, and return the times of the model's remaining work."""
-    trials = found.trials.values()
-    facts = found.facts | {name: value for trial in trials for name, value in trial.findings.items()}
-    facts |= {_WORK[trial.asset]: trial.rate for trial in trials}
-    estimates = []
-    for line in lines:
-        if line.owner == alias and line.left and (trial := found.trials.get(line.asset)):
-            estimates.append(estimate(line, trial))
-            facts[_WORK[line.asset]] += f"; {estimates[-1]} for the {line.left:,} traces that are left"
-    heading(alias)
+    diagnoses = [trial.diagnosis for trial in found.trials.values()]
+    facts, estimates = found.facts | {name: text for each in diagnoses for name, text in each.facts.items()}, []
+    for kind, trial in found.trials.items():
+        facts[trial.activity] = f"{trial.tokens / trial.seconds:,.0f} tokens/s" if trial.tokens else "no tokens counted"
+        if own := [line for line in lines if line.kind == kind]:
+            capped = any(found.trials[name].diagnosis.capped for name in _of_study(kind) if name in found.trials)
+            estimates.append(_total([estimate(line, trial, capped) for line in own]))
+            n_left = sum(line.left for line in own)
+            facts[trial.activity] += f"; {estimates[-1]} for the {n_left:,} {trial.unit} that are left"
     width = max(map(len, facts)) + 1
     for name, value in facts.items():
         say(f"{name + ':':{width}} {value}")
-    for warning in (warning for trial in trials for warning in trial.warnings):
+    for warning in (warning for each in diagnoses for warning in each.warnings):
         say(f"warning: {warning}")
     return estimates
 
 
-def estimate(line: Line, trial: Trial) -> Estimate:
+def estimate(line: Line, trial: Trial, capped: bool) -> Estimate:
     """Stored work says best how many tokens are left. Without any, every unit is taken to be like the trial's."""
     if line.tokens and not line.at_most and trial.tokens:
         return Estimate(line.tokens * trial.seconds / trial.tokens, False)
-    return Estimate(line.left * trial.seconds / trial.units, trial.capped)
+    return Estimate(line.left * trial.seconds / trial.units, capped)
 
 
-def untimed(lines: Iterable[Line], aliases: Sequence[str]) -> list[str]:
-    """The models' remaining work that no trial stands for, such as rollouts or a judge's verdicts."""
-    left = (line for line in lines if line.left and line.tokens is not None)
-    others = (line for line in left if line.asset not in _WORK or line.owner not in aliases)
-    return list(dict.fromkeys(f"{line.asset} ({line.owner})" for line in others))
+def _of_study(kind: str) -> list[str]:
+    """The kinds of work of the study that has this one. If its traces were cut short, all of them took less time."""
+    return next(names for study in STUDIES if kind in (names := [each.name for each in study.kinds]))
+
+
+def _total(estimates: Sequence[Estimate]) -> Estimate:
+    return Estimate(sum(each.seconds for each in estimates), any(each.at_least for each in estimates))
 
 
 def _show_total(estimates: Sequence[Estimate], failed: Sequence[str], n_items: int) -> None:
@@ -138,9 +122,9 @@ def _show_total(estimates: Sequence[Estimate], failed: Sequence[str], n_items: i
     if failed:
         say(f"Failed, and not counted: {', '.join(failed)}.")
     if not estimates:
-        say("The models that passed have no writing, reading or answering left.")
+        say("The models that passed have no work left.")
         return
-    total = Estimate(sum(each.seconds for each in estimates), any(each.at_least for each in estimates))
+    total = _total(estimates)
     say(f"The models' work takes {total} at these rates, one model at a time.")
     if total.at_least:
         say("That is a lower bound: traces hit the trial's cap, which --max-new-tokens raises.")

@@ -8,10 +8,10 @@ from duckdb import DuckDBPyConnection
 from hlv_assets.cli.listening import Listener
 from hlv_assets.errors import HlvError
 from hlv_assets.extensions import Extensions
-from hlv_assets.report.asset import page_of
-from hlv_assets.report.editions import published_editions
+from hlv_assets.overview.editions import published_editions
+from hlv_assets.overview.report import page_of
+from hlv_assets.overview.variants import variants_chapter
 from hlv_assets.report.server import explorer
-from hlv_assets.report.variants import variants_chapter
 from hlv_assets.store.database import open_published
 from hlv_assets.store.edits import stamp
 from hlv_assets.store.layout import Layout

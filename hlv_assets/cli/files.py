@@ -9,6 +9,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from hlv_assets.cli.journal import Journal, open_journal, unfinished
+from hlv_assets.config.affects import affecting
 from hlv_assets.config.loading import validated
 from hlv_assets.config.models import SamplingConfig
 from hlv_assets.engine.model import Model, open_model
@@ -20,14 +21,13 @@ from hlv_assets.hashing import fingerprint
 from hlv_assets.progress import Progress
 from hlv_assets.store.rows import Row
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
-from hlv_assets.studies.cross_cot.datasets import read_items
-from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig, canonical_name
-from hlv_assets.studies.cross_cot.datasets.load import sample
-from hlv_assets.studies.cross_cot.items import Item
-from hlv_assets.studies.cross_cot.prefixes import FEW_UNITS, has_few_units, prefixes
-from hlv_assets.studies.cross_cot.reading import ItemPrefixes, Step, greedy_answers, read_prefixes
-from hlv_assets.studies.cross_cot.released import ReleasedRecord, stream_released
-from hlv_assets.studies.cross_cot.traces import is_truncated, write_traces
+from hlv_assets.studies.cross_cot.imports.released import ReleasedRecord, stream_released
+from hlv_assets.studies.cross_cot.item import Item
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig, canonical_name
+from hlv_assets.studies.cross_cot.items.load import read_items, sample
+from hlv_assets.studies.cross_cot.logits.reading import ItemPrefixes, Step, greedy_answers, read_prefixes
+from hlv_assets.studies.cross_cot.text.prefixes import FEW_UNITS, has_few_units, prefixes
+from hlv_assets.studies.cross_cot.traces.writing import is_truncated, write_traces
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,6 @@ def generate(args: Namespace) -> None:
     items = _items(args)
     config = validated(CrossCotConfig, {name: getattr(args, name) for name in _WRITING})
     sampling = validated(SamplingConfig, {"temperature": args.temperature}).model_dump(exclude_none=True)
-    newer = ["stop_after_reasoning"] * args.stop_after_reasoning + [f"seed {args.seed}"] * bool(args.seed)
-
     keys = {item.uid: fingerprint(item.dataset, item.uid, item.prompt) for item in items}
 
     def rows(journal: Journal) -> Iterator[Row]:
@@ -54,7 +52,6 @@ def generate(args: Namespace) -> None:
             row |= {name: value for name, value in item.fields.items() if name not in row}
             row |= {"label_origin": "model"} if item.label_origin == "model" else {}
             row |= journal[keys[item.uid]]
-            row.setdefault("truncated", row["finish_reason"] == "length")  # An earlier release's journal has none.
             cut += bool(row["truncated"]) or row["finish_reason"] == "too_long"
             yield row
         if cut:
@@ -62,7 +59,7 @@ def generate(args: Namespace) -> None:
 
     with unfinished(args.output) as folder:
         model = _load(args, sampling=sampling, template=args.template)
-        with open_journal(folder, model, "generate", args.max_new_tokens, *newer) as journal:
+        with open_journal(folder, model, affecting(config, "traces")) as journal:
             todo = [(item, 0) for item in items if keys[item.uid] not in journal]
             with Progress("generate", len(todo), "traces", model.engine) as progress:
                 for new in write_traces(journal.model, config, todo):
@@ -103,11 +100,10 @@ def trace(args: Namespace) -> None:
     keys = [fingerprint(record.prompt, _options(args, record), record.chunks) for record in records()]
     cue = args.cue or CrossCotConfig.model_fields["cue"].default
     study = validated(CrossCotConfig, {"protocol": args.protocol} | ({"reading": args.reading} if args.reading else {}))
-    newer = [] if study.reading == "first_token" else [study.reading_settings()["reading"]]
     with unfinished(args.output) as folder:
         ids = args.option_token_ids and tuple(args.option_token_ids)
         model = _load(args, template=args.template, option_token_ids=ids)
-        with open_journal(folder, model, "trace", cue, args.protocol, args.max_new_tokens, *newer) as journal:
+        with open_journal(folder, model, "trace", cue, args.protocol, args.max_new_tokens, study.reading) as journal:
             todo = ((key, record) for key, record in zip(keys, records(), strict=True) if key not in journal)
             left = {key for key in keys if key not in journal}
             with Progress("trace", len(left), "traces", model.engine) as progress:
@@ -122,7 +118,7 @@ def trace(args: Namespace) -> None:
 
 
 def _items(args: Namespace) -> list[Item]:
-    """Those of the input file, in its order. `--limit` takes the same sample as a dataset's `limit`."""
+    """The items of the input file, in its order. `--limit` takes the same sample as a dataset's `limit`."""
     prompt = args.prompt
     if prompt and "{" not in prompt:  # A template has a field, so this is the name of a file.
         prompt = read_text(Path(prompt)).removesuffix("\n")
@@ -173,6 +169,4 @@ def _traced(model: Model, options: Sequence[str], steps: Sequence[Step], max_new
 
 def _load(args: Namespace, **settings: Any) -> Model:
     flags = {name: getattr(args, name) for name in ("cache_dir", "dtype", "device_map", "trust_remote_code")}
-    model = open_model(ModelSpec(str(Path(args.model).expanduser()), **flags, **settings))
-    assert isinstance(model, Model)
-    return model
+    return open_model(ModelSpec(str(Path(args.model).expanduser()), **flags, **settings)).for_tokens("use files")

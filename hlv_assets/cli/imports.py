@@ -11,11 +11,11 @@ from hlv_assets.errors import HlvError
 from hlv_assets.execution.tables import refresh
 from hlv_assets.planning.project import Project
 from hlv_assets.store.layout import Layout
-from hlv_assets.studies.cross_cot.assets import STUDY
 from hlv_assets.studies.cross_cot.config import CrossCotSettings
-from hlv_assets.studies.cross_cot.import_file import import_file, undo_import
-from hlv_assets.studies.cross_cot.import_parquet import Description
-from hlv_assets.studies.cross_cot.import_store import Imports
+from hlv_assets.studies.cross_cot.imports.importing import import_file, undo_import
+from hlv_assets.studies.cross_cot.imports.parquet import Description
+from hlv_assets.studies.cross_cot.imports.store import Imports
+from hlv_assets.studies.cross_cot.study import STUDY
 from hlv_assets.studies.listed import ProjectConfig
 
 _ASSETS = [asset.name for asset in STUDY.assets]

@@ -9,12 +9,12 @@ from pathlib import Path
 from hlv_assets.cli.display import heading, say
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.spec import ModelSpec
-from hlv_assets.planning.identity import identify
 from hlv_assets.planning.project import Project
 from hlv_assets.store.layout import Layout
 from hlv_assets.studies.cross_cot.config import CrossCotConfig, CrossCotSettings
-from hlv_assets.studies.cross_cot.datasets import load_items
-from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.load import load_items
+from hlv_assets.work.models.identity import identify
 
 log = logging.getLogger(__name__)
 

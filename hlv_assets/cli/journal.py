@@ -15,8 +15,8 @@ from hlv_assets.engine.model import Model
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.files.write import prepare
 from hlv_assets.hashing import fingerprint
-from hlv_assets.planning.checkpoint_files import deciding, list_files
 from hlv_assets.store.rows import Row
+from hlv_assets.work.models.checkpoint_files import files_in_use, list_files
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ def _identity(spec: ModelSpec) -> object:
     settings = {name: value for name, value in asdict(spec).items() if name not in ("device_map", "cache_dir")}
     settings["dtype"] = default_dtype() if spec.dtype == "auto" else spec.dtype
     if files := list_files(Path(spec.checkpoint)):
-        stats = {name: files[name].stat() for name in deciding(files, code=True, gguf=False)}
+        stats = {name: files[name].stat() for name in files_in_use(files, code=True, gguf=False)}
         return settings | {"checkpoint": {name: (each.st_size, each.st_mtime_ns) for name, each in stats.items()}}
     config = try_to_load_from_cache(spec.checkpoint, "config.json", spec.cache_dir)
     return settings | {"revision": Path(str(config)).parent.name}

@@ -16,9 +16,9 @@ from hlv_assets.planning.project import Project
 from hlv_assets.sharing.archive import opened
 from hlv_assets.sharing.merge import Merge, plan_merge, unused
 from hlv_assets.store.layout import Layout
-from hlv_assets.studies.cross_cot.import_merge import import_conflicts, new_imports
-from hlv_assets.studies.cross_cot.import_parquet import ImportFile
-from hlv_assets.studies.cross_cot.import_store import Imports
+from hlv_assets.studies.cross_cot.imports.merging import import_conflicts, new_imports
+from hlv_assets.studies.cross_cot.imports.parquet import ImportFile
+from hlv_assets.studies.cross_cot.imports.store import Imports
 from hlv_assets.studies.listed import ProjectConfig
 
 

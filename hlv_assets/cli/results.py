@@ -7,18 +7,18 @@ from hlv_assets.cli.display import say, size
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.tables import current_plan, refresh, views
 from hlv_assets.files.write import atomic
+from hlv_assets.overview.report import chapters
 from hlv_assets.planning.graph import REPORT
 from hlv_assets.planning.plan import AssetPartition
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.staleness import refusal, unmet_inputs
-from hlv_assets.report.asset import chapters
 from hlv_assets.report.export import export_report
 from hlv_assets.sharing.archive import write_archive
 from hlv_assets.store.export import export_table
 from hlv_assets.store.layout import Layout
-from hlv_assets.studies.base import WHOLE
-from hlv_assets.studies.cross_cot.datasets.config import canonical_name
-from hlv_assets.studies.cross_cot.export_file import export_traces
+from hlv_assets.studies.cross_cot.imports.exporting import export_traces
+from hlv_assets.studies.cross_cot.items.config import canonical_name
+from hlv_assets.work.partitions import WHOLE
 
 
 def report(args: Namespace) -> None:

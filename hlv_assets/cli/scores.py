@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from hlv_assets.files.write import write_csv
-from hlv_assets.studies.calibration.external import aggregate_file, grade_file
-from hlv_assets.studies.cross_cot.analysis import file_scores
-from hlv_assets.studies.cross_cot.analysis.file_anova import anova_of_file
-from hlv_assets.studies.cross_cot.released import stream_released
+from hlv_assets.studies.calibration.curves.external import aggregate_file, grade_file
+from hlv_assets.studies.cross_cot.imports.released import stream_released
+from hlv_assets.studies.cross_cot.scores import file_scores
+from hlv_assets.studies.cross_cot.scores.file_anova import anova_of_file
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from hlv_assets.assets.record import catch_up
 from hlv_assets.cli.listening import Listener
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import MODEL_SERVER
-from hlv_assets.planning.folders import ChecksumsPendingError
 from hlv_assets.planning.project import Project
 from hlv_assets.store.locks import check_locks
+from hlv_assets.work.models.folders import ChecksumsPendingError
 
 
 def ui(args: Namespace) -> None:
@@ -34,7 +34,7 @@ def ui(args: Namespace) -> None:
         ):
             reap(instance, project)
             with suppress(ChecksumsPendingError):  # The sensor launches a run for them.
-                catch_up(instance, replace(project, in_a_hurry=True))
+                catch_up(instance, replace(project, defer_checksums=True))
             os.environ.setdefault("PYTHONWARNINGS", "ignore")
             level = "warning" if args.log_level == "info" else args.log_level
             announcement = "The Dagster UI is at {link}\nCtrl-C stops it, and the schedule with it."

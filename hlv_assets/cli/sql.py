@@ -20,7 +20,7 @@ from hlv_assets.files.write import write_csv
 from hlv_assets.store.database import model_labelled_notice, open_database, open_published
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.sql import sql_folder
-from hlv_assets.studies.cross_cot.one_letter import one_letter_notice
+from hlv_assets.studies.cross_cot.analysis.one_letter import one_letter_notice
 
 log = logging.getLogger(__name__)
 

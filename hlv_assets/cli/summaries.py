@@ -8,6 +8,7 @@ from hlv_assets.cli.display import heading, say, show_table
 from hlv_assets.store.database import model_labelled_notice
 from hlv_assets.studies.calibration import sql as calibration_sql
 from hlv_assets.studies.calibration.questions.question import TRAPS
+from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.calibration.sets import each_set
 from hlv_assets.studies.cross_cot import sql as cross_cot_sql
 
@@ -15,12 +16,12 @@ from hlv_assets.studies.cross_cot import sql as cross_cot_sql
 def show_demo(con: duckdb.DuckDBPyConnection) -> None:
     """One table for each study, within 100 columns. The report has the rest."""
     title = "Cross-CoT: with no reasoning -> with the whole trace (softmax probabilities)"
-    _show(con, title, cross_cot_sql.text("summaries/cross_table.sql"))
+    _show(con, title, cross_cot_sql.text("cross_table.sql"))
     if notice := model_labelled_notice(con):
         say(notice)
     models = [model for (model,) in con.sql("SELECT DISTINCT model FROM calibration").fetchall()]
     title = "Calibration of the stated confidence (ECE as mean ± std over seeds)"
-    _show(con, title, calibration_sql.text("summaries/calibration.sql"), models=models)
+    _show(con, title, calibration_sql.text("calibration.sql"), models=models)
 
 
 def show_calibration(con: duckdb.DuckDBPyConnection, models: Sequence[str]) -> None:
@@ -32,8 +33,8 @@ def show_calibration(con: duckdb.DuckDBPyConnection, models: Sequence[str]) -> N
             ("CABStop's decisions for the first questions", "cabstop"),
         ):
             named = title if name == TRAPS else f"{name}: {title}"
-            _show(tables, named, calibration_sql.text(f"summaries/{query}.sql"), models=list(models))
-    if con.sql("FROM judgements LIMIT 1").fetchall():
+            _show(tables, named, calibration_sql.text(f"{query}.sql"), models=list(models))
+    if CalibrationResults(con).is_judged:
         say("Open answers are model-judged: see the table `judgements`.")
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
+from hlv_assets.config.affects import Affects
 from hlv_assets.config.launch import LaunchConfig
 from hlv_assets.config.secrets import masked
 from hlv_assets.config.section import Section, distinct
@@ -112,14 +113,26 @@ class ModelConfig(Section):
     checkpoint: str = Field(min_length=1, description="A name on the Hugging Face hub, or a folder.")
     revision: str | None = Field(None, description="A branch, tag or commit. The commit is locked at first use.")
     dtype: Dtype = Field("auto", description="`auto` takes what the device does fast, and is locked at first use.")
-    device_map: str | dict[str, int | str] = Field("auto", description="An accelerate device map, within the lease.")
-    gpus: int = Field(1, ge=0, description="GPUs that one copy of the model leases. With 0 it runs on the CPU.")
-    replicas: int = Field(1, ge=1, description="Copies that share the items, as far as there are GPUs for them.")
-    batch_tokens: int | None = Field(None, ge=1, description="Token budget of a batch. By default it suits the device.")
-    batch_size: int | None = Field(None, ge=1, description="Sequences generated at once, at most.")
+    device_map: Annotated[str | dict[str, int | str], Affects()] = Field(
+        "auto", description="An accelerate device map, within the lease."
+    )
+    gpus: Annotated[int, Affects()] = Field(
+        1, ge=0, description="GPUs that one copy of the model leases. With 0 it runs on the CPU."
+    )
+    replicas: Annotated[int, Affects()] = Field(
+        1, ge=1, description="Copies that share the items, as far as there are GPUs for them."
+    )
+    batch_tokens: Annotated[int | None, Affects()] = Field(
+        None, ge=1, description="Token budget of a batch. By default it suits the device."
+    )
+    batch_size: Annotated[int | None, Affects()] = Field(
+        None, ge=1, description="Sequences generated at once, at most."
+    )
     context_length: int | None = Field(None, ge=1, description="Longest sequence. By default the checkpoint's own.")
-    cache_dir: str | None = Field(None, description="Where hub downloads are kept.")
-    trust_remote_code: bool = Field(False, description="Run Python code that comes with the checkpoint.")
+    cache_dir: Annotated[str | None, Affects()] = Field(None, description="Where hub downloads are kept.")
+    trust_remote_code: Annotated[bool, Affects()] = Field(
+        False, description="Run Python code that comes with the checkpoint."
+    )
     sampling: SamplingConfig = Field(SamplingConfig.model_validate({}), description="How traces are sampled.")
     system_prompt: str | None = Field(None, description="A system message before every prompt.")
     template_args: dict[str, JsonValue] = Field({}, description="Chat template variables, such as `reasoning_effort`.")

@@ -1,6 +1,5 @@
 """What every section of `hlv.yaml` has in common."""
 
-from collections.abc import Collection
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -32,15 +31,6 @@ class Section(BaseModel):
                 raise PydanticCustomError("not_a_number", "takes a number, not true or false", {"key": key})
         return data
 
-    def deciding(self, *, always: Collection[str], harmless: Collection[str]) -> dict[str, Any]:
-        """The settings that decide some model work, for its fingerprint.
-
-        Those in `always` are in the fingerprints that users have stored. A setting that neither list names is a
-        newer one: it counts, but only away from its default, so that adding it makes no stored work stale.
-        """
-        newer = self.model_dump(exclude={*always, *harmless}, exclude_defaults=True)
-        return self.model_dump(include=set(always)) | newer
-
 
 def present_if_empty(section: Any) -> Any:
     """A validator for sections whose heading alone, with nothing under it, switches something on."""
@@ -53,3 +43,10 @@ def distinct(values: list[Any]) -> list[Any]:
         if value in values[:index]:
             raise ValueError(f"{value!r} is listed twice")
     return values
+
+
+def true_takes_the_defaults(section: Any) -> Any:
+    """A validator for sections that `true`, or their heading alone, switches on, and `false` off."""
+    if section is False:
+        return None
+    return {} if section is None or section is True else section

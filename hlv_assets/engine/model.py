@@ -18,6 +18,10 @@ class Model:
     chat: ChatFormat
     engine: Engine
 
+    def for_tokens(self, purpose: str) -> "Model":
+        """The model itself. A hosted one refuses."""
+        return self
+
 
 @dataclass(frozen=True)
 class HostedModel:
@@ -25,6 +29,11 @@ class HostedModel:
 
     spec: ModelSpec
     engine: ChatEngine
+    chat: None = None
+    """Its template and its tokens cannot be seen."""
+
+    def for_tokens(self, purpose: str) -> Model:
+        raise HlvError(f"A hosted chat API cannot {purpose}. Use a local, vLLM, SGLang or llama.cpp model.")
 
 
 def open_model(spec: ModelSpec) -> Model | HostedModel:

@@ -3,12 +3,13 @@
 import logging
 import shutil
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from hlv_assets.config.models import ModelConfig
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.fork_server import before_hang_up
 from hlv_assets.execution.leases import CancelledError, acquire, lease
@@ -16,12 +17,16 @@ from hlv_assets.execution.model_process import Job, work
 from hlv_assets.execution.processes import SAVING_SECONDS, Child, ForkServer
 from hlv_assets.execution.server_process import outlast_servers
 from hlv_assets.planning.graph import ASSETS
-from hlv_assets.planning.identity import Identity, copies, pin
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
-from hlv_assets.studies.base import ModelAsset, Partition
+from hlv_assets.work.assets import ModelAsset
+from hlv_assets.work.models.identity import Identity, copies, pin
+from hlv_assets.work.partitions import Partition
 
 log = logging.getLogger(__name__)
+
+A = TypeVar("A")
+R = TypeVar("R")
 
 MODEL_SERVER = ForkServer((work.__module__, "hlv_assets.engine.preload"), "HLV_MODEL_FORK_SERVER")
 """For models on the CPU or behind a server. It spares each of them the seconds that torch and transformers take."""
@@ -34,7 +39,7 @@ class UnitsFailedError(HlvError):
     """Some units have no result. All the others are stored."""
 
 
-class Unit(NamedTuple):
+class Missing(NamedTuple):
     """A missing unit of work. `settings` is its set's fingerprint. Units of one `group` go to the same replica."""
 
     variant: str
@@ -47,7 +52,9 @@ def do_model_work(project: Project, asset: str, partitions: Sequence[Partition],
     """Compute what is missing in partitions that all belong to one model. A model is loaded only if anything is."""
     definition = ASSETS[asset]
     assert isinstance(definition, ModelAsset)
-    failures = [each for kind in definition.kinds for each in _do_kind(project, asset, kind, partitions, cancelled)]
+    failures = [
+        each for kind in definition.kinds for each in _do_kind(project, asset, kind.name, partitions, cancelled)
+    ]
     if failures:
         raise UnitsFailedError("\n".join(failures))
 
@@ -61,7 +68,10 @@ def _do_kind(
     models = dict.fromkeys((name, own.model.alias) for name, own in needed if own.shards.kind == kind and own.missing)
     if not models:
         return []
-    _check_refusals(plan, asset, kind, partitions)
+    for wanted in plan.wanted(asset, partitions):
+        for own in plan.work(*wanted):
+            if own.refusal and own.missing and own.shards.kind == kind:
+                raise HlvError(f"{wanted}: {own.refusal}")
     for variant, alias in models:
         pin(plan.variants[variant].project, alias)
     project.layout.create()
@@ -85,16 +95,7 @@ def _do_kind(
     return failures
 
 
-def _check_refusals(plan: Plan, asset: str, kind: str, partitions: Sequence[Partition]) -> None:
-    definition = ASSETS[asset]
-    assert isinstance(definition, ModelAsset)
-    for each in plan.wanted(asset, partitions):
-        is_missing = any(own.missing for own in plan.work(*each) if own.shards.kind == kind)
-        if is_missing and (reason := definition.kinds[kind].refusal(plan.study(asset, each.variant), each.partition)):
-            raise HlvError(f"{each}: {reason}")
-
-
-def split_work(units: Sequence[Unit], replicas: int) -> list[dict[tuple[str, str], list[str]]]:
+def split_work(units: Sequence[Missing], replicas: int) -> list[dict[tuple[str, str], list[str]]]:
     """Even shares for a model's replicas, none empty, as `Job.keys`."""
     groups = {group: number for number, group in enumerate(dict.fromkeys(unit.group for unit in units))}
     shares: list[dict[tuple[str, str], list[str]]] = [{} for _ in range(min(replicas, len(groups)))]
@@ -105,32 +106,45 @@ def split_work(units: Sequence[Unit], replicas: int) -> list[dict[tuple[str, str
 
 def _missing_by_load(
     plan: Plan, asset: str, partitions: Sequence[Partition], locked: Collection[str]
-) -> list[tuple[Identity, list[Unit]]]:
+) -> list[tuple[Identity, list[Missing]]]:
     """The missing units of the `locked` sets, for each way in which the model has to be loaded.
 
     A unit that several variants need is left to the first.
     """
-    definition, loads = ASSETS[asset], dict[str, tuple[Identity, list[Unit]]]()
-    assert isinstance(definition, ModelAsset)
+    loads: dict[str, tuple[Identity, list[Missing]]] = {}
     taken: set[tuple[str, str]] = set()
     for each in plan.wanted(asset, partitions):
-        for needed in (own for own in plan.work(*each) if own.shards.fingerprint in locked):
+        for needed in plan.work(*each):
             settings, load = needed.shards.fingerprint, needed.model.load
-            for key in (key for key in needed.missing if (settings, key) not in taken):
-                taken.add((settings, key))
-                group = definition.kinds[needed.shards.kind].group(plan.study(asset, each.variant), each.partition, key)
-                loads.setdefault(load, (needed.model, []))[1].append(Unit(each.variant, settings, key, group))
+            for key in needed.missing if settings in locked else ():
+                if (settings, key) not in taken:
+                    taken.add((settings, key))
+                    unit = Missing(each.variant, settings, key, needed.units[key].group or key)
+                    loads.setdefault(load, (needed.model, []))[1].append(unit)
     return list(loads.values())
 
 
 def _run_child(job: Job, alias: str, cancelled: threading.Event) -> str | None:
+    return in_model_process(job.project, alias, job.model, job.label, cancelled, work, job)
+
+
+def in_model_process(
+    project: Project,
+    alias: str,
+    model: ModelConfig,
+    label: str,
+    cancelled: threading.Event,
+    function: Callable[[A], R],
+    argument: A,
+) -> R:
+    """Lease a model's devices, and call a function in a process that sees no others."""
     with (
-        lease(job.project, alias, cancelled, job.model) as gpus,
+        lease(project, alias, cancelled, model) as gpus,
         (_GPU_SERVER if gpus else MODEL_SERVER).borrow() as address,
     ):
         if gpus:
-            log.info(f"{job.label}: leased GPU {', '.join(gpus)}")
-        child = Child(address, work, job, environment={"CUDA_VISIBLE_DEVICES": ",".join(gpus)})
+            log.info(f"{label}: leased GPU {', '.join(gpus)}")
+        child = Child(address, function, argument, environment={"CUDA_VISIBLE_DEVICES": ",".join(gpus)})
         ended = threading.Event()
 
         def let_it_save() -> None:
@@ -139,12 +153,18 @@ def _run_child(job: Job, alias: str, cancelled: threading.Event) -> str | None:
             ended.wait(SAVING_SECONDS)
 
         before_hang_up.append(let_it_save)
-        while not child.has_ended(0.2):
-            if cancelled.is_set():
-                child.hang_up()
-        outlast_servers(child.pid)
-        ended.set()
-        before_hang_up.remove(let_it_save)
+        try:
+            while not child.has_ended(0.2):
+                if cancelled.is_set():
+                    child.hang_up()
+        except KeyboardInterrupt:
+            child.hang_up()
+            child.kill(after=SAVING_SECONDS)
+            raise
+        finally:
+            outlast_servers(child.pid)
+            ended.set()
+            before_hang_up.remove(let_it_save)
         if cancelled.is_set():
             raise CancelledError
-        return child.result(f"{job.label}: the model's process")
+        return child.result(f"{label}: the model's process")

@@ -15,7 +15,7 @@ from hlv_assets.planning.failures import clear_failure, record_failure
 from hlv_assets.planning.plan import AssetPartition, Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.staleness import refusal, unmet_inputs
-from hlv_assets.studies.base import Partition
+from hlv_assets.work.partitions import Partition
 
 OnBuilt = Callable[[Plan, str, list[Partition]], None]
 """Told of an asset's finished partitions, one model at a time, while their files are still safe from other runs."""

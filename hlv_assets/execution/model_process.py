@@ -1,10 +1,10 @@
 """What the child process that holds a model does. Its end frees the GPU's memory, however the work went."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
@@ -13,18 +13,23 @@ import pyarrow as pa
 from hlv_assets.config.models import ModelConfig
 from hlv_assets.engine.devices import share_the_cpu
 from hlv_assets.engine.drafts import Drafts
-from hlv_assets.engine.model import Model, reprompted
+from hlv_assets.engine.model import HostedModel, Model, reprompted
 from hlv_assets.engine.protocol import RequestError
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.fork_server import before_hang_up
 from hlv_assets.execution.servers import serving
 from hlv_assets.files.write import whole_characters
-from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.progress import Progress
+from hlv_assets.store.layout import Layout
+from hlv_assets.store.rows import Row
+from hlv_assets.store.shard_set import ShardSet
 from hlv_assets.store.shards import ShardWriter
-from hlv_assets.studies.base import Done, ModelAsset, ModelWork, Partition, Share
+from hlv_assets.work.model_work import Batch
+from hlv_assets.work.models.identity import Identity
+from hlv_assets.work.partitions import Partition
+from hlv_assets.work.units import Done
 
 log = logging.getLogger(__name__)
 
@@ -49,52 +54,52 @@ class Job:
 def work(job: Job) -> str | None:
     """Load the model, compute the job's units, and save them as they finish. Says which units failed, if any did."""
     share_the_cpu()
-    plan, asset = Plan(job.project), ASSETS[job.asset]
-    assert isinstance(asset, ModelAsset)
-    wanted = plan.wanted(job.asset, job.partitions)
-    works = {(each.variant, work.shards.fingerprint): work for each in wanted for work in plan.work(*each)}
+    plan, works = Plan(job.project), defaultdict(list)
+    for each in plan.wanted(job.asset, job.partitions):
+        for own in plan.work(*each):
+            works[each.variant, own.shards.fingerprint].append(own)
     if not works.keys() >= job.keys.keys():
         raise HlvError(f"{job.label}: the checkpoint or hlv.lock changed while this step waited. Run it again.")
-    loaded = works[next(iter(job.keys))].model
+    loaded = works[next(iter(job.keys))][0].model
     server = loaded.config.server
     if not (server and server.launch):
         log.info(f"{job.label}: {'connecting to' if server else 'loading'} {loaded.config.checkpoint}")
     with serving(loaded, job.project) as model:
-        shares = []
-        for (variant, settings), keys in job.keys.items():
-            share = replace(works[variant, settings], keys=keys)
-            is_same = share.model.config == loaded.config
-            own = model if is_same else reprompted(model, share.model.spec(job.project.layout.root))
-            if (
-                isinstance(own, Model)
-                and not share.model.markers
-                and (notes := share.model.marker_notes(job.project.layout))
-            ):
-                notes.note(own.chat)
-            partitions = [each.partition for each in wanted if each.variant == variant]
-            shares.append(Share(plan.context(job.asset, variant), partitions, share, own))
-        return _compute(job, asset.kinds[shares[0].work.shards.kind], shares)
+        batches = []
+        for name, keys in job.keys.items():
+            first, units = works[name][0], {key: unit for own in works[name] for key, unit in own.units.items()}
+            opened = under_settings(model, loaded, first.model, job.project.layout)
+            if opened.chat and not first.model.markers and (notes := first.model.marker_notes(job.project.layout)):
+                notes.note(opened.chat)
+            batches.append((first.shards, Batch(first.kind, [units[key] for key in keys], opened)))
+        return _compute(job, batches)
 
 
-def _compute(job: Job, kind: ModelWork[Any], shares: Sequence[Share[Any]]) -> str | None:
-    failed, reasons = list[str](), list[str]()
-    with Progress(job.label, sum(map(len, job.keys.values())), kind.unit, shares[0].model.engine) as progress:
-        for together in [shares] if kind.shares_passes else [[share] for share in shares]:
-            failed += _compute_together(kind, together, progress, reasons)
+def under_settings(
+    model: Model | HostedModel, loaded: Identity, wanted: Identity, layout: Layout
+) -> Model | HostedModel:
+    """A model that was opened as `loaded`, under the prompts and the sampling of another variant."""
+    return model if wanted.config == loaded.config else reprompted(model, wanted.spec(layout.root))
+
+
+def _compute(job: Job, batches: Sequence[tuple[ShardSet, Batch[Any]]]) -> str | None:
+    failed, reasons, first = list[str](), list[str](), batches[0][1]
+    with Progress(job.label, sum(map(len, job.keys.values())), first.kind.unit, first.model.engine) as progress:
+        for together in [batches] if first.kind.shares_passes else [[batch] for batch in batches]:
+            failed += _compute_together(together, progress, reasons)
     return _failure(job.label, failed, reasons[0]) if reasons else None
 
 
 def _compute_together(
-    kind: ModelWork[Any], shares: Sequence[Share[Any]], progress: Progress, reasons: list[str]
+    batches: Sequence[tuple[ShardSet, Batch[Any]]], progress: Progress, reasons: list[str]
 ) -> list[str]:
-    """Returns the names of the units that failed, and adds to `reasons` why they did."""
-    names = [partial(kind.name, share.plan, share.partitions, share.work) for share in shares]
-    left = [dict.fromkeys(share.work.keys) for share in shares]
+    """Returns the labels of the units that failed, and adds to `reasons` why they did."""
+    left = [{unit.key: unit.label for unit in batch.units} for _, batch in batches]
     with ExitStack() as stack:
-        writers, resuming = zip(*(stack.enter_context(_saving(kind, share)) for share in shares), strict=True)
+        writers, resuming = zip(*(stack.enter_context(_saving(*each)) for each in batches), strict=True)
         try:
-            for place, done in kind.compute_together(resuming):
-                if reason := _store(done, writers[place], names[place]):
+            for place, done in resuming[0].kind.compute_together(resuming):
+                if reason := _store(done, writers[place], left[place]):
                     reasons.append(reason)
                     continue
                 for key in {row["key"] for row in done.rows}:
@@ -102,31 +107,36 @@ def _compute_together(
                     progress.advance()
         except RequestError as error:
             reasons.append(str(error))
-    return [name(key) for name, keys in zip(names, left, strict=True) for key in keys] if reasons else []
+    return [label for labels in left for label in labels.values()] if reasons else []
 
 
 @contextmanager
-def _saving(kind: ModelWork[Any], share: Share[Any]) -> Iterator[tuple[ShardWriter, Share[Any]]]:
-    """The writer of a share's units, and the share with a model that resumes its unfinished ones."""
-    model, shards = share.model, share.work.shards
+def _saving(shards: ShardSet, batch: Batch[Any]) -> Iterator[tuple[ShardWriter, Batch[Any]]]:
+    """The writer of a batch's units, and the batch with a model that resumes its unfinished ones."""
+    model = batch.model
     libraries = ("hlv-assets", "transformers", *(() if model.spec.server else ("torch", "accelerate")))
     drafts, notes = Drafts(shards.drafts), {"versions": {name: version(name) for name in libraries}}
-    with ShardWriter(shards.folder, kind.schema, notes, drafts.saving) as writer:
+    with ShardWriter(shards.folder, batch.kind.schema, notes, drafts.saving) as writer:
         before_hang_up.append(writer.save)
-        yield writer, share._replace(model=drafts.attach(model) if isinstance(model, Model) else model)
+        yield writer, batch._replace(model=drafts.attach(model) if isinstance(model, Model) else model)
 
 
-def _store(done: Done, writer: ShardWriter, name: Callable[[str], str]) -> str | None:
+def _store(done: Done, writer: ShardWriter, labels: Mapping[str, str]) -> str | None:
     """Add finished units to the shard, or say why they cannot be stored."""
     for row in done.rows:
-        if (mended := {column: _mended(value) for column, value in row.items()}) != row:
-            log.warning(f"{name(row['key'])}: the reply holds half a character, which is stored as U+FFFD.")
-            row.update(mended)
+        if (whole := mended(row)) != row:
+            log.warning(f"{labels[row['key']]}: the reply holds half a character, which is stored as U+FFFD.")
+            row.update(whole)
     try:
         writer.add(done.rows, done.tokens)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError) as error:
         return f"A reply cannot be stored: {error}."
     return None
+
+
+def mended(row: Row) -> Row:
+    """A row in which no text holds half a character."""
+    return {column: _mended(value) for column, value in row.items()}
 
 
 def _mended(value: object) -> object:

@@ -25,9 +25,9 @@ from hlv_assets.execution.private import socket_folder
 from hlv_assets.execution.server_process import ServerProcess
 from hlv_assets.files.text import read_text
 from hlv_assets.files.write import atomic
-from hlv_assets.planning.identity import Identity
 from hlv_assets.planning.project import Project
 from hlv_assets.progress import duration
+from hlv_assets.work.models.identity import Identity
 
 log = logging.getLogger(__name__)
 

@@ -22,7 +22,7 @@ from hlv_assets.execution.slurm_node import DRIVER_LOCK, MESSAGES, Assignment
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.store.locks import locked
-from hlv_assets.studies.base import Partition
+from hlv_assets.work.partitions import Partition
 
 if TYPE_CHECKING:
     from hlv_assets.execution.slurm_commands import SlurmJob
@@ -170,7 +170,7 @@ def saved_work(assignment: Assignment) -> tuple[int, int]:
             continue
         # Each job writes a file of its own, which repeats the drafts that it started from.
         lengths |= {key: max(len(draft["tokens"]), lengths.get(key, 0)) for key, draft in drafts.items()}
-    return sum(len(work.keys) - len(work.missing) for work in works), sum(lengths.values())
+    return sum(len(work.units) - len(work.missing) for work in works), sum(lengths.values())
 
 
 def _is_missing(assignment: Assignment) -> bool:

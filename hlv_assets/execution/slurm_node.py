@@ -16,7 +16,7 @@ from hlv_assets.execution.processes import StoppedError
 from hlv_assets.planning.project import Project
 from hlv_assets.store.disk import explain_full_disk
 from hlv_assets.store.locks import check_locks, is_free
-from hlv_assets.studies.base import Partition
+from hlv_assets.work.partitions import Partition
 
 log = logging.getLogger(__name__)
 

@@ -22,8 +22,9 @@ from hlv_assets.store.builds import Build, create_views, drop_damaged, save_buil
 from hlv_assets.store.disk import explain_full_disk
 from hlv_assets.store.publish import Contents, publish
 from hlv_assets.store.sql import connect
-from hlv_assets.studies.base import ModelAsset, StudyPlan
 from hlv_assets.studies.listed import STUDIES
+from hlv_assets.work.assets import ModelAsset
+from hlv_assets.work.study_plan import StudyPlan
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +125,7 @@ def _build_what_can_be(plan: Plan, assets: Sequence[str], builders: int = BUILDE
 
 def has_started(plan: Plan, each: AssetPartition) -> bool:
     """Whether some of a partition's model work is stored, or it needs none."""
-    some_stored = any(len(work.missing) < len(work.keys) for work in plan.work(*each))
+    some_stored = any(len(work.missing) < len(work.units) for work in plan.work(*each))
     return (some_stored or not plan.needs_model(*each)) and not plan.obstacle(*each)
 
 
@@ -142,6 +143,6 @@ def _build(plan: Plan, each: AssetPartition) -> None:
             study.add_views(con)
         tables = definition.build(study or plan, each.partition, con)
         if isinstance(definition, ModelAsset):
-            tables["models"] = models_table(plan.work(*each), definition.kinds)
+            tables["models"] = models_table(plan.work(*each))
         plan.project.layout.note_new_build()
         save_build(con, target, tables, plan.tables)

@@ -24,7 +24,8 @@ def stale_by_default(plan: Plan) -> Iterator[str]:
 def _sentences(variant: Variant) -> Iterator[str]:
     """Each default is tried on top of those before it that helped."""
     project, left = variant.project, _units_left(variant)
-    for former in (each for study in variant.studies.values() for each in study.former_defaults()):
+    kinds = (kind for study in variant.studies.values() for kind in study.kinds.values())
+    for former in (each for kind in kinds for each in kind.former_defaults()):
         if not left:
             return
         with suppress(HlvError):  # The data may not load under it.
@@ -36,4 +37,4 @@ def _sentences(variant: Variant) -> Iterator[str]:
 
 def _units_left(variant: Variant) -> int:
     partitions = ((asset, partition) for asset in STUDY_OF for partition in variant.partitions(asset))
-    return sum(len(work.missing) + work.awaited for each in partitions for work in variant.work(*each))
+    return sum(work.left for each in partitions for work in variant.work(*each))

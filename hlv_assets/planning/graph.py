@@ -4,12 +4,15 @@ from functools import cache
 from graphlib import TopologicalSorter
 
 from hlv_assets.extensions import Extensions
+from hlv_assets.overview.contrasts import contrasts_asset
+from hlv_assets.overview.report import report_asset
 from hlv_assets.planning.provenance import PROVENANCE_TABLES
-from hlv_assets.report.asset import report_asset
 from hlv_assets.store.schema import Table
-from hlv_assets.studies.base import Stage, Study, TableAsset
-from hlv_assets.studies.contrasts import CONTRAST_TABLES, contrasts_asset
 from hlv_assets.studies.listed import STUDIES
+from hlv_assets.work.assets import TableAsset
+from hlv_assets.work.contrasts import CONTRAST_TABLES
+from hlv_assets.work.partitions import Stage
+from hlv_assets.work.study import Study
 
 STUDY_OF: dict[str, Study] = {asset.name: study for study in STUDIES for asset in study.assets}
 """By asset. `contrasts` and the report belong to no study."""
@@ -41,7 +44,7 @@ def stages_before(stage: Stage) -> list[Stage]:
     return [other for other in dict.fromkeys(upstream) if other != stage]
 
 
-def gathers(asset: str) -> bool:
+def reads_many_partitions(asset: str) -> bool:
     """Whether one of its partitions reads the results of many models or sources."""
     own, reads = ASSETS[asset].stage, [ASSETS[name].stage for name in ASSETS[asset].reads]
     return not own.is_partitioned or any(read.sources and not own.sources for read in reads)

@@ -12,13 +12,16 @@ from hlv_assets.config.variants import BASE
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.code_version import code_version
 from hlv_assets.planning.graph import ASSETS, SPANNING, all_tables
-from hlv_assets.planning.identity import check_servers
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.variant import Variant, assumption_digests
-from hlv_assets.planning.work import Work
 from hlv_assets.store.builds import Build, create_views, load_build, was_built
 from hlv_assets.store.schema import Table
-from hlv_assets.studies.base import WHOLE, Assumptions, ModelAsset, Partition, Study, StudyPlan
+from hlv_assets.work.assets import ModelAsset
+from hlv_assets.work.model_work import Work
+from hlv_assets.work.models.identity import check_servers
+from hlv_assets.work.partitions import WHOLE, Partition
+from hlv_assets.work.study import Study
+from hlv_assets.work.study_plan import Assumptions, StudyPlan
 
 
 class AssetPartition(NamedTuple):
@@ -44,13 +47,23 @@ class Plan:
         self.project, base = project, Variant(project)
         self.variants = {BASE: base} | {name: Variant(project.variant(name), base) for name in project.config.variants}
         check_servers([variant.project for variant in self.variants.values()])
-        self.active_studies, self.studies = base.active_studies, base.studies
+        self.studies = base.studies
         self.aliases = project.config.aliases
         self.partitions = cache(self._partitions)
         self.shared = cache(self._shared)
 
     def study(self, asset: str, variant: str = BASE) -> StudyPlan | None:
         return self.variants[variant].study(asset)
+
+    def studies_of(self, variant: str) -> dict[Study, StudyPlan]:
+        """The studies that are switched on in a variant, each with its plan."""
+        own = self.variants[variant]
+        return {study: own.studies[study.name] for study in own.active_studies}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The studies' settings in `base`, by section."""
+        return self.variants[BASE].settings
 
     def context(self, asset: str, variant: str = BASE) -> Any:
         """What an asset's functions get as their plan: its study's, or this one if it spans the studies."""
@@ -86,10 +99,10 @@ class Plan:
         wanted = (each for asset in study.assets for each in self._of(variant, asset.name))
         return all(self.up_to_date(*each) and not self.needs_model(*each) for each in wanted)
 
-    def work(self, asset: str, partition: Partition, variant: str = BASE) -> list[Work]:
+    def work(self, asset: str, partition: Partition, variant: str = BASE) -> list[Work[Any]]:
         return self.variants[variant].work(asset, partition)
 
-    def all_work(self, asset: str, partitions: Sequence[Partition]) -> list[Work]:
+    def all_work(self, asset: str, partitions: Sequence[Partition]) -> list[Work[Any]]:
         """The work of some partitions in all the chosen variants."""
         return [work for each in self.wanted(asset, partitions) for work in self.work(*each)]
 
@@ -105,8 +118,9 @@ class Plan:
 
     def obstacle(self, asset: str, partition: Partition, variant: str = BASE) -> str | None:
         """Why a model can do nothing for a partition yet, if that is so."""
-        definition, study = ASSETS[asset], self.study(asset, variant)
-        return definition.work.obstacle(study, partition) if isinstance(definition, ModelAsset) else None
+        study = self.study(asset, variant)
+        reason = study.obstacle(partition) if study and isinstance(ASSETS[asset], ModelAsset) else None
+        return None if not reason or self.needs_model(asset, partition, variant) else reason
 
     def is_pending(self, asset: str, partition: Partition, variant: str = BASE) -> bool:
         """Whether materializing a partition now, after its inputs from the same stage, would change anything."""
@@ -175,7 +189,7 @@ class Plan:
         return cursor
 
     def _partitions(self, asset: str) -> list[Partition]:
-        """Those that any variant calls for, chosen or not."""
+        """The partitions that any variant calls for, chosen or not."""
         return list(dict.fromkeys(each.partition for name in self.variants for each in self._of(name, asset)))
 
     def _of(self, variant: str, asset: str) -> list[AssetPartition]:
@@ -207,10 +221,10 @@ class Plan:
     def _holds(self, each: AssetPartition, build: Build) -> bool:
         """A build that spans the variants has each of its inputs' assumptions as `<variant>:<digest>`."""
         if each.asset not in SPANNING:
-            return self.variants[each.variant].holding.issuperset(build.assumptions)
+            return self.variants[each.variant].valid_digests.issuperset(build.assumptions)
         taken = set(build.assumptions).difference(*self._spanning_digests.values())
         pairs = (assumption.partition(":") for assumption in taken)
-        return all(name in self.variants and digest in self.variants[name].holding for name, _, digest in pairs)
+        return all(name in self.variants and digest in self.variants[name].valid_digests for name, _, digest in pairs)
 
     def _folder(self, name: str, partition: Partition, variant: str) -> Path:
         layout = self.project.layout

@@ -5,10 +5,10 @@ import logging
 from hlv_assets.config.variants import BASE
 from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.planning.failures import record_failure
-from hlv_assets.planning.identity import copies, pin
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.tasks import Scope
 from hlv_assets.studies import NAMES
+from hlv_assets.work.models.identity import copies, pin
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,8 @@ def check_scope(plan: Plan, scope: Scope) -> None:
         )
     if not any(studies):
         raise HlvError(f"{path}: no study is switched on. Add a {' or a '.join(f'`{n}`' for n in NAMES)} section.")
-    for remark in dict.fromkeys(remark for own in studies for study in own.values() for remark in study.remarks()):
+    remarking = (each for own in studies for study in own.values() for each in (study, *study.kinds.values()))
+    for remark in dict.fromkeys(remark for each in remarking for remark in each.remarks()):
         log.info(remark)
 
 
@@ -41,8 +42,9 @@ def models_with_work(plan: Plan, scope: Scope) -> dict[tuple[str, str], str]:
     """Each model and variant that has something to compute, now or once its inputs are there, and its first asset."""
     first_asset: dict[tuple[str, str], str] = {}
     for each in scope.within(plan):
-        for work in (work for work in plan.work(*each) if work.missing or work.awaited):
-            first_asset.setdefault((work.model.alias, each.variant), each.asset)
+        for work in plan.work(*each):
+            if work.left:
+                first_asset.setdefault((work.model.alias, each.variant), each.asset)
     return first_asset
 
 

@@ -1,33 +1,23 @@
 """A project: a folder, its settings, and the users' code that they name."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hlv_assets.config.loading import load_config
-from hlv_assets.config.root import Config
 from hlv_assets.config.variants import BASE
 from hlv_assets.errors import HlvError, suggestion
-from hlv_assets.extensions import Extensions, load_extensions
-from hlv_assets.planning.upgrade import remove_keys
 from hlv_assets.store.layout import Layout
-from hlv_assets.store.locks import locked
+from hlv_assets.store.upgrade import upgrade
 from hlv_assets.studies.listed import ProjectConfig
+from hlv_assets.work.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Project:
-    """`pinned` settings came from flags, not from `hlv.yaml`.
+class Project(Workspace):
+    """`pinned` settings came from flags, not from `hlv.yaml`. Only the `chosen` variants' work is done, if any are."""
 
-    `in_a_hurry`, as a sensor is, it raises `ChecksumsPendingError` instead of reading a large checkpoint.
-    `chosen` are the variants whose work is to be done, if not that of all.
-    """
-
-    layout: Layout
-    config: Config
     pinned: bool = False
-    in_a_hurry: bool = False
     chosen: tuple[str, ...] | None = None
 
     @classmethod
@@ -37,8 +27,7 @@ class Project:
             raise HlvError(f"{layout.config}: not found. Make a project with `hlv init`, or name one with --project.")
         layout.check()
         config = load_config(layout.config, ProjectConfig)
-        if any(model.server for name in (BASE, *config.variants) for model in config.variant(name).models.values()):
-            remove_keys(layout)
+        upgrade(layout)
         return cls(layout, config)
 
     def reopened(self) -> "Project":
@@ -58,12 +47,3 @@ class Project:
 
     def is_chosen(self, variant: str) -> bool:
         return self.chosen is None or variant in self.chosen
-
-    def extensions(self) -> Extensions:
-        """Run the users' code, unless this process has already run it as it is now."""
-        return load_extensions(self.config.extensions, self.layout.config)
-
-    def tables_lock(self) -> AbstractContextManager[None]:
-        """Held while tables are built, published or recorded in Dagster."""
-        self.layout.create()
-        return locked(self.layout.tables_lock)

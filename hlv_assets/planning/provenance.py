@@ -7,11 +7,11 @@ from typing import Any
 import pyarrow as pa
 
 from hlv_assets.config.root import Config
-from hlv_assets.planning.work import Work
 from hlv_assets.store.rows import as_table
 from hlv_assets.store.schema import read_tables
 from hlv_assets.store.sql import sql_text
-from hlv_assets.studies.base import ModelWork, Study
+from hlv_assets.work.model_work import Work
+from hlv_assets.work.study import Study
 
 PROVENANCE_TABLES = read_tables(sql_text("provenance.sql"))
 
@@ -27,16 +27,16 @@ def settings_table(settings: Mapping[str, Any]) -> pa.Table:
     return as_table(PROVENANCE_TABLES["settings"], rows)
 
 
-def models_table(works: Iterable[Work], kinds: Mapping[str, ModelWork[Any]]) -> pa.Table:
+def models_table(works: Iterable[Work[Any]]) -> pa.Table:
     rows: list[dict[str, object]] = []
     for work in works:
         model, shards = work.model, work.shards
-        used = {shards.shard_of[key] for key in work.keys if key in shards.shard_of}
+        used = {shards.shard_of[key] for key in work.units if key in shards.shard_of}
         for versions in sorted({json.dumps(shards.notes[shard]["versions"]) for shard in used}):
             rows.append(
                 {
                     "model": model.alias,
-                    "role": kinds[shards.kind].role,
+                    "role": work.kind.role,
                     "checkpoint": model.config.checkpoint,
                     "revision": model.revision,
                     "dtype": model.dtype,

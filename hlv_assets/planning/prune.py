@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from hlv_assets.errors import HlvError
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.staleness import what_changed
-from hlv_assets.planning.work import Work
 from hlv_assets.store.shard_set import ShardSet
-from hlv_assets.studies.base import ModelAsset
+from hlv_assets.work.assets import ModelAsset
+from hlv_assets.work.model_work import Work
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,18 @@ def obsolete(plan: Plan) -> list[Obsolete]:
     found = []
     for shards in ShardSet.all(plan.project.layout.shards):
         users = by_settings[shards.fingerprint]
-        unused = shards.shard_of.keys() - {key for work in users for key in work.keys}
+        unused = shards.shard_of.keys() - {key for work in users for key in work.units}
         # Until the traces are written, nobody knows which readings they need.
-        if unused and not any(work.awaited for work in users):
+        if unused and not any(work.awaited.units for work in users):
             found.append(_explained(plan, shards, unused, users, works))
     return found
 
 
-def _explained(plan: Plan, shards: ShardSet, keys: set[str], users: Sequence[Work], works: Sequence[Work]) -> Obsolete:
+def _explained(
+    plan: Plan, shards: ShardSet, keys: set[str], users: Sequence[Work[Any]], works: Sequence[Work[Any]]
+) -> Obsolete:
     switched_on = (asset for asset in ASSETS.values() if any(plan.study(asset.name, name) for name in plan.variants))
-    active = {kind for asset in switched_on if isinstance(asset, ModelAsset) for kind in asset.kinds}
+    active = {kind.name for asset in switched_on if isinstance(asset, ModelAsset) for kind in asset.kinds}
     if shards.kind not in active:
         return Obsolete(shards, keys, "its study is switched off", "the study may be switched on again")
     alias = shards.alias
@@ -57,5 +60,5 @@ def _explained(plan: Plan, shards: ShardSet, keys: set[str], users: Sequence[Wor
         is_listed = alias in plan.aliases
         return Obsolete(shards, keys, "the model no longer has this role" if is_listed else "not in hlv.yaml")
     reason = "inputs that are no longer used" if users else what_changed(plan, shards, successors[0].shards)
-    replaced = not any(work.missing or work.awaited for work in successors)
+    replaced = not any(work.left for work in successors)
     return Obsolete(shards, keys, reason, None if replaced else "what replaces it is not computed yet")

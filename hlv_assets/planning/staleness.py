@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from hlv_assets.config.variants import BASE
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.failures import last_failure
-from hlv_assets.planning.folders import changed_files
-from hlv_assets.planning.graph import ASSETS, SPANNING, STUDY_OF, ancestors, gathers
+from hlv_assets.planning.graph import ASSETS, SPANNING, STUDY_OF, ancestors, reads_many_partitions
 from hlv_assets.planning.plan import AssetPartition, Plan
 from hlv_assets.store.shard_set import ShardSet
-from hlv_assets.studies.base import Assumptions, ModelAsset, Partition
+from hlv_assets.work.assets import ModelAsset
+from hlv_assets.work.models.folders import changed_files
+from hlv_assets.work.partitions import Partition
+from hlv_assets.work.study_plan import Assumptions
 
 _NAMED = 6
 
@@ -23,7 +25,7 @@ def unmet_inputs(plan: Plan, each: AssetPartition) -> list[AssetPartition]:
     """
     definition = ASSETS[each.asset]
     unmet = [read for read in plan.upstream(definition.reads, each) if not plan.up_to_date(*read)]
-    if not gathers(each.asset):
+    if not reads_many_partitions(each.asset):
         return unmet
     stale = [read for read in unmet if plan.was_built(*read) and not _can_do_without(plan, read)]
     deps = plan.upstream(definition.deps, each) if definition.reads else []
@@ -62,7 +64,7 @@ def _settings_behind(plan: Plan, each: AssetPartition, variant: str) -> Iterator
     """The assumptions of a partition and of the rows that it reads, each with the variant that makes them."""
     definition = ASSETS[each.asset]
     for read in plan.upstream(definition.reads, each):
-        if not gathers(each.asset) or plan.was_built(*read):
+        if not reads_many_partitions(each.asset) or plan.was_built(*read):
             yield from _settings_behind(plan, read, read.variant if each.asset in SPANNING else variant)
     yield variant, plan.assumptions(*each)
 

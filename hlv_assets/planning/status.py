@@ -11,14 +11,18 @@ from hlv_assets.planning.graph import ASSETS, SPANNING
 from hlv_assets.planning.plan import AssetPartition, Plan
 from hlv_assets.planning.staleness import what_changed
 from hlv_assets.planning.tasks import Scope
-from hlv_assets.planning.work import Work
 from hlv_assets.store.shard_set import ShardSet
-from hlv_assets.studies.base import ModelAsset, ModelWork
+from hlv_assets.work.assets import Kind, ModelAsset
+from hlv_assets.work.model_work import Work
+from hlv_assets.work.units import Unit
 
 
 @dataclass(frozen=True)
 class Line:
-    """One model's share of a model asset, counted in units of work, or all of another asset, counted in partitions."""
+    """One model's share of a model asset, counted in units of work, or all of another asset, counted in partitions.
+
+    A model's line also has the `model` that does the work, which need not be the partitions' `owner`, and its `kind`.
+    """
 
     asset: str
     owner: str
@@ -29,6 +33,8 @@ class Line:
     at_most: bool = False
     seconds: float | None = None
     variant: str = BASE
+    model: str | None = None
+    kind: str | None = None
 
 
 def status(plan: Plan, scope: Scope) -> Iterator[Line]:
@@ -41,7 +47,7 @@ def status(plan: Plan, scope: Scope) -> Iterator[Line]:
     for (variant, name, owner), group in groups.items():
         asset = ASSETS[name]
         if owner and isinstance(asset, ModelAsset):
-            lines = [line for kind in asset.kinds.values() if (line := _model_line(plan, kind, group, counted))]
+            lines = [line for kind in asset.kinds if (line := _model_line(plan, kind, group, counted))]
         else:
             lines = [_table_line(plan, group, unfinished)]
         if any(line.left for line in lines) and (owner or not isinstance(asset, ModelAsset)):
@@ -78,38 +84,43 @@ def _table_line(plan: Plan, group: Sequence[AssetPartition], unfinished: set[tup
 
 
 def _model_line(
-    plan: Plan, kind: ModelWork[Any], group: Sequence[AssetPartition], counted: set[tuple[str, str, str]]
+    plan: Plan, kind: Kind, group: Sequence[AssetPartition], counted: set[tuple[str, str, str]]
 ) -> Line | None:
     """`counted` has the missing units of the lines so far, which are not counted again. It adds this line's."""
-    asset, owner, partitions = group[0].asset, group[0].partition.owner, [each.partition for each in group]
-    study, works, total, missing = plan.study(asset, group[0].variant), [], 0, 0
-    own: set[tuple[str, str, str]] = set()
-    for each in group:
-        for work in (work for work in plan.work(*each) if work.shards.kind == kind.kind):
-            keys, alias = list(kind.counted_keys(study, each.partition, work)), work.model.alias
-            left = [(alias, work.shards.fingerprint, key) for key in keys if key not in work.shards.shard_of]
-            shared = sum(unit in counted for unit in left)
-            total += len(keys) - shared + work.awaited
-            missing += len(left) - shared + work.awaited
-            own.update(left)
-            works.append(work)
-    if not works:
+    if not (works := [work for each in group for work in plan.work(*each) if isinstance(work.kind, kind)]):
         return None
-    counted |= own
-    who = kind.worker(alias, owner)
-    if not missing:
+    asset, alias = group[0].asset, works[0].model.alias
+    done, missing = 0, list[tuple[tuple[str, str, str], Unit[Any]]]()
+    for work in works:
+        stored = work.shards.shard_of
+        done += sum(unit.counted and key in stored for key, unit in work.units.items())
+        missing += [((alias, work.shards.fingerprint, key), work.units[key]) for key in work.missing]
+    own = [unit for name, unit in missing if unit.counted and name not in counted]
+    counted.update(name for name, _ in missing)
+    who = kind.worker.format(model=alias, owner=group[0].partition.owner)
+    if not (left := len(own) + sum(work.awaited.units for work in works)):
         stale = any(plan.is_pending(*each) for each in group)
-        return Line(asset, who, total, 0, "its table is to build; needs no model" if stale else "")
-    earlier = ShardSet.all(plan.project.layout.shards, works[0].shards.kind, alias)
-    tokens, at_most = kind.cost(study, partitions, missing)
-    alike = ShardSet.all(plan.project.layout.shards, kind.as_fast_as, alias) if kind.as_fast_as else []
+        return Line(asset, who, done, 0, "its table is to build; needs no model" if stale else "")
+    shards = plan.project.layout.shards
+    earlier, alike = ShardSet.all(shards, kind.name, alias), ShardSet.all(shards, kind.like, alias) if kind.like else []
+    tokens, at_most = _tokens(works, own)
     spent = next((each.spent for each in [work.shards for work in works] + earlier + alike if each.notes), None)
     seconds = tokens * spent.seconds / spent.tokens if spent and spent.tokens else None
-    return Line(asset, who, total - missing, missing, _why(plan, works, earlier), tokens, at_most, seconds)
+    why = _why(plan, works, earlier)
+    return Line(asset, who, done, left, why, tokens, at_most, seconds, model=alias, kind=kind.name)
 
 
-def _why(plan: Plan, works: Sequence[Work], earlier: Sequence[ShardSet]) -> str:
-    work = next(work for work in works if work.missing or work.awaited)
+def _tokens(works: Sequence[Work[Any]], missing: Sequence[Unit[Any]]) -> tuple[int, bool]:
+    """What the missing and the awaited units should cost, and whether that is only an upper bound."""
+    awaited = [work.awaited for work in works if work.awaited.units]
+    at_most = works[0].kind.tokens_are_caps or any(each.at_most for each in awaited)
+    if at_most and (mean := next(filter(None, (work.shards.tokens_per_unit for work in works)), None)):
+        return round(mean * (len(missing) + sum(each.units for each in awaited))), False
+    return round(sum(unit.tokens for unit in missing) + sum(each.units * each.tokens_each for each in awaited)), at_most
+
+
+def _why(plan: Plan, works: Sequence[Work[Any]], earlier: Sequence[ShardSet]) -> str:
+    work = next(work for work in works if work.left)
     if work.shards.shard_of:
         return "new or changed inputs, or an unfinished run"
     if not (filled := [shards for shards in earlier if shards.shard_of]):

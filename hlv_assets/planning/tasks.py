@@ -7,7 +7,7 @@ from itertools import groupby
 from hlv_assets.planning.graph import ASSETS, STAGES, STUDY_OF, assets_of, stages_before
 from hlv_assets.planning.plan import AssetPartition, Plan
 from hlv_assets.planning.staleness import unmet_inputs
-from hlv_assets.studies.base import Partition, Stage
+from hlv_assets.work.partitions import Partition, Stage
 
 Claim = tuple[str, Partition]
 """A stage's name and one of its partitions."""

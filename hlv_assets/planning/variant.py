@@ -10,13 +10,15 @@ from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.graph import ASSETS, STUDY_OF, all_tables
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.provenance import study_settings
-from hlv_assets.planning.work import Work
-from hlv_assets.studies.base import WHOLE, Assumptions, ModelAsset, Partition, StudyPlan
 from hlv_assets.studies.listed import STUDIES
+from hlv_assets.work.assets import ModelAsset
+from hlv_assets.work.model_work import Work
+from hlv_assets.work.partitions import WHOLE, Partition
+from hlv_assets.work.study_plan import Assumptions, StudyPlan
 
 
 class Variant:
-    """It knows the studies' assets alone, and nothing of their builds. `project` has the variant's own settings."""
+    """A variant knows the studies' assets, and nothing of their builds. `project` has the variant's own settings."""
 
     def __init__(self, project: Project, base: "Variant | None" = None) -> None:
         self.project = project
@@ -38,7 +40,7 @@ class Variant:
         study = self.study(asset)
         return study.origin(partition) if study else partition
 
-    def work_behind(self, asset: str, partition: Partition) -> list[Work]:
+    def work_behind(self, asset: str, partition: Partition) -> list[Work[Any]]:
         """The work that a partition's rows are made from: its own, or else its origin's."""
         origin = self.origin(asset, partition)
         return self.work(asset, partition) or (self.work(asset, origin) if origin in self.partitions(asset) else [])
@@ -49,7 +51,7 @@ class Variant:
         return study_settings(self.project.config, self.active_studies)
 
     @cached_property
-    def holding(self) -> set[str]:
+    def valid_digests(self) -> set[str]:
         """The digests of all assumptions under which stored rows are still right."""
         earlier = {fingerprint(*pair) for study in self.studies.values() for pair in study.earlier_assumptions()}
         return earlier.union(*(self.digests(asset, p) for asset in STUDY_OF for p in self.partitions(asset)))
@@ -61,11 +63,11 @@ class Variant:
         of_stage = study.partitions(definition.stage) if definition.stage.is_partitioned else [WHOLE]
         return [partition for partition in of_stage if definition.only_if(study, partition)]
 
-    def _work(self, asset: str, partition: Partition) -> list[Work]:
-        definition = ASSETS[asset]
-        if not isinstance(definition, ModelAsset) or partition not in self.partitions(asset):
+    def _work(self, asset: str, partition: Partition) -> list[Work[Any]]:
+        definition, study = ASSETS[asset], self.study(asset)
+        if not study or not isinstance(definition, ModelAsset) or partition not in self.partitions(asset):
             return []
-        return [work for kind in definition.kinds.values() for work in kind.units(self.study(asset), partition)]
+        return [work for kind in definition.kinds for work in study.of(kind).works(partition)]
 
     def _assumptions(self, asset: str, partition: Partition) -> Assumptions:
         """What a partition's rows assume, besides what the rows that it reads do."""
@@ -73,13 +75,14 @@ class Variant:
         assert study
         values = {name: reduce(getattr, name.split("."), self.project.config) for name in definition.settings}
         own = definition.assumes(study, partition) if definition.assumes else {}
-        return to_jsonable_python(values) | study.assumptions(partition) | own
+        of_work = {work.name: dict(work.shards.settings) for work in self.work(asset, partition)}
+        return to_jsonable_python(values) | study.assumptions(partition) | of_work | own
 
     def _digests(self, asset: str, partition: Partition) -> frozenset[str]:
         return assumption_digests(asset, partition, self.assumptions(asset, partition))
 
     def _digests_behind(self, asset: str, partition: Partition) -> frozenset[str]:
-        """Those of a partition and of all that it reads. Variants that agree in these have the same rows."""
+        """The digests of a partition and of all that it reads. Variants that agree in these have the same rows."""
         reads = ((name, p) for name in ASSETS[asset].reads for p in self.partitions(name) if p.overlaps(partition))
         return self.digests(asset, partition).union(*(self.digests_behind(*read) for read in reads))
 

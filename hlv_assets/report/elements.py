@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -168,6 +168,16 @@ class Chapter:
     catalogue: Catalogue | None = None
     defaults: Mapping[str, str] = field(default_factory=dict)
     terms: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+
+    def __add__(self, more: "Chapter") -> "Chapter":
+        """This chapter, followed by another's sections, findings, cautions and terms."""
+        return replace(
+            self,
+            sections=[*self.sections, *more.sections],
+            findings=[*self.findings, *more.findings],
+            cautions=[*self.cautions, *more.cautions],
+            terms={**self.terms, **more.terms},
+        )
 
 
 def filled(elements: Iterable[Chart | Table | None]) -> list[Chart | Table]:

@@ -17,11 +17,11 @@ from markupsafe import Markup
 from hlv_assets.config.variants import BASE
 from hlv_assets.report import documents, figures
 from hlv_assets.report.elements import Catalogue, Chapter, Chart, Section, Statement, Table, filled, kind_of
-from hlv_assets.report.evidence import MIN_SAMPLE
 from hlv_assets.report.library import chart_library
 from hlv_assets.report.panels import COLOURS
 from hlv_assets.report.results import Results
 from hlv_assets.report.terms import TERMS
+from hlv_assets.stats.evidence import MIN_SAMPLE
 
 MOST_BYTES = 16_000_000
 """Single cases get what the figures and tables leave of this."""

@@ -15,6 +15,9 @@ class Results:
     def __init__(self, con: duckdb.DuckDBPyConnection) -> None:
         self.con = con
 
+    def has(self, table: str) -> bool:
+        return (table,) in self.rows("SHOW TABLES")
+
     def frame(self, query: str, **parameters: object) -> pd.DataFrame:
         return self.con.execute(query, parameters).df()
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from hlv_assets.config.portable import portable
 from hlv_assets.errors import HlvError
@@ -17,10 +18,10 @@ from hlv_assets.files.write import atomic, prepare
 from hlv_assets.planning.graph import STUDY_OF
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
-from hlv_assets.planning.work import Work
 from hlv_assets.sharing.settings_file import as_text, gather_files, is_inside
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.shards import shard_paths
+from hlv_assets.work.model_work import Work
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +67,7 @@ def opened(path: Path) -> Iterator[Layout]:
         yield _project_in(Path(folder), path)
 
 
-def works_of(plan: Plan) -> Iterator[Work]:
+def works_of(plan: Plan) -> Iterator[Work[Any]]:
     """The model work of all variants. Unlike their tables, it can be told without the extensions."""
     for variant in plan.variants.values():
         yield from (
@@ -77,7 +78,7 @@ def works_of(plan: Plan) -> Iterator[Work]:
 def _copy_work(plan: Plan, copy: Layout) -> None:
     works, used = list(works_of(plan)), defaultdict[str, set[str]](set)
     for work in works:
-        used[work.shards.fingerprint].update(work.keys)
+        used[work.shards.fingerprint].update(work.units)
     for shards in {work.shards.fingerprint: work.shards for work in works if work.shards.notes}.values():
         (target := shards.at(copy.shards)).label(shards.alias)
         by_shard = defaultdict(set)
@@ -85,7 +86,7 @@ def _copy_work(plan: Plan, copy: Layout) -> None:
             by_shard[shards.shard_of[key]].add(key)
         for shard, keys in by_shard.items():
             target.take_in(shards.folder / shard, keys)
-    if unfinished := dict.fromkeys(work.model.alias for work in works if work.missing or work.awaited):
+    if unfinished := dict.fromkeys(work.model.alias for work in works if work.left):
         log.warning(
             f"The work of {', '.join(unfinished)} is not finished, so a run of the archive will need the model."
         )

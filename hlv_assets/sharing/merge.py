@@ -11,22 +11,20 @@ from hlv_assets.config.loading import parse_config
 from hlv_assets.config.portable import portable
 from hlv_assets.errors import HlvError
 from hlv_assets.files.write import atomic
-from hlv_assets.planning.graph import ASSETS
-from hlv_assets.planning.identity import add_pins
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.staleness import what_changed
-from hlv_assets.planning.upgrade import without_keys
 from hlv_assets.sharing import settings_file
 from hlv_assets.sharing.archive import works_of
 from hlv_assets.sharing.models import Models, compare_models, unsafe_flags
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.shard_set import ShardSet
 from hlv_assets.store.shards import DamagedShardError, open_shard, shard_paths
-from hlv_assets.studies.base import ModelAsset
-from hlv_assets.studies.listed import ProjectConfig
+from hlv_assets.store.upgrade import without_keys
+from hlv_assets.studies.listed import STUDIES, ProjectConfig
+from hlv_assets.work.models.identity import add_pins
 
-_KINDS = {kind for asset in ASSETS.values() if isinstance(asset, ModelAsset) for kind in asset.kinds}
+_KINDS = {kind.name for study in STUDIES for kind in study.kinds}
 
 
 @dataclass
@@ -120,7 +118,7 @@ def unused(project: Project, work: Sequence[NewWork]) -> Iterator[tuple[NewWork,
     """How many merged units of each set the project's settings do not use, and why."""
     works, used = list(works_of(Plan(project))), defaultdict[str, set[str]](set)
     for own in works:
-        used[own.shards.fingerprint].update(own.keys)
+        used[own.shards.fingerprint].update(own.units)
     for each in work:
         if count := sum(len(keys - used.get(each.target.fingerprint, set())) for keys in each.keys.values()):
             rivals = [

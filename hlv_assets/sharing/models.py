@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hlv_assets.config.variants import BASE
-from hlv_assets.planning.data_files import HUB, IDS
-from hlv_assets.planning.identity import Identity, Pins, identify, pin_name, read_pins
 from hlv_assets.planning.project import Project
+from hlv_assets.work.data_files import HUB, IDS
+from hlv_assets.work.models.identity import Identity, Pins, identify, pin_name, read_pins
 
 
 @dataclass

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from hlv_assets.files.text import read_text
 from hlv_assets.hashing import fingerprint
-from hlv_assets.planning.data_files import files_in
+from hlv_assets.work.data_files import files_in
 
 Settings = dict[str, Any]
 """Settings as `config.portable` gives them."""

@@ -29,13 +29,13 @@ def stamp(database: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns]
 
 
-def vouched_for(layout: Layout) -> dict[str, str] | None:
+def published_digests(layout: Layout) -> dict[str, str] | None:
     """The digests of what the database holds. None if it has been written to since that was last known."""
     note = read_json(layout.tables / "published.json", "Delete it.")
     return note.get("digests", {}) if note.get("stamp") == stamp(layout.database) else None
 
 
-def vouch_for(layout: Layout, file_stamp: list[int], digests: dict[str, str]) -> None:
+def note_published(layout: Layout, file_stamp: list[int], digests: dict[str, str]) -> None:
     """Note that the database with this stamp holds the builds' rows."""
     write_json(layout.tables / "published.json", {"stamp": file_stamp, "digests": digests})
 

@@ -41,11 +41,13 @@ class Layout:
 
     `results` names the published database. Each database has its own tables, and all share the shards.
     A `read_only` project, such as someone else's, is not even given notes of the checksums that have been taken.
+    `trial_shards` takes the place of the stored work, for a trial that stores nothing.
     """
 
     root: Path
     results: str = "results"
     read_only: bool = False
+    trial_shards: Path | None = None
 
     @classmethod
     def find(cls, folder: str | Path | None = None) -> "Layout":
@@ -83,7 +85,7 @@ class Layout:
 
     @property
     def shards(self) -> Path:
-        return self.store / "shards"
+        return self.trial_shards or self.store / "shards"
 
     @property
     def imports(self) -> Path:

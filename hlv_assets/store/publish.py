@@ -15,7 +15,7 @@ import duckdb
 from hlv_assets.hashing import fingerprint
 from hlv_assets.store.builds import SHARED_TABLES, Build, select
 from hlv_assets.store.database import attach, is_lock_conflict, unreadable
-from hlv_assets.store.edits import differs, set_aside, stamp, users_own, vouch_for, vouched_for
+from hlv_assets.store.edits import differs, note_published, published_digests, set_aside, stamp, users_own
 from hlv_assets.store.layout import FORMAT_VERSION, Layout
 from hlv_assets.store.macros import macros_to_publish, publish_macros
 from hlv_assets.store.schema import Table
@@ -83,7 +83,7 @@ def publish(layout: Layout, contents: Contents) -> bool:
 def edited_tables(layout: Layout, contents: Contents) -> list[str]:
     """Our tables that someone has changed in the database, as far as that can be seen at this moment."""
     with suppress(duckdb.Error), connect() as con:
-        if layout.database.exists() and vouched_for(layout) is None:
+        if layout.database.exists() and published_digests(layout) is None:
             attach(con, layout.database, read_only=True)
             remade = [table.name for table in _tables_to_create(con, contents)]
             return sorted({*_edited(con, contents), *({entry[0] for entry in _published(con)} & set(remade))})
@@ -107,7 +107,7 @@ def _publish(layout: Layout, contents: Contents) -> bool:
         if known == contents.digests:
             return True
         if known is None and seen and in_least_memory(partial(_is_current, layout, contents)):
-            vouch_for(layout, seen, contents.digests)
+            note_published(layout, seen, contents.digests)
             return True
     except duckdb.Error as error:
         if is_lock_conflict(error):
@@ -134,7 +134,7 @@ def _publish(layout: Layout, contents: Contents) -> bool:
             os.fsync(finished.fileno())
         written = stamp(copy)
         copy.replace(path)
-        vouch_for(layout, written, contents.digests)
+        note_published(layout, written, contents.digests)
     return True
 
 
@@ -143,7 +143,7 @@ def _known(layout: Layout, contents: Contents) -> dict[str, str] | None:
 
     A release with other tables leaves the rows of those that it does not know, and drops them from `hlv.parts`.
     """
-    known = vouched_for(layout) or {}
+    known = published_digests(layout) or {}
     return known if known.get("schema") == contents.digests["schema"] else None
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import duckdb
 
@@ -46,6 +47,11 @@ def read_tables(schema: str) -> dict[str, Table]:
         columns = tuple(_column(name, line) for line in body.splitlines())
         found[name] = Table(name, " ".join(line[3:] for line in comment.splitlines()), columns)
     return found
+
+
+def tables_in(folder: Path) -> dict[str, Table]:
+    """The tables of the files `schema.sql` in a study's folders."""
+    return read_tables("\n".join(file.read_text(encoding="utf-8") for file in sorted(folder.glob("*/schema.sql"))))
 
 
 def _column(table: str, line: str) -> Column:

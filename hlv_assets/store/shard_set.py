@@ -86,6 +86,12 @@ class ShardSet:
     def spent(self) -> Spent:
         return Spent(*(sum(notes[name] for notes in self.notes.values()) for name in Spent._fields))
 
+    @property
+    def tokens_per_unit(self) -> float | None:
+        """The mean cost of the stored units, or None before there are any."""
+        spent = self.spent
+        return spent.tokens / spent.units if spent.units else None
+
     @cached_property
     def shard_of(self) -> dict[str, str]:
         """The shard that holds each key."""

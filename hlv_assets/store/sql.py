@@ -42,6 +42,13 @@ def sql_text(name: str) -> str:
     return (sql_folder() / name).read_text(encoding="utf-8")
 
 
+@cache
+def sql_in(folder: Path, name: str) -> str:
+    """The text of a study's file of SQL, in whichever of its folders that lies."""
+    (path,) = folder.rglob(name)
+    return path.read_text(encoding="utf-8")
+
+
 def connect(spill_folder: Path | None = None, memory: str = MEMORY_LIMIT) -> duckdb.DuckDBPyConnection:
     """An in-memory connection. Its memory is bounded if it has a folder to spill to."""
     con = duckdb.connect()

@@ -1,3 +1,3 @@
-"""The studies. Each is a folder here whose `assets.py` defines `STUDY`; `base.py` says what that needs."""
+"""The studies. Each is a folder here whose `study.py` defines `STUDY`."""
 
 NAMES = ("cross_cot", "calibration")

@@ -6,9 +6,9 @@ from pydantic import model_validator
 
 from hlv_assets.config.root import Config
 from hlv_assets.studies import NAMES
-from hlv_assets.studies.base import Study
+from hlv_assets.work.study import Study
 
-STUDIES: list[Study] = [import_module(f"hlv_assets.studies.{name}.assets").STUDY for name in NAMES]
+STUDIES: list[Study] = [import_module(f"hlv_assets.studies.{name}.study").STUDY for name in NAMES]
 
 ProjectConfig: type[Config] = type(
     "ProjectConfig",

@@ -9,7 +9,7 @@ from hlv_assets.assets.jobs import claims_of
 from hlv_assets.assets.metadata import describe
 from hlv_assets.assets.partitions import range_tags, register
 from hlv_assets.definitions import defs
-from hlv_assets.studies.base import Partition
+from hlv_assets.work.partitions import Partition
 from hlv_assets_tests.assets.dagster_ui import served_assets
 from hlv_assets_tests.projects import ROOT, background, free_port, write_lines
 

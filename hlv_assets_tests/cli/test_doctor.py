@@ -2,32 +2,28 @@
 
 import math
 import re
+import shutil
 from types import SimpleNamespace
 
 import pytest
 
-from hlv_assets.cli.doctor import Estimate, estimate, roles_of, untimed
-from hlv_assets.cli.trials import backend_facts
+from hlv_assets.cli.doctor import Estimate, estimate
 from hlv_assets.engine.local import LocalEngine
 from hlv_assets.engine.model import HostedModel, Model
-from hlv_assets.engine.protocol import ChatReply, Generation, Reading
+from hlv_assets.engine.protocol import ChatReply, Generation
 from hlv_assets.engine.spec import ModelSpec
+from hlv_assets.execution.trials import Examination, Trial, model_facts
 from hlv_assets.planning.status import Line
-from hlv_assets.studies.calibration.config import CalibrationConfig
-from hlv_assets.studies.calibration.questions import load_questions
-from hlv_assets.studies.calibration.trial import try_answering
-from hlv_assets.studies.cross_cot.config import CrossCotConfig
-from hlv_assets.studies.cross_cot.items import Item
-from hlv_assets.studies.cross_cot.trial import try_reading, try_writing
-from hlv_assets.studies.trial import Trial
+from hlv_assets.studies.cross_cot.logits.diagnosis import diagnose_readings
+from hlv_assets.studies.cross_cot.traces.diagnosis import diagnose_traces
+from hlv_assets.work.model_work import Batch
+from hlv_assets.work.partitions import Partition
+from hlv_assets.work.units import Diagnosis
 from hlv_assets_tests.engine.families import QWEN, small_chat
 from hlv_assets_tests.engine.local.tiny import build_model
 from hlv_assets_tests.engine.server.stand_ins import chat_completion, in_turn
-from hlv_assets_tests.projects import CALIBRATION
+from hlv_assets_tests.projects import CALIBRATION, write_lines
 from hlv_assets_tests.studies.calibration.scripted import run_each
-
-ITEMS = [Item("d", "u", "Which one?", ("x", "y"), (0.5, 0.5))]
-CONFIG = CrossCotConfig(max_new_tokens=100, num_chunks=1, cue="The Answer is:")
 
 
 def sections(printed):
@@ -47,7 +43,7 @@ def test_it_tries_every_model_stores_nothing_and_fails_if_one_does(lab, cli, ser
         r"option mass: +0\.\d\d at the first step, 0\.\d\d at the last",
         r"valid answers: +0 of 2",
         r"writing: +[\d,]+ tokens/s; at least .* for the 3 traces that are left",
-        r"reading: +[\d,]+ tokens/s; at least .* for the 9 traces",
+        r"reading: +[\d,]+ tokens/s; at least .* for the 9 readings",
         r"answering: +[\d,]+ tokens/s; at least .* for the 2 traces",
     ):
         assert re.search(f"^{line}", found["b"], re.MULTILINE), (line, found["b"])
@@ -66,12 +62,45 @@ def test_it_passes_with_the_chosen_model_and_counts_only_what_is_left(built, cli
     assert built.shards() == shards
 
 
-def test_a_model_that_reads_locally_is_opened_once_for_each_role(lab):
+def test_it_times_every_kind_of_work_even_that_of_a_judge_listed_before_the_model_that_answers(lab, cli):
+    write_lines(lab.folder / "open.jsonl", [{"question": "Who wrote Emma?", "answer": "Jane Austen"}])
+    calibration = CALIBRATION | {
+        "questions": {"path": "open.jsonl"},
+        "models": ["b"],
+        "judge": "a",
+        "signals": "p_true",
+    }
+    more = {"estimators": ["sampled"], "sentences": {}, "readers": ["b"], "sources": ["b"]}
+    rolled_out = {"cross_cot": {"rollouts": {"samples": 2, "uids": [lab.plan.study("items").items[-1].uid]}}}
+    lab.set(cross_cot=more, calibration=calibration, variants={"rolled_out": rolled_out})
+    printed = cli("doctor", "--items", 1, "--max-new-tokens", 6, "--project", lab.folder)
+    timed = r"^([\w ]+): +[\d,]+ tokens/s; .* that are left"
+    assert {alias: re.findall(timed, sections(printed)[alias], re.MULTILINE) for alias in "ab"} == {
+        "a": ["judging"],
+        "b": ["writing", "reading", "replying", "reading sentences", "answering", "reading signals", "rolling out"],
+    }
+    assert "Not counted" not in printed.out and not lab.shards()
+    assert "start from: responses (a as judge of b)" in cli("doctor", "--models", "a", "--project", lab.folder).out
+
+
+def test_a_model_that_reads_locally_is_tried_in_each_role_as_it_runs_there(built, tmp_path):
+    shutil.copytree(built.folder / "store/shards/traces", tmp_path / "trial/traces")
     server = {"kind": "vllm", "launch": {}, "read_locally": True}
-    lab.set(models={"b": lab.model("b", server=server)}, calibration=CALIBRATION)
-    roles = {alias: [(bool(i.config.server), assets) for i, assets in roles_of(lab.plan, alias)] for alias in "ab"}
-    assert roles["a"] == [(False, ["traces", "responses", "logits"])]
-    assert roles["b"] == [(True, ["traces", "responses"]), (False, ["logits"])]
+    built.set(models={"b": built.model("b", server=server)}, calibration=CALIBRATION)
+    untried = Examination(built.project, "b", 1, 100, tmp_path / "trial").untried()
+    is_served = {works[0].kind.name: bool(works[0].model.config.server) for works, _ in untried}
+    assert is_served == {"traces": True, "logits": False, "probes": True}
+
+
+def computed(lab, asset, partition, model):
+    """A partition's kind of work, its first unit, and the rows that a scripted model gives that."""
+    (work,) = lab.plan.work(asset, partition)
+    units = list(work.units.values())[:1]
+    return work.kind, units, [row for done in Batch(work.kind, units, model).compute() for row in done.rows]
+
+
+def thinks(lab, model, cut):
+    return diagnose_traces(computed(lab, "traces", Partition(source="a"), model)[2], model.chat, cut)
 
 
 def writer(text, finish, markers=True):
@@ -85,29 +114,28 @@ def hosted(reply):
 
 
 @pytest.mark.parametrize(
-    ("written", "cap", "verdict", "warning", "capped"),
+    ("written", "cut", "verdict", "warning", "capped"),
     [
-        (("so it is</think>B", "stop"), 50, "yes, in 1 of 1 traces, for a median of 3 words", None, False),
-        (("so</think>", "marker"), 50, "yes", None, False),
-        (("</think>B", "stop"), 50, "no", "closes its reasoning at once", False),
-        (("B", "stop"), 50, "no", "without closing", False),
-        (("so", "length"), 50, "unknown", None, True),
-        (("so", "length"), 100, "unknown", "cross_cot.max_new_tokens", False),
-        (("", "too_long"), 50, "unknown", "do not fit", False),
-        (("so B", "stop", False), 50, "no: it has no markers", None, False),
-        (("<think>so</think>B", "stop", False), 50, "yes, but", "Set `markers`", False),
+        (("so it is</think>B", "stop"), True, "yes, in 1 of 1 traces, for a median of 3 words", None, False),
+        (("so</think>", "marker"), True, "yes", None, False),
+        (("</think>B", "stop"), True, "no", "closes its reasoning at once", False),
+        (("B", "stop"), True, "no", "without closing", False),
+        (("so", "length"), True, "unknown", None, True),
+        (("so", "length"), False, "unknown", "cross_cot.max_new_tokens", False),
+        (("", "too_long"), True, "unknown", "do not fit", False),
+        (("so B", "stop", False), True, "no: it has no markers", None, False),
+        (("<think>so</think>B", "stop", False), True, "yes, but", "Set `markers`", False),
     ],
 )
-def test_whether_it_thinks(written, cap, verdict, warning, capped):
-    trial, _ = try_writing(writer(*written), CONFIG, ITEMS, cap)
-    assert (trial.findings["thinks"].startswith(verdict), trial.capped) == (True, capped)
+def test_whether_it_thinks(lab, written, cut, verdict, warning, capped):
+    trial = thinks(lab, writer(*written), cut)
+    assert (trial.facts["thinks"].startswith(verdict), trial.capped) == (True, capped)
     assert [warning in each for each in trial.warnings] == [True] * bool(warning)
 
 
 @pytest.mark.parametrize(("reasoning", "verdict"), [("so", "yes"), ("", "the API shows no reasoning")])
-def test_whether_a_hosted_model_shows_its_reasoning(reasoning, verdict):
-    trial, _ = try_writing(hosted(lambda _: ChatReply(reasoning, "B", "stop", 2)), CONFIG, ITEMS, 50)
-    assert trial.findings["thinks"].startswith(verdict)
+def test_whether_a_hosted_model_shows_its_reasoning(lab, reasoning, verdict):
+    assert thinks(lab, hosted(lambda _: ChatReply(reasoning, "B", "stop", 2)), True).facts["thinks"].startswith(verdict)
 
 
 @pytest.mark.parametrize(
@@ -120,22 +148,21 @@ def test_whether_a_hosted_model_shows_its_reasoning(reasoning, verdict):
     ],
 )
 def test_the_option_mass(masses, verdict, warnings):
-    model = writer("so</think>B", "stop")
-    top = [(model.chat.option_ids("A", CONFIG.cue, "standard")[0], -1), (model.chat.encode_text("*")[0], -2)]
-    readings = [
-        Reading([math.log(mass / 2)] * 2, 0.0, top=top) if mass else Reading([None] * 2, None, "too_long")
-        for mass in masses
+    chat = small_chat(QWEN)
+    read = {"option_token_ids": chat.encode_text("A"), "top_tokens": ["A", "*"], "logsumexp": 0.0}
+    rows = [
+        read | {"key": key, "step": step, "status": "ok" if mass else "too_long", "logits": [mass and math.log(mass)]}
+        for step, (key, mass) in enumerate(zip(("item", "trace"), masses, strict=True))
     ]
-    model.engine.read = lambda groups: (readings for _ in groups)
-    first_token = CONFIG.model_copy(update={"reading": "first_token"})
-    trial = try_reading(model, first_token, try_writing(model, CONFIG, ITEMS, 50)[1], capped=False)
-    assert verdict in trial.findings["option mass"]
+    trial = diagnose_readings({"item": "item", "trace": "item"}, rows, chat)
+    assert verdict in trial.facts["option mass"]
     assert all(phrase in each for phrase, each in zip(warnings, trial.warnings, strict=True))
 
 
-@pytest.mark.parametrize(("stated", "finish", "valid"), [("90%", "stop", "2 of 2"), ("who knows", "length", "0 of 2")])
-def test_valid_answers(tmp_path, stated, finish, valid):
-    config = CalibrationConfig.model_validate(CALIBRATION)
+@pytest.mark.parametrize(("stated", "finish", "valid"), [("90%", "stop", "1 of 1"), ("who knows", "length", "0 of 1")])
+def test_valid_answers(lab, stated, finish, valid):
+    lab.set(calibration=CALIBRATION | {"budget_modes": ["prompted"], "budgets": {"light": 8}})
+    config = lab.project.config.calibration
 
     def reply(request):
         asked = request.messages[-1][1]
@@ -143,28 +170,22 @@ def test_valid_answers(tmp_path, stated, finish, valid):
             return ChatReply("", stated, "stop", 1)
         return ChatReply("", "42", "stop" if asked.endswith(config.prompts.answer_request) else finish, 1)
 
-    trial = try_answering(hosted(reply), config, ["prompted"], load_questions(config.questions, tmp_path)[:1], 4)
+    kind, units, rows = computed(lab, "responses", Partition("a"), model := hosted(reply))
+    trial = kind.diagnose(units, rows, model, True)
     faulty = finish == "length"
-    assert (trial.findings["valid answers"], bool(trial.warnings), trial.capped) == (valid, faulty, faulty)
+    assert (trial.facts["valid answers"], bool(trial.warnings), trial.capped) == (valid, faulty, faulty)
 
 
 def test_the_slow_path_comes_with_its_reason():
     chat = small_chat()
     engine = LocalEngine(build_model("llama"), chat)
     model = Model(ModelSpec("lab/small"), chat, engine)
-    assert backend_facts(model)["fast path"] == "yes"
+    assert model_facts(model)["fast path"] == "yes"
     engine.fallback_reason = "it has recurrent layers"
-    assert backend_facts(model)["fast path"] == "no: it has recurrent layers"
-
-
-def test_work_that_no_trial_stands_for_is_named():
-    timed = [Line("traces", "a", 0, 5, "", 100), Line("rollouts", "b", 5, 0, ""), Line("anova", "", 0, 1, "")]
-    others = [Line("rollouts", "a", 0, 5, "", 900), Line("responses", "b as judge of a", 0, 5, "", 50)]
-    assert untimed(timed, ["a", "b"]) == []
-    assert untimed(timed + others, ["a", "b"]) == ["rollouts (a)", "responses (b as judge of a)"]
+    assert model_facts(model)["fast path"] == "no: it has recurrent layers"
 
 
 def test_the_time_follows_from_stored_work_or_else_from_the_trials_units():
-    trial = Trial("traces", units=4, tokens=1000, seconds=10.0, capped=True, findings={}, warnings=[])
-    assert estimate(Line("traces", "a", 0, 100, "", 3_000_000, at_most=True), trial) == Estimate(250, True)
-    assert estimate(Line("traces", "a", 5, 100, "", 60_000), trial) == Estimate(600, False)
+    trial = Trial("writing", "traces", units=4, tokens=1000, seconds=10.0, diagnosis=Diagnosis())
+    assert estimate(Line("traces", "a", 0, 100, "", 3_000_000, at_most=True), trial, True) == Estimate(250, True)
+    assert estimate(Line("traces", "a", 5, 100, "", 60_000), trial, True) == Estimate(600, False)

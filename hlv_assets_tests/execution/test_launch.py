@@ -22,7 +22,8 @@ from hlv_assets.execution import dispatch, servers
 from hlv_assets.execution.private import socket_folder
 from hlv_assets.execution.server_process import ServerProcess
 from hlv_assets.execution.servers import serving
-from hlv_assets.planning.identity import Identity, copies, identify
+from hlv_assets.work.models.identity import Identity, copies, identify
+from hlv_assets.work.partitions import Partition
 from hlv_assets_tests.projects import ROOT, wait_until
 from hlv_assets_tests.stranger import as_stranger, can_be_stranger, status_for_stranger
 
@@ -58,7 +59,7 @@ def fingerprinted(**launch):
 
 
 def test_a_model_writes_through_a_launched_server_and_reads_as_it_would_without(lab, loads):
-    local = lab.plan.study("logits").reader_shards["a"].fingerprint
+    local = lab.plan.work("logits", Partition("a", "a"))[0].shards.fingerprint
     launching(lab, args="--max-num-seqs 4 --note 'a; b'")
     lab.build("items", "traces", "prefixes", "logits")
     start = started(lab)

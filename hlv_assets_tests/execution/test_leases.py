@@ -8,7 +8,7 @@ import pytest
 from hlv_assets.engine import devices
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.leases import CancelledError, lease, slots
-from hlv_assets.planning.identity import copies
+from hlv_assets.work.models.identity import copies
 from hlv_assets_tests.projects import wait_until
 
 

@@ -2,15 +2,17 @@
 
 import json
 from collections import defaultdict
+from typing import Annotated
 
 import pyarrow as pa
 import pytest
 
+from hlv_assets.config.affects import Affects, affecting
+from hlv_assets.config.section import Section
 from hlv_assets.hashing import fingerprint, seed_for
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.store.shards import write_shard
-from hlv_assets.studies.calibration.collect import unit_settings
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
 from hlv_assets_tests.projects import write_lines
@@ -103,7 +105,7 @@ def test_fingerprints_are_those_of_format_1(name, settings, tmp_path, cli):
     plan, found = Plan(Project.open(tmp_path)), {}
     for asset in ("traces", "logits", "responses"):
         for work in (work for partition in plan.partitions(asset) for work in plan.work(asset, partition)):
-            found.setdefault((asset, work.model.alias, work.shards.fingerprint), set()).update(work.keys)
+            found.setdefault((asset, work.model.alias, work.shards.fingerprint), set()).update(work.units)
     lines = [f"{' '.join(key)} {len(keys)} {fingerprint(sorted(keys))}" for key, keys in found.items()]
     assert lines == PINNED[name]
 
@@ -159,7 +161,7 @@ def store_what_others_start_from(plan):
     for work in (work for each in plan.everything() for work in plan.work(*each)):
         if work.shards.kind in ("traces", "probes") and not work.shards.folder.exists():
             written = {"reasoning": "So. Yes.", "n_words": 2, "end_offset": 3, "confidence_text": "9", "samples": []}
-            rows = [{"key": k, "digest": k[:9], "answer": f"Mr {k[:5]}", "answer_finish": "stop"} for k in work.keys]
+            rows = [{"key": k, "digest": k[:9], "answer": f"Mr {k[:5]}", "answer_finish": "stop"} for k in work.units]
             table = pa.Table.from_pylist([row | written for row in rows])
             write_shard(work.shards.folder, table, {"versions": {}, "tokens": 1, "seconds": 1})
 
@@ -171,7 +173,7 @@ def test_the_fingerprints_and_keys_of_all_eight_kinds_are_those_of_release_6e519
     store_what_others_start_from(Plan(Project.open(tmp_path)))
     plan, found = Plan(Project.open(tmp_path)), defaultdict(set)
     for work in (work for each in plan.everything() for work in plan.work(*each)):
-        found[work.shards.kind].update((work.shards.fingerprint, key) for key in work.keys)
+        found[work.shards.kind].update((work.shards.fingerprint, key) for key in work.units)
     summary = {kind: (len(dict(units)), len(units), fingerprint(sorted(units))) for kind, units in found.items()}
     assert summary == PINNED_KINDS
 
@@ -181,15 +183,24 @@ def test_seeds_are_those_of_format_1():
 
 
 @pytest.mark.parametrize(
-    ("section", "deciding"),
-    [
-        (CrossCotConfig, CrossCotConfig.writing_settings),
-        (CrossCotConfig, CrossCotConfig.reading_settings),
-        (CalibrationConfig, lambda config: unit_settings(config, "forced")),
-    ],
+    ("section", "kinds"), [(CrossCotConfig, ["traces", "logits"]), (CalibrationConfig, ["probes"])]
 )
-def test_a_new_setting_enters_the_fingerprint_only_away_from_its_default(section, deciding):
+def test_a_setting_that_says_nothing_affects_all_work_but_only_away_from_its_default(section, kinds):
     class Newer(section):
         novelty: int = 1
 
-    assert deciding(Newer()) == deciding(section()) != deciding(Newer(novelty=2))
+    for kind in kinds:
+        assert affecting(Newer(), kind) == affecting(section(), kind) != affecting(Newer(novelty=2), kind)
+
+
+def test_a_setting_affects_the_kinds_that_it_names_unless_it_has_the_value_that_stored_work_assumed():
+    class Inner(Section):
+        seed: int = 0
+
+    class Newer(Section):
+        width: Annotated[int, Affects("this", assumed=1)] = 2
+        inner: Annotated[Inner, Affects("this")] = Inner()
+
+    assert (affecting(Newer(), "this"), affecting(Newer(width=1), "this")) == ({"width": 2}, {})
+    assert affecting(Newer(width=1, inner={"seed": 3}), "this") == {"inner.seed": 3}
+    assert affecting(Newer(inner={"seed": 3}), "that") == {}

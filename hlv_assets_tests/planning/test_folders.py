@@ -11,8 +11,8 @@ from hlv_assets.assets.resources import ProjectResource
 from hlv_assets.errors import HlvError
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.failures import record_failure
-from hlv_assets.planning.identity import identify
 from hlv_assets.store.shard_set import ShardSet
+from hlv_assets.work.models.identity import identify
 from hlv_assets_tests.assets.record import Dagster
 
 
@@ -82,11 +82,11 @@ def test_a_revision_of_format_1_that_covered_other_files_still_matches(lab, adde
 def test_no_tick_reads_a_large_checkpoint(finished, monkeypatch):
     shutil.copytree(finished.checkpoints["b"], finished.folder / "b")
     finished.set(models={"b": finished.model("b", checkpoint="b")}, schedule={})
-    monkeypatch.setattr("hlv_assets.planning.folders.QUICK_BYTES", 1000)
+    monkeypatch.setattr("hlv_assets.work.models.folders.QUICK_BYTES", 1000)
     with Dagster(finished) as dagster:
         resources = {"project": ProjectResource(folder=str(finished.folder))}
         with monkeypatch.context() as patch, dg.build_schedule_context(dagster.instance, resources=resources) as tick:
-            patch.setattr("hlv_assets.planning.folders.hashlib", None)
+            patch.setattr("hlv_assets.work.models.folders.hashlib", None)
             assert dagster.tick() == ["take_checksums"]
             assert isinstance(backfill_schedule(finished.project.config.schedule)(tick), dg.RunRequest)
         assert dagster.run_job("take_checksums").success

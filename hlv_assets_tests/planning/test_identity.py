@@ -3,13 +3,13 @@ import json
 import pytest
 
 from hlv_assets.errors import HlvError
-from hlv_assets.planning.identity import pin
+from hlv_assets.work.models.identity import pin
 
 
 def test_a_hub_models_revision_and_dtype_are_locked_at_first_use(lab, monkeypatch):
     upstream = {"commit": "first", "dtype": "float32"}
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: f"/cache/{upstream['commit']}/config.json")
-    monkeypatch.setattr("hlv_assets.planning.identity.default_dtype", lambda **_: upstream["dtype"])
+    monkeypatch.setattr("hlv_assets.work.models.identity.default_dtype", lambda **_: upstream["dtype"])
     lab.set(models={"a": {"checkpoint": "lab/model"}})
     first = pin(lab.project, "a")
     upstream.update(commit="second", dtype="bfloat16")

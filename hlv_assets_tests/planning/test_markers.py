@@ -8,8 +8,8 @@ from hlv_assets import load_model
 from hlv_assets.engine import detection
 from hlv_assets.engine.markers import THINK
 from hlv_assets.errors import HlvError
-from hlv_assets.planning import markers
 from hlv_assets.store.shards import open_shard, write_shard
+from hlv_assets.work.models import markers
 from hlv_assets_tests.engine.families import CHATML
 
 UNSURE = "{# <think> #}" + CHATML

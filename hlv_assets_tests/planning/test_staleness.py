@@ -7,10 +7,10 @@ from contextlib import nullcontext
 import pytest
 
 from hlv_assets.errors import HlvError
+from hlv_assets.planning.code_version import code_version
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.status import status
 from hlv_assets.planning.tasks import Scope
-from hlv_assets.studies.cross_cot.inside.assets import INSIDE
 from hlv_assets_tests.projects import CALIBRATION, Lab, write_lines
 
 TRACES, LOGITS = [("traces", alias, 3) for alias in "ab"], [("logits", alias, 9) for alias in "ab"]
@@ -166,13 +166,15 @@ def test_calibration_computes_only_what_is_new(tmp_path, checkpoints, loads, cha
     assert lab.sql("SELECT DISTINCT delta FROM stopping_decisions") == [(study.cabstop.delta,)]
 
 
-def test_an_upgrade_rebuilds_the_tables_without_a_model(finished, loads, monkeypatch):
-    lab = finished
-    monkeypatch.setattr("hlv_assets.planning.plan.code_version", lambda _: "a new grader")
-    switched_off = {"order_effects", "estimates", "estimate_metrics", "contrasts", *(asset.name for asset in INSIDE)}
-    assert pending(lab) == set(ASSETS) - switched_off
-    assert rerun(lab, loads) == []
-    assert pending(lab) == {"report"}
+def test_new_code_of_an_asset_rebuilds_it_and_what_reads_it_without_a_model(built, loads, monkeypatch):
+    def files():
+        return {path.parts[-3]: path.name for path in built.folder.glob("store/tables/results/*/a%7Cb/*.parquet")}
+
+    before, tables = files(), built.tables()
+    monkeypatch.setattr("hlv_assets.planning.plan.code_version", lambda a: "new" if a == "logits" else code_version(a))
+    assert rerun(built, loads) == []
+    assert {asset for asset, _ in files().items() - before.items()} == {"logits", "metrics", "step_calibration"}
+    assert (pending(built), built.tables()) == ({"report"}, tables)
 
 
 def test_a_failed_model_holds_up_no_summary_unless_nothing_else_is_left(built):

@@ -1,5 +1,5 @@
 from hlv_assets.planning.tasks import Scope, ready_tasks
-from hlv_assets.studies.base import Partition
+from hlv_assets.work.partitions import Partition
 from hlv_assets_tests.projects import CALIBRATION
 
 EVERYTHING = Scope()

@@ -9,18 +9,18 @@ import pandas as pd
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.report.page import Page, Part
 from hlv_assets.store.sql import connect, literal
-from hlv_assets.studies.calibration import report as calibration_report
+from hlv_assets.studies.calibration.analysis.points import calibration_tables
 from hlv_assets.studies.calibration.config import CalibrationConfig
-from hlv_assets.studies.calibration.curves import calibration_tables
-from hlv_assets.studies.calibration.drift import drift_tables
-from hlv_assets.studies.calibration.lock_in import lock_in_tables
-from hlv_assets.studies.calibration.stopping import stopping_tables
-from hlv_assets.studies.cross_cot import report as cross_cot_report
-from hlv_assets.studies.cross_cot.analysis.grid import grid_tables
+from hlv_assets.studies.calibration.curves.drift import drift_tables
+from hlv_assets.studies.calibration.curves.lock_in import lock_in_tables
+from hlv_assets.studies.calibration.stopping.replay import stopping_tables
+from hlv_assets.studies.calibration.study import STUDY as CALIBRATION_STUDY
 from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics, item_metrics
-from hlv_assets.studies.cross_cot.analysis.step_calibration import calibrate_steps
-from hlv_assets.studies.cross_cot.analysis.yardsticks import yardsticks
+from hlv_assets.studies.cross_cot.items.yardsticks import yardsticks
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
+from hlv_assets.studies.cross_cot.scores.grid import grid_tables
+from hlv_assets.studies.cross_cot.scores.step_calibration import calibrate_steps
+from hlv_assets.studies.cross_cot.study import STUDY as CROSS_COT_STUDY
 from hlv_assets_tests.projects import TABLES
 
 BOOTSTRAP = BootstrapConfig(resamples=200)
@@ -138,8 +138,8 @@ def copy_of(con):
 
 def chapters(con, mode="linear"):
     return [
-        cross_cot_report.chapter_of(CrossCotResults(con, mode)),
-        calibration_report.chapter(None, con),
+        CROSS_COT_STUDY.chapter_of(CrossCotResults(con, mode)),
+        CALIBRATION_STUDY.chapter(None, con),
     ]
 
 

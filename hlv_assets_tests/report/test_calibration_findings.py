@@ -2,10 +2,10 @@
 
 import pytest
 
-from hlv_assets.studies.calibration.recalibration import recalibration_tables
-from hlv_assets.studies.calibration.report import chapter_of
+from hlv_assets.studies.calibration.curves.recalibration import recalibration_tables
+from hlv_assets.studies.calibration.curves.selective import selective_tables
 from hlv_assets.studies.calibration.report.results import CalibrationResults
-from hlv_assets.studies.calibration.selective import selective_tables
+from hlv_assets.studies.calibration.study import STUDY
 from hlv_assets_tests.report.stores import BOOTSTRAP, CALIBRATION, add_responses, calibrate, copy_of, empty_store, fill
 
 DRIFT, GAP, ACCURACY, ECE, RIVAL = "drift", "overconfident", "best fixed budget", "better calibrated", "another"
@@ -24,12 +24,12 @@ def con(calibrated):
 
 
 def finding(con, words):
-    (found,) = (each for each in chapter_of(CalibrationResults(con)).findings if words in each.heading)
+    (found,) = (each for each in STUDY.chapter_of(CalibrationResults(con)).findings if words in each.heading)
     return " ".join(found.lines)
 
 
 def cautions(con):
-    return [line for each in chapter_of(CalibrationResults(con)).cautions for line in each.lines]
+    return [line for each in STUDY.chapter_of(CalibrationResults(con)).cautions for line in each.lines]
 
 
 def set_gain(con, figure, value, baseline="fixed_budget"):
@@ -115,7 +115,7 @@ def test_the_traces_that_reach_a_budget_are_counted(con):
 def test_every_table_of_ece_has_its_noise_floor(con):
     con.execute("DELETE FROM recalibration; DELETE FROM selective_accuracy")
     fill(con, recalibration_tables(con, CALIBRATION, BOOTSTRAP) | selective_tables(con, CALIBRATION, BOOTSTRAP))
-    elements = [each for section in chapter_of(CalibrationResults(con)).sections for each in section.elements]
+    elements = [each for section in STUDY.chapter_of(CalibrationResults(con)).sections for each in section.elements]
     tables = {each.name.removesuffix("-forced"): each.headings for each in elements if hasattr(each, "headings")}
     with_ece = {name for name, headings in tables.items() if "ece" in headings}
     assert with_ece == {"budgets", "easy", "recalibration", "stopping", "cabstop_ece"}

@@ -2,9 +2,9 @@
 
 import shutil
 
-from hlv_assets.report.asset import page_of
-from hlv_assets.report.editions import published_editions
-from hlv_assets.report.variants import variants_chapter
+from hlv_assets.overview.editions import published_editions
+from hlv_assets.overview.report import page_of
+from hlv_assets.overview.variants import variants_chapter
 from hlv_assets.store.database import open_database
 from hlv_assets.studies.listed import STUDIES
 from hlv_assets_tests.projects import CALIBRATION, ROOT

@@ -16,7 +16,7 @@ from hlv_assets.report.export import export_report
 from hlv_assets.report.figures import render
 from hlv_assets.report.latex import ROWS_PER_PAGE, escape, to_latex
 from hlv_assets.report.library import can_draw
-from hlv_assets.studies.calibration.rules import RULES
+from hlv_assets.studies.calibration.stopping.rules import RULES
 from hlv_assets.studies.cross_cot.metrics import METRICS
 from hlv_assets.studies.cross_cot.report.results import MODEL_LABELLED
 from hlv_assets_tests.report.stores import chapters, empty_store, sections

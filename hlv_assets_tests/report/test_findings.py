@@ -4,7 +4,7 @@ import pytest
 
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.report.elements import kind_of
-from hlv_assets.report.evidence import detectable, directions, sample_for
+from hlv_assets.stats.evidence import detectable, directions, sample_for
 from hlv_assets.stats.resampling import interval, weights
 from hlv_assets.studies.cross_cot.sensitivity import SHARE_FLIPPED, detectable_changes
 from hlv_assets_tests.report.stores import BOOTSTRAP, add_readings, chapters, empty_store, score, sections

@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 
-from hlv_assets.studies.base import Partition
-from hlv_assets.studies.cross_cot.inside.faithfulness import faithfulness_tables
-from hlv_assets.studies.cross_cot.inside.rollout_cuts import rollout_tables
-from hlv_assets.studies.cross_cot.inside.sentence_summary import compare_readers, summarise_sentences
-from hlv_assets.studies.cross_cot.report.inside import inside_cautions, inside_findings
+from hlv_assets.studies.cross_cot.faithfulness import report as on_faithfulness
+from hlv_assets.studies.cross_cot.faithfulness.rows import faithfulness_tables
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
+from hlv_assets.studies.cross_cot.rollouts import report as on_rollouts
+from hlv_assets.studies.cross_cot.rollouts.cuts import rollout_tables
+from hlv_assets.studies.cross_cot.sentences import report as on_sentences
+from hlv_assets.studies.cross_cot.sentences.summary import compare_readers, summarise_sentences
+from hlv_assets.work.partitions import Partition
 from hlv_assets_tests.report.contents import Contents
 from hlv_assets_tests.report.stores import BOOTSTRAP, SENTENCE, add_readings, empty_store, fill, insert, page_of
 
@@ -25,7 +27,8 @@ def con():
 
 
 def said(con):
-    return " ".join(line for each in inside_findings(CrossCotResults(con, "softmax")) for line in each.lines)
+    parts, results = (on_sentences, on_rollouts, on_faithfulness), CrossCotResults(con, "softmax")
+    return " ".join(line for part in parts for each in part.findings(results) for line in each.lines)
 
 
 def keep(con, found):
@@ -95,7 +98,7 @@ def rolled_out(con, chances, invalid=0.0):
     rows = {"uid": np.array(UIDS)[item], "cut": cut, "n_sentences": cut, "end_offset": cut * len(SENTENCE)}
     insert(con, "rollouts", KEY | rows | {"sample": sample, "option": option, "finish_reason": "stop"})
     keep(con, rollout_tables(con, "a", BOOTSTRAP))
-    return [line for each in inside_cautions(CrossCotResults(con, "softmax")) for line in each.lines]
+    return [line for each in on_rollouts.cautions(CrossCotResults(con, "softmax")) for line in each.lines]
 
 
 def test_rollouts_find_the_planted_sentence(con):

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hlv_assets.overview.variants import differences, robustness
 from hlv_assets.report.elements import Claim
-from hlv_assets.report.variants import differences, robustness
-from hlv_assets.studies.calibration.contrasts import budget_contrasts
+from hlv_assets.studies.calibration.analysis.contrasts import budget_contrasts
 from hlv_assets.studies.calibration.report import claims as calibration
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.cross_cot.analysis.contrasts import cell_contrasts

@@ -10,9 +10,9 @@ import pytest
 from hlv_assets.config.secrets import masked, masked_command
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.tables import refresh
-from hlv_assets.planning.identity import pin
 from hlv_assets.planning.tasks import Scope, has_work
 from hlv_assets.store.shard_set import ShardSet
+from hlv_assets.work.models.identity import pin
 from hlv_assets_tests.execution.test_launch import launching, started
 from hlv_assets_tests.projects import Lab
 

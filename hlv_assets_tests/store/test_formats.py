@@ -21,7 +21,7 @@ from hlv_assets.planning.project import Project
 from hlv_assets.planning.tasks import Scope, has_work
 from hlv_assets.store.database import open_database
 from hlv_assets.store.shards import open_shard, write_shard
-from hlv_assets.studies.base import WHOLE
+from hlv_assets.work.partitions import WHOLE
 from hlv_assets_tests.projects import assert_same_tables, holding
 
 KEPT = (
@@ -64,7 +64,10 @@ def test_a_project_with_every_kind_of_shard_opens_whole_and_needs_no_model(relea
     def tables():
         with open_database(released / "results.duckdb") as con:
             names = {name for (name,) in con.sql("SHOW TABLES").fetchall()} - {"settings", "yardsticks"}
-            return {name: con.sql(f"FROM variants.{name} ORDER BY ALL").fetchall() for name in sorted(names)}
+            columns = {
+                name: ", ".join(f'"{c}"' for c in sorted(con.table(f"variants.{name}").columns)) for name in names
+            }
+            return {n: con.sql(f"SELECT {columns[n]} FROM variants.{n} ORDER BY ALL").fetchall() for n in names}
 
     before = tables()
     assert len({path.name for path in released.glob("store/shards/*")}) == 8

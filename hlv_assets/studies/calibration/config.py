@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, Field, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
+from hlv_assets.config.affects import Affects
 from hlv_assets.config.root import Config
 from hlv_assets.config.section import Section, distinct, present_if_empty
 from hlv_assets.studies.calibration.questions.config import QuestionsConfig
@@ -31,42 +32,46 @@ STANDARD_INSTRUCTIONS = {
 class CalibrationPrompts(Section):
     """The wording of everything that a model is asked."""
 
-    question: Text = Field("{question}", description="The user's turn. `{question}` stands for the question's text.")
-    instructions: dict[str, Text] = Field(
+    question: Annotated[Text, Affects("probes")] = Field(
+        "{question}", description="The user's turn. `{question}` stands for the question's text."
+    )
+    instructions: Annotated[dict[str, Text], Affects()] = Field(
         {},
         description="In `prompted` mode, the instruction that follows the question, by budget name. A budget that "
         "is not listed takes that of the standard budget with its name, or else of the smallest one that holds it.",
     )
-    trace_start: str = Field(
+    trace_start: Annotated[str, Affects("probes")] = Field(
         "Let me work through this step by step.\n\n",
         description="In `forced` mode, the first words of the trace of a model that has no reasoning markers.",
     )
-    answer_cue: Text = Field(
+    answer_cue: Annotated[Text, Affects("probes")] = Field(
         "In short, the final answer is **", description="Written for the model once its reasoning is closed."
     )
-    answer_end: list[Text] = Field(["**", "\n"], description="Strings that end the answer after `answer_cue`.")
-    answer_request: Text = Field(
+    answer_end: Annotated[list[Text], Affects("probes")] = Field(
+        ["**", "\n"], description="Strings that end the answer after `answer_cue`."
+    )
+    answer_request: Annotated[Text, Affects("probes")] = Field(
         "Reply with the final answer alone.",
         description="Takes the place of `answer_cue` for hosted models, whose reply cannot be started for them.",
     )
-    confidence_request: Text = Field(
+    confidence_request: Annotated[Text, Affects("probes")] = Field(
         "How likely is it that your answer is right? Reply with one percentage from 0 to 100.",
         description="The follow-up that asks for the stated confidence.",
     )
-    confidence_cue: str = Field(
+    confidence_cue: Annotated[str, Affects("probes")] = Field(
         "I put the chance that my answer is right at ",
         description="The start of the reply to `confidence_request`, written for the model so that a number follows.",
     )
-    confidence_scale: Literal["percent", "probability"] = Field(
+    confidence_scale: Annotated[Literal["percent", "probability"], Affects()] = Field(
         "percent", description="The scale that `confidence_request` asks for, on which a bare number is read."
     )
-    nudge: Text = Field(
+    nudge: Annotated[Text, Affects("probes")] = Field(
         "\n\nWait, let me go over that once more.", description="With `extend`, added to a trace that ends early."
     )
-    p_true_request: Text = Field(
+    p_true_request: Annotated[Text, Affects("p_true")] = Field(
         "Is your answer true or false? Reply with True or False.", description="The follow-up that asks for `p_true`."
     )
-    p_true_cue: Text = Field(
+    p_true_cue: Annotated[Text, Affects("p_true")] = Field(
         "My answer is:", description="The start of the reply to it. The next token is read as ` True` or ` False`."
     )
 
@@ -81,15 +86,26 @@ class CalibrationPrompts(Section):
 class CabstopConfig(Section):
     """The CABStop rule, and the checkpoints at which a forced trace is probed."""
 
-    enabled: bool = Field(True, description="If false, only the budgets are probed, and `stopping` is empty.")
-    delta: Delta = Field(0.10, description="Stop once the stated confidence exceeds the agreement by more than this.")
-    max_budget: Tokens | None = Field(None, description="Stop here at the latest. By default the largest budget.")
-    check_interval: int = Field(128, ge=1, description="Reasoning tokens between two checkpoints.")
-    self_consistency_k: int = Field(
+    # What decides the checkpoints enters a fingerprint as those checkpoints: see `collect.schedule`.
+    enabled: Annotated[bool, Affects()] = Field(
+        True, description="If false, only the budgets are probed, and `stopping` is empty."
+    )
+    delta: Annotated[Delta, Affects()] = Field(
+        0.10, description="Stop once the stated confidence exceeds the agreement by more than this."
+    )
+    max_budget: Annotated[Tokens | None, Affects()] = Field(
+        None, description="Stop here at the latest. By default the largest budget."
+    )
+    check_interval: Annotated[int, Affects()] = Field(
+        128, ge=1, description="Reasoning tokens between two checkpoints."
+    )
+    self_consistency_k: Annotated[int, Affects("probes")] = Field(
         5, ge=1, le=1000, description="Answers sampled at each probe, for CABStop and for the `consistency` signal."
     )
-    lookahead: Tokens = Field(0, description="In `forced` mode, tokens that each sample reasons on before it answers.")
-    delta_sweep: Annotated[list[Delta], AfterValidator(distinct)] = Field(
+    lookahead: Annotated[Tokens, Affects()] = Field(
+        0, description="In `forced` mode, tokens that each sample reasons on before it answers."
+    )
+    delta_sweep: Annotated[list[Delta], AfterValidator(distinct), Affects()] = Field(
         [0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9], description="Values that `stopping` replays beside `delta`."
     )
 
@@ -115,68 +131,56 @@ class StoppingConfig(Section):
     entropy_warm_up: int = Field(4, ge=2, description="The first check at which the entropy's variance counts.")
 
 
-class JudgeConfig(Section):
-    """A model that grades open answers in place of the rules."""
-
-    model: str = Field(description="The judge: one of `models`.")
-    prompt: Text = Field(
-        "Question: {question}\nRight answer: {expected}\nGiven answer: {answer}\n\n"
-        "Does the given answer mean the same as the right answer? Spelling, wording and further detail do not matter. "
-        "An answer that offers several alternatives does not count. Reply with yes or no.",
-        description="What the judge is asked. It must reply with yes or no. `{expected}` has the aliases too.",
-    )
-    max_new_tokens: int = Field(
-        1024, ge=1, description="Tokens allowed to a hosted judge, which may reason first. Any other replies at once."
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _takes_an_alias(cls, data: object) -> object:
-        return {"model": data} if isinstance(data, str) else data
-
-    @field_validator("prompt")
-    @classmethod
-    def _holds_both_answers(cls, template: str) -> str:
-        if "{expected}" not in template or "{answer}" not in template:
-            raise ValueError("must contain {expected} and {answer}")
-        return template
-
-
 class CalibrationConfig(Section):
     """Calibration against the reasoning budget."""
 
-    models: Annotated[list[str], AfterValidator(distinct)] | None = Field(
+    models: Annotated[Annotated[list[str], AfterValidator(distinct)] | None, Affects()] = Field(
         None, min_length=1, description="The models that take part. By default all of them."
     )
-    questions: QuestionsConfig = Field(
+    questions: Annotated[QuestionsConfig, Affects()] = Field(
         default_factory=lambda: QuestionsConfig.model_validate({}),
         description="The questions of the set `traps`. With `question_sets`, it is asked only if this is set.",
     )
-    question_sets: dict[SetName, QuestionsConfig] = Field(
+    question_sets: Annotated[dict[SetName, QuestionsConfig], Affects()] = Field(
         {}, description="More sets of questions, by name. Each is analysed and reported apart."
     )
-    judge: JudgeConfig | None = Field(None, description="A model that grades open answers, or just its alias.")
-    budgets: dict[Text, Tokens] = Field(STANDARD_BUDGETS, min_length=1, description="Reasoning tokens, by budget name.")
-    seeds: Annotated[list[Seed], AfterValidator(distinct)] = Field(
+    budgets: Annotated[dict[Text, Tokens], Affects()] = Field(
+        STANDARD_BUDGETS, min_length=1, description="Reasoning tokens, by budget name."
+    )
+    seeds: Annotated[list[Seed], AfterValidator(distinct), Affects()] = Field(
         [1, 2, 3], min_length=1, description="Each question is asked once per seed."
     )
-    temperature: float = Field(0.7, ge=0, description="Sampling temperature of reasoning, answers and confidences.")
-    budget_modes: Annotated[list[BudgetMode], AfterValidator(distinct)] = Field(
+    temperature: Annotated[float, Affects("probes")] = Field(
+        0.7, ge=0, description="Sampling temperature of reasoning, answers and confidences."
+    )
+    budget_modes: Annotated[list[BudgetMode], AfterValidator(distinct), Affects()] = Field(
         ["forced"],
         min_length=1,
         description="`forced` cuts one trace at every budget. `prompted` gives each budget an instruction and a cap.",
     )
-    extend: bool = Field(False, description="Nudge a trace that ends early to go on until the budget is spent.")
-    answer_tokens: int = Field(24, ge=1, description="Tokens allowed for an answer, on top of the budget.")
-    confidence_tokens: int = Field(8, ge=1, description="Tokens allowed for a stated confidence.")
-    ece_bins: int = Field(10, ge=1, le=100, description="Equal-width confidence bins of the ECE.")
-    overconfidence_threshold: float = Field(
+    extend: Annotated[bool, Affects("probes")] = Field(
+        False, description="Nudge a trace that ends early to go on until the budget is spent."
+    )
+    answer_tokens: Annotated[int, Affects("probes")] = Field(
+        24, ge=1, description="Tokens allowed for an answer, on top of the budget."
+    )
+    confidence_tokens: Annotated[int, Affects("probes")] = Field(
+        8, ge=1, description="Tokens allowed for a stated confidence."
+    )
+    ece_bins: Annotated[int, Affects()] = Field(10, ge=1, le=100, description="Equal-width confidence bins of the ECE.")
+    overconfidence_threshold: Annotated[float, Affects()] = Field(
         0.90, ge=0, le=1, description="A wrong answer at this confidence or more counts as wrong and confident."
     )
-    prompts: CalibrationPrompts = Field(CalibrationPrompts.model_validate({}), description="The wording.")
-    cabstop: CabstopConfig = Field(CabstopConfig.model_validate({}), description="The stopping rule.")
-    stopping: StoppingConfig = Field(StoppingConfig.model_validate({}), description="The other stopping rules.")
-    signals: Annotated[list[ReadSignal], AfterValidator(distinct)] = Field(
+    prompts: Annotated[CalibrationPrompts, Affects("probes", name="prompts")] = Field(
+        CalibrationPrompts.model_validate({}), description="The wording."
+    )
+    cabstop: Annotated[CabstopConfig, Affects("probes")] = Field(
+        CabstopConfig.model_validate({}), description="The stopping rule."
+    )
+    stopping: Annotated[StoppingConfig, Affects()] = Field(
+        StoppingConfig.model_validate({}), description="The other stopping rules."
+    )
+    signals: Annotated[list[ReadSignal], AfterValidator(distinct), Affects()] = Field(
         [], description="Signals that the model reads after each stored probe. One that is not listed is NULL."
     )
 
@@ -204,6 +208,11 @@ class CalibrationConfig(Section):
     @classmethod
     def _one_name_is_a_list(cls, names: object) -> object:
         return [names] if isinstance(names, str) else names
+
+    @property
+    def other_models(self) -> dict[str, str]:
+        """The aliases that its experiments' settings name, by the setting."""
+        return {}
 
     @property
     def sets(self) -> dict[str, QuestionsConfig]:
@@ -238,8 +247,8 @@ class CalibrationSettings(Config):
     def _chosen_models_can_answer(self) -> Self:
         chosen = (self.calibration and self.calibration.models) or []
         self.check_aliases("calibration.models", chosen)
-        if self.calibration and self.calibration.judge:
-            self.check_aliases("calibration.judge.model", [self.calibration.judge.model])
+        for setting, alias in self.calibration.other_models.items() if self.calibration else ():
+            self.check_aliases(setting, [alias])
         for alias in chosen:
             if not self.budget_modes(alias):
                 raise ValueError(

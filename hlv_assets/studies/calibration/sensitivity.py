@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hlv_assets.report.evidence import MIN_SAMPLE, POWER, detectable, sample_for
 from hlv_assets.report.wording import counted
 from hlv_assets.stats.ece import ece_floor
+from hlv_assets.stats.evidence import MIN_SAMPLE, POWER, detectable, sample_for
 from hlv_assets.studies.calibration.questions.question import TRAPS
 
 SMALL_GAP = 0.05

@@ -61,7 +61,7 @@ class Metric:
 
 INFINITE_KL = "KL divergence is infinite: an option that has labels gets probability 0"
 
-RELEASED_METRICS = (
+METRICS = (
     Metric(
         "accuracy",
         "Accuracy",
@@ -89,11 +89,6 @@ RELEASED_METRICS = (
         "Rank correlation with the human distribution. 0 where either side is constant.",
         "CASE WHEN p IS NULL OR (protocol = 'cot-hlv' AND len(p) = 2) THEN accuracy ELSE rho END",
     ),
-)
-"""The metrics of format 1, whose columns keep their places."""
-
-METRICS = (
-    *RELEASED_METRICS,
     Metric(
         "kl",
         "KL divergence",

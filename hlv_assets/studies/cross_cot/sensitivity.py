@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from hlv_assets.report.evidence import MIN_SAMPLE, POWER, detectable, sample_for
 from hlv_assets.report.wording import counted
+from hlv_assets.stats.evidence import MIN_SAMPLE, POWER, detectable, sample_for
 from hlv_assets.studies.cross_cot.choices import CHANGES_PER_CELL
 
 SHARE_FLIPPED = 0.3

@@ -2,8 +2,10 @@
 
 import math
 import random
+from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import product
+from functools import partial
+from itertools import chain, product
 
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.engine.markers import THINK
@@ -12,11 +14,13 @@ from hlv_assets.engine.protocol import Generation, Reading, Sampling
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.store.rows import as_table
 from hlv_assets.store.sql import connect
-from hlv_assets.studies.calibration.collect import collect, units
 from hlv_assets.studies.calibration.config import CalibrationConfig
-from hlv_assets.studies.calibration.measure import measure
-from hlv_assets.studies.calibration.questions import Question, question_table
-from hlv_assets.studies.calibration.responses import grade_probes
+from hlv_assets.studies.calibration.probes.collect import attempts, collect, collect_hosted
+from hlv_assets.studies.calibration.probes.responses import grade_probes
+from hlv_assets.studies.calibration.questions.question import Question
+from hlv_assets.studies.calibration.questions.table import question_table
+from hlv_assets.studies.calibration.signals.measure import measure
+from hlv_assets.studies.calibration.signals.work import add_signals
 from hlv_assets_tests.projects import TABLES
 
 BOOTSTRAP = BootstrapConfig(resamples=400)
@@ -123,19 +127,17 @@ def views(found):
 
 def study(model, config, questions):
     """The tables `questions`, `responses` and `checkpoints` of a run."""
-    work = [unit for mode in config.budget_modes for unit in units(config, questions, mode)]
-    probes = {rows[0]["key"]: rows for rows in collect(model, config, work)}
+    work = [unit for mode in config.budget_modes for unit in attempts(config, questions, mode)]
+    found = collect(model, config, work) if model.chat else collect_hosted(model, config, work)
+    probes, read = {rows[0]["key"]: rows for rows in found}, defaultdict(dict)
     for unit, signal in product(work, config.signals):
         rows = probes[unit.key]
         texts = [(rows[-1]["trace"][: row["end_offset"]], row["answer"]) for row in rows]
-        (found,) = model.engine.run([measure(model.chat, config.prompts, signal, unit.question, texts)])
-        probes[unit.key] = [row | columns for row, columns in zip(rows, found, strict=True)]
-    graded = grade_probes("m", config, questions, probes)
-    return {
-        "questions": question_table(questions),
-        "responses": graded["responses"],
-        "checkpoints": graded["checkpoints"],
-    }
+        (measured,) = model.engine.run([measure(model.chat, config.prompts, signal, unit.question, texts)])
+        for row, columns in zip(rows, measured, strict=True):
+            read[unit.key, row["checkpoint"]] |= columns
+    graded = grade_probes("m", config, questions, chain(*probes.values()), [partial(add_signals, read)])
+    return {"questions": question_table(questions)} | {name: as_table(TABLES[name], graded[name]) for name in graded}
 
 
 def planted(responses=(), checkpoints=()):

@@ -4,12 +4,13 @@ from itertools import product
 import pytest
 
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.calibration.agreement import read_answer
+from hlv_assets.studies.calibration.answers.agreement import read_answer
 from hlv_assets.studies.calibration.answers.forms import kind_asked
-from hlv_assets.studies.calibration.live import cabstop
-from hlv_assets.studies.calibration.questions import Question, load_questions
 from hlv_assets.studies.calibration.questions.config import QuestionsConfig
 from hlv_assets.studies.calibration.questions.generate import generate
+from hlv_assets.studies.calibration.questions.load import load_questions
+from hlv_assets.studies.calibration.questions.question import Question
+from hlv_assets.studies.calibration.stopping.live import cabstop
 from hlv_assets_tests.studies.calibration.scripted import scripted, settings, study
 
 LETTER = "Which is closest: (A) 9%, (B) 50%? Answer with the letter."

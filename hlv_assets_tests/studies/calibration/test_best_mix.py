@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from hlv_assets.studies.calibration.best_mix import gain_over_best
-from hlv_assets.studies.calibration.figures import Bounded
+from hlv_assets.studies.calibration.analysis.draws import Bounded
+from hlv_assets.studies.calibration.stopping.best_mix import gain_over_best
 
 
 def best_of(gains, costs, allowed):

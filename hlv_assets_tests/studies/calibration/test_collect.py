@@ -1,4 +1,3 @@
-import json
 import math
 import pickle
 
@@ -10,9 +9,15 @@ from hlv_assets.engine.model import HostedModel
 from hlv_assets.engine.protocol import ChatReply, Generation
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.calibration.collect import PROBE_SCHEMA, collect, max_tokens, unit_settings, units
-from hlv_assets.studies.calibration.questions import Question
-from hlv_assets.studies.calibration.responses import grade_probes
+from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.project import Project
+from hlv_assets.store.layout import Layout
+from hlv_assets.studies.calibration.probes.collect import attempts, collect, max_tokens
+from hlv_assets.studies.calibration.probes.probe import PROBE_SCHEMA
+from hlv_assets.studies.calibration.probes.responses import grade_probes
+from hlv_assets.studies.calibration.questions.question import Question
+from hlv_assets.studies.listed import ProjectConfig
+from hlv_assets.work.partitions import Partition
 from hlv_assets_tests.studies.calibration.scripted import asked, erratic, run_each, scripted, settings, study
 
 
@@ -75,14 +80,14 @@ def test_lookahead_reasons_on_before_each_sample_and_is_paid_for():
 
 def test_results_do_not_depend_on_the_other_units():
     config = settings(seeds=[1, 2])
-    work = units(config, asked(4), "forced")
+    work = attempts(config, asked(4), "forced")
     assert list(collect(erratic(), config, work))[::-1][:3] == list(collect(erratic(), config, work[::-1][:3]))
 
 
 @pytest.mark.parametrize("mode", ["forced", "prompted"])
 def test_rows_survive_storage_and_stay_under_the_estimate(mode):
     config = settings(budget_modes=[mode], cabstop={"lookahead": 2})
-    for unit in units(config, asked(5), mode):
+    for unit in attempts(config, asked(5), mode):
         model = erratic()
         (rows,) = collect(model, config, [pickle.loads(pickle.dumps(unit))])
         assert pa.Table.from_pylist(rows, PROBE_SCHEMA).to_pylist() == rows
@@ -92,8 +97,10 @@ def test_rows_survive_storage_and_stay_under_the_estimate(mode):
 
 def test_a_unit_is_known_by_its_text_and_not_by_names_or_keys():
     twins = [Question("a", "x", "Same?", "1"), Question("b", "y", "Same?", "2")]
-    assert len(units(settings(), twins, "forced")) == 1
-    renamed = [units(settings(budgets={name: 100}), twins, "prompted")[0].key for name in ("light", "other", "heavy")]
+    assert len(attempts(settings(), twins, "forced")) == 1
+    renamed = [
+        attempts(settings(budgets={name: 100}), twins, "prompted")[0].key for name in ("light", "other", "heavy")
+    ]
     assert renamed[0] == renamed[1] != renamed[2]
 
 
@@ -114,9 +121,11 @@ def test_a_unit_is_known_by_its_text_and_not_by_names_or_keys():
         ({"extend": True}, ["forced", "prompted"]),
     ],
 )
-def test_only_settings_that_reach_the_model_make_work_stale(change, stale):
+def test_only_settings_that_reach_the_model_make_work_stale(change, stale, tmp_path):
     def digest(config, mode):
-        return json.dumps(unit_settings(config, mode))
+        project = ProjectConfig(models={"m": "lab/m"}, calibration=config.model_dump() | {"budget_modes": [mode]})
+        (work,) = Plan(Project(Layout(tmp_path), project)).work("responses", Partition("m"))
+        return work.shards.fingerprint
 
     assert [m for m in ("forced", "prompted") if digest(settings(**change), m) != digest(settings(), m)] == stale
 
@@ -168,7 +177,7 @@ def test_token_confidence_covers_the_answer_and_not_what_closes_it():
 
 
 def test_missing_units_give_no_rows():
-    assert [len(rows) for rows in grade_probes("m", settings(), asked(2), {}).values()] == [0, 0, 0]
+    assert grade_probes("m", settings(), asked(2), []) == {"responses": [], "checkpoints": []}
 
 
 class Hosted:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hlv_assets.studies.calibration.confidence import parse_confidence
+from hlv_assets.studies.calibration.answers.confidence import parse_confidence
 from hlv_assets_tests.cases import read_cases
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)

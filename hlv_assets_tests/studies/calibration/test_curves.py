@@ -9,13 +9,13 @@ from hypothesis import settings as examples
 from hypothesis import strategies as st
 
 from hlv_assets.stats.ece import smooth_ece
-from hlv_assets.studies.calibration.curves import calibration_tables
-from hlv_assets.studies.calibration.drift import drift_tables
-from hlv_assets.studies.calibration.lock_in import lock_in_tables
-from hlv_assets.studies.calibration.questions import Question
-from hlv_assets.studies.calibration.recalibration import recalibration_tables
-from hlv_assets.studies.calibration.selective import selective_tables
-from hlv_assets.studies.calibration.stopping import stopping_tables
+from hlv_assets.studies.calibration.analysis.points import calibration_tables
+from hlv_assets.studies.calibration.curves.drift import drift_tables
+from hlv_assets.studies.calibration.curves.lock_in import lock_in_tables
+from hlv_assets.studies.calibration.curves.recalibration import recalibration_tables
+from hlv_assets.studies.calibration.curves.selective import selective_tables
+from hlv_assets.studies.calibration.questions.question import Question
+from hlv_assets.studies.calibration.stopping.replay import stopping_tables
 from hlv_assets_tests.studies.calibration.scripted import BOOTSTRAP, asked, erratic, planted, settings, study, views
 
 ANALYSES = [calibration_tables, drift_tables, lock_in_tables, stopping_tables, recalibration_tables, selective_tables]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hlv_assets.studies.calibration.drift import drift_tables
+from hlv_assets.studies.calibration.curves.drift import drift_tables
 from hlv_assets_tests.studies.calibration.scripted import BOOTSTRAP, planted, settings, views
 
 

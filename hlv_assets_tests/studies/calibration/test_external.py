@@ -1,7 +1,7 @@
 import pytest
 
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.calibration.external import aggregate_file, grade_file
+from hlv_assets.studies.calibration.curves.external import aggregate_file, grade_file
 from hlv_assets_tests.projects import TABLES
 
 HEADER = "expected_answer,answer,confidence"

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from hlv_assets.files.records import read_records
 from hlv_assets.studies.calibration.answers import symbolic
-from hlv_assets.studies.calibration.grading import is_correct, is_gradable, is_refusal, read_like
-from hlv_assets.studies.calibration.questions import Question
+from hlv_assets.studies.calibration.answers.grading import is_correct, is_gradable, is_refusal, read_like
+from hlv_assets.studies.calibration.questions.question import Question
 from hlv_assets_tests.cases import read_cases
 from hlv_assets_tests.studies.calibration import scripted
 

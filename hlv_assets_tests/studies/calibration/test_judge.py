@@ -7,8 +7,8 @@ from hlv_assets.execution.tables import views
 from hlv_assets.planning.prune import obsolete
 from hlv_assets.planning.status import status
 from hlv_assets.planning.tasks import Scope
-from hlv_assets.studies.calibration.grading import is_open
-from hlv_assets.studies.calibration.judge import Case, read_verdict
+from hlv_assets.studies.calibration.answers.grading import is_open
+from hlv_assets.studies.calibration.judge.work import Case, read_verdict
 from hlv_assets.studies.calibration.report.cautions import cautions
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets_tests.engine.server.stand_ins import chat_completion, error

@@ -1,6 +1,6 @@
 import pytest
 
-from hlv_assets.studies.calibration.lock_in import lock_in_tables
+from hlv_assets.studies.calibration.curves.lock_in import lock_in_tables
 from hlv_assets_tests.studies.calibration.scripted import BOOTSTRAP, planted, settings
 
 BUDGETS = {"none": 0, "light": 12, "heavy": 40}

@@ -12,21 +12,21 @@ from hlv_assets import load_model, stop_reasoning, stopping_rule
 from hlv_assets.errors import HlvError
 from hlv_assets.planning.status import status
 from hlv_assets.planning.tasks import Scope
+from hlv_assets.studies.calibration.analysis.draws import folds_of
 from hlv_assets.studies.calibration.config import CalibrationPrompts, StoppingConfig
-from hlv_assets.studies.calibration.decision import Check
-from hlv_assets.studies.calibration.figures import folds_of
-from hlv_assets.studies.calibration.measure import measure
-from hlv_assets.studies.calibration.probe import Probe
+from hlv_assets.studies.calibration.probes.parsing import read_signals
+from hlv_assets.studies.calibration.probes.probe import Probe
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.calibration.report.stopping_findings import (
     cannot_fire_sentences,
     cheapest_sentences,
     risk_sentences,
 )
-from hlv_assets.studies.calibration.rules import RULES
-from hlv_assets.studies.calibration.signals import read_signals
-from hlv_assets.studies.calibration.stopping import stopping_tables
-from hlv_assets.studies.calibration.thresholds import SIGNALS, entropy_variance, safe_threshold
+from hlv_assets.studies.calibration.signals.measure import measure
+from hlv_assets.studies.calibration.stopping.decision import Check
+from hlv_assets.studies.calibration.stopping.replay import stopping_tables
+from hlv_assets.studies.calibration.stopping.rules import RULES
+from hlv_assets.studies.calibration.stopping.thresholds import SIGNALS, entropy_variance, safe_threshold
 from hlv_assets_tests.engine.local.tiny import plain_logits
 from hlv_assets_tests.projects import CALIBRATION
 from hlv_assets_tests.studies.calibration.scripted import (

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import expit, logit
 
 from hlv_assets.stats.recalibration import isotonic, platt
-from hlv_assets.studies.calibration.curves import calibration_tables
-from hlv_assets.studies.calibration.recalibration import recalibration_tables
+from hlv_assets.studies.calibration.analysis.points import calibration_tables
+from hlv_assets.studies.calibration.curves.recalibration import recalibration_tables
 from hlv_assets_tests.studies.calibration.scripted import BOOTSTRAP, planted, settings
 
 

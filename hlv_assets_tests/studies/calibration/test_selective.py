@@ -3,7 +3,7 @@ from statistics import fmean
 
 import pytest
 
-from hlv_assets.studies.calibration.selective import selective_tables
+from hlv_assets.studies.calibration.curves.selective import selective_tables
 from hlv_assets_tests.studies.calibration.scripted import BOOTSTRAP, planted, settings
 
 

@@ -3,14 +3,13 @@
 import pytest
 from pydantic import ValidationError
 
-from hlv_assets.studies.calibration.assets import claims
+from hlv_assets.studies.calibration.analysis.points import calibration_tables
 from hlv_assets.studies.calibration.config import CalibrationConfig
-from hlv_assets.studies.calibration.curves import calibration_tables
-from hlv_assets.studies.calibration.drift import drift_tables
-from hlv_assets.studies.calibration.report import chapter_of
+from hlv_assets.studies.calibration.curves.drift import drift_tables
+from hlv_assets.studies.calibration.report.claims import claims
 from hlv_assets.studies.calibration.report.results import CalibrationResults
-from hlv_assets.studies.calibration.rules import RULES
 from hlv_assets.studies.calibration.sets import by_set
+from hlv_assets.studies.calibration.study import STUDY
 from hlv_assets_tests.cases import CASES
 from hlv_assets_tests.projects import CALIBRATION
 from hlv_assets_tests.report import stores
@@ -30,13 +29,13 @@ def test_each_set_has_the_figures_and_findings_that_it_would_have_alone():
     of_hard = "FROM calibration WHERE question_set = 'Hard.1' ORDER BY ALL"
     assert con.sql(of_hard).fetchall() == alone.sql(of_hard).fetchall() != []
 
-    chapter = chapter_of(*CalibrationResults.of_sets(con, RULES))
+    chapter = STUDY.chapter_of(CalibrationResults(con))
     gaps = {each.heading: each.lines[0] for each in chapter.findings if "overconfident" in each.heading}
     assert gaps["Are the models overconfident at the largest budget?"].startswith("Confidence is below accuracy")
     assert gaps["Hard.1: Are the models overconfident at the largest budget?"].startswith("Confidence exceeds")
     names = [element.name for section in chapter.sections for element in section.elements if hasattr(element, "draw")]
     assert len(set(names)) == len(names) > names.index("budgets-forced")
-    signs = {c.contrast["dataset"]: c.sign for c in claims(type("Plan", (), {"rules": RULES}), con) if c.contrast}
+    signs = {c.contrast["dataset"]: c.sign for c in claims(CalibrationResults(con)) if c.contrast}
     assert signs == {"traps": -1, "Hard.1": 1}
 
 

@@ -4,10 +4,10 @@ from hlv_assets.engine.model import open_model
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
 from hlv_assets.stats.ece import ece_floor
-from hlv_assets.studies.calibration.decision import is_overconfident
-from hlv_assets.studies.calibration.live import cabstop
-from hlv_assets.studies.calibration.questions import Question
-from hlv_assets.studies.calibration.stopping import stopping_tables
+from hlv_assets.studies.calibration.questions.question import Question
+from hlv_assets.studies.calibration.stopping.decision import is_overconfident
+from hlv_assets.studies.calibration.stopping.live import cabstop
+from hlv_assets.studies.calibration.stopping.replay import stopping_tables
 from hlv_assets_tests.studies.calibration.scripted import (
     BOOTSTRAP,
     asked,

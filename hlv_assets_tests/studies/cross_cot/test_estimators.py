@@ -5,10 +5,10 @@ from scipy.special import softmax
 
 from hlv_assets.engine.local import LocalEngine
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.cross_cot.config import CrossCotConfig
-from hlv_assets.studies.cross_cot.datasets.options import NLI, listed_in
-from hlv_assets.studies.cross_cot.datasets.prompts import NLI_PROMPT
-from hlv_assets.studies.cross_cot.estimators.replies import Reply, chosen_option, stated_shares
+from hlv_assets.studies.cross_cot.estimates.config import EstimatorSettings
+from hlv_assets.studies.cross_cot.items.prompts import NLI_PROMPT
+from hlv_assets.studies.cross_cot.options.names import NLI, listed_in
+from hlv_assets.studies.cross_cot.options.replies import Reply, chosen_option, stated_shares
 from hlv_assets_tests.engine.server.stand_ins import chat_completion
 from hlv_assets_tests.report.contents import Contents
 
@@ -87,11 +87,11 @@ def test_stated_shares_count_only_if_they_add_up(reply, shares):
 
 def test_estimators_are_a_list_or_a_section():
     for setting in (["over_traces", {"sampled": {"samples": 3}}], {"over_traces": None, "sampled": {"samples": 3}}):
-        estimators = CrossCotConfig(estimators=setting).estimators
+        estimators = EstimatorSettings(estimators=setting).estimators
         assert (list(estimators.listed), estimators.sampled.samples) == (["over_traces", "sampled"], 3)
     for wrong, message in [(["verbalized"], "Did you mean 'verbalised'"), ({"sampled": {"steps": [11]}}, "no step 11")]:
         with pytest.raises(ValueError, match=message):
-            CrossCotConfig(estimators=wrong)
+            EstimatorSettings(estimators=wrong)
 
 
 def test_over_traces_averages_before_it_scores_and_logits_is_the_first_trace(built, loads):

@@ -14,8 +14,8 @@ from hlv_assets.engine.local import LocalEngine
 from hlv_assets.engine.model import Model
 from hlv_assets.engine.protocol import TOP_TOKENS, Reading
 from hlv_assets.engine.spec import ModelSpec
-from hlv_assets.studies.cross_cot.formatting import LEAST_PROBABILITY, LEAST_WORD_PROBABILITY, MOST_TOKENS
-from hlv_assets.studies.cross_cot.reading import ItemPrefixes, option_mass, read_prefixes, top_tokens
+from hlv_assets.studies.cross_cot.logits.formatting import LEAST_PROBABILITY, LEAST_WORD_PROBABILITY, MOST_TOKENS
+from hlv_assets.studies.cross_cot.logits.reading import ItemPrefixes, option_mass, read_prefixes, top_tokens
 from hlv_assets_tests.engine.families import CHATML, PLAIN, small_tokenizer
 from hlv_assets_tests.engine.local.tiny import build_model
 

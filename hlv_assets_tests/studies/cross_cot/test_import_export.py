@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from hlv_assets.studies.cross_cot.import_parquet import ImportFile
-from hlv_assets.studies.cross_cot.import_store import Imports
+from hlv_assets.studies.cross_cot.imports.parquet import ImportFile
+from hlv_assets.studies.cross_cot.imports.store import Imports
 from hlv_assets_tests.projects import read_lines, write_lines
 
 FORMULA = "=HYPERLINK(1) said 'x'; DROP TABLE items"

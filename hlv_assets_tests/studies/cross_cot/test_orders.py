@@ -11,14 +11,14 @@ from hlv_assets.engine.protocol import Reading
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.tables import views
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
-from hlv_assets.studies.cross_cot.datasets import load_items
-from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
-from hlv_assets.studies.cross_cot.datasets.options import Options
-from hlv_assets.studies.cross_cot.datasets.prompt_order import order_in
-from hlv_assets.studies.cross_cot.items import Item
-from hlv_assets.studies.cross_cot.orders.config import order_of
-from hlv_assets.studies.cross_cot.orders.prompts import other_orders, reordered
-from hlv_assets.studies.cross_cot.report.instruments import instrument_findings
+from hlv_assets.studies.cross_cot.item import Item
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.load import load_items
+from hlv_assets.studies.cross_cot.options.names import Options
+from hlv_assets.studies.cross_cot.options.orders import order_of
+from hlv_assets.studies.cross_cot.options.prompt_order import order_in
+from hlv_assets.studies.cross_cot.options.reordering import other_orders, reordered
+from hlv_assets.studies.cross_cot.orders.report import findings
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 from hlv_assets_tests.projects import write_lines
 
@@ -162,9 +162,7 @@ def plant(lab, monkeypatch, bias, orders):
     monkeypatch.setattr(LocalEngine, "read", read)
     lab.build()
     with views(lab.plan, lab.plan.builds()) as con:
-        return labels, " ".join(
-            line for each in instrument_findings(CrossCotResults(con, "softmax")) for line in each.lines
-        )
+        return labels, " ".join(line for each in findings(CrossCotResults(con, "softmax")) for line in each.lines)
 
 
 def test_a_planted_letter_bias_is_reported_and_removed_by_averaging(lab, loads, monkeypatch):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hlv_assets.studies.cross_cot.prefixes import cuts, prefixes
+from hlv_assets.studies.cross_cot.text.prefixes import cuts, prefixes
 from hlv_assets_tests.projects import read_lines
 
 

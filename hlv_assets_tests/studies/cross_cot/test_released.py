@@ -8,7 +8,7 @@ import pytest
 
 from hlv_assets.errors import HlvError
 from hlv_assets.files.write import write_csv, write_jsonl
-from hlv_assets.studies.cross_cot.released import read_released
+from hlv_assets.studies.cross_cot.imports.released import stream_released
 
 ROW = {
     "uid": "u",
@@ -23,7 +23,7 @@ ROW = {
 
 def read(folder, *rows, need=(), **keywords):
     write_jsonl(folder / "f.jsonl", rows)
-    return read_released(folder / "f.jsonl", need=need, **keywords)
+    return list(stream_released(folder / "f.jsonl", need=need, **keywords))
 
 
 def test_jsonl_csv_and_parquet_give_the_same_records(tmp_path):
@@ -32,7 +32,7 @@ def test_jsonl_csv_and_parquet_give_the_same_records(tmp_path):
     write_csv(tmp_path / "f.csv", list(ROW), rows)
     pq.write_table(pa.Table.from_pylist(rows), tmp_path / "f.parquet")
     for name in ("f.jsonl", "f.csv", "f.parquet"):
-        first, second = read_released(tmp_path / name, need=["reasoning", "logits"])
+        first, second = list(stream_released(tmp_path / name, need=["reasoning", "logits"]))
         assert (first.uid, first.dataset, first.replicate, first.model) == ("u", "anli", 0, None)
         assert (first.prompt, first.reasoning, first.chunks) == (ROW["InputQ"], ROW["ReasoningQ"], ROW["chunks"])
         assert (first.label_dist, first.logits) == ((0.1, 0.9), ROW["logits"])
@@ -80,12 +80,12 @@ def test_a_bad_record_is_refused_with_file_and_line(tmp_path, change, message):
 @pytest.mark.parametrize("name", ["expected/logits_think.jsonl", "data/classifier_logits/snli_roberta-base.jsonl"])
 def test_the_released_files_are_read_bit_for_bit(shared, name):
     rows = [json.loads(line) for line in (shared / name).read_text().splitlines()]
-    records = read_released(shared / name, need=["label_dist", "logits"])
+    records = list(stream_released(shared / name, need=["label_dist", "logits"]))
     assert [(list(r.label_dist), r.logits, r.prompt) for r in records] == [
         (row["HJD"], row["logits"], row.get("InputQ")) for row in rows
     ]
 
 
 def test_the_example_trace_says_that_it_is_model_labelled():
-    (record,) = read_released(Path(__file__).parents[3] / "examples/trace.jsonl", need=["prompt", "reasoning"])
+    (record,) = list(stream_released(Path(__file__).parents[3] / "examples/trace.jsonl", need=["prompt", "reasoning"]))
     assert (record.label_origin, len(record.logits)) == ("model", 11)

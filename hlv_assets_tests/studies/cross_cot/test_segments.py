@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hlv_assets.studies.cross_cot.controls import filler, shuffled
-from hlv_assets.studies.cross_cot.inside.cuts import cut_numbers, sentence_cuts
-from hlv_assets.studies.cross_cot.prefixes import has_few_units, prefixes
-from hlv_assets.studies.cross_cot.segments import segment_ends, segments
+from hlv_assets.studies.cross_cot.sources.controls import filler, shuffled
+from hlv_assets.studies.cross_cot.text.prefixes import has_few_units, prefixes
+from hlv_assets.studies.cross_cot.text.segments import segment_ends, segments
+from hlv_assets.studies.cross_cot.text.sentence_cuts import cut_numbers, sentence_cuts
 from hlv_assets_tests.projects import read_lines, write_lines
 
 CHINESE = "门开着。灯也亮着。家里有人。所以选甲。"

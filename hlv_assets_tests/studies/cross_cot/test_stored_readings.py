@@ -18,13 +18,6 @@ def rewrite(lab, kind, change):
         path.unlink()
 
 
-def test_each_new_setting_decides_only_its_own_work():
-    usual, follows = CrossCotConfig(), CrossCotConfig(reading="first_token")
-    stops = CrossCotConfig(stop_after_reasoning=True)
-    assert follows.writing_settings() == usual.writing_settings() != stops.writing_settings()
-    assert stops.reading_settings() == usual.reading_settings() != follows.reading_settings()
-
-
 def test_shards_without_top_tokens_stay_current(built, loads):
     built.set(cross_cot={"reading": "first_token"})
     built.build("logits")

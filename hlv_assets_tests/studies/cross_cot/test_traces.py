@@ -5,8 +5,8 @@ import pytest
 from hlv_assets.engine.model import Model
 from hlv_assets.engine.protocol import Generation
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
-from hlv_assets.studies.cross_cot.items import Item
-from hlv_assets.studies.cross_cot.traces import is_truncated, write_traces
+from hlv_assets.studies.cross_cot.item import Item
+from hlv_assets.studies.cross_cot.traces.writing import is_truncated, write_traces
 from hlv_assets_tests.engine.families import CHATML, FAMILIES, PLAIN, QWEN, small_chat
 
 ITEM = Item("d", "u", "Which one?", ("x", "y"), (0.5, 0.5))

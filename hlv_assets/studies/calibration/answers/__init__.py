@@ -1,1 +1,1 @@
-"""Reading the value that a reply gives. `calibration.grading` is the way in."""
+"""Reading the value that a reply gives. `grading.py` is the way in."""

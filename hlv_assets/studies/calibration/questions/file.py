@@ -11,9 +11,9 @@ from hlv_assets.errors import HlvError
 from hlv_assets.files.records import Record, read_records
 from hlv_assets.files.values import fold
 from hlv_assets.hashing import fingerprint
-from hlv_assets.studies.calibration.agreement import read_answer
+from hlv_assets.studies.calibration.answers.agreement import read_answer
 from hlv_assets.studies.calibration.answers.forms import kind_asked
-from hlv_assets.studies.calibration.grading import is_correct, is_gradable, is_open
+from hlv_assets.studies.calibration.answers.grading import is_correct, is_gradable, is_open
 from hlv_assets.studies.calibration.questions.config import QuestionsConfig
 from hlv_assets.studies.calibration.questions.keys import read_keys
 from hlv_assets.studies.calibration.questions.question import Question

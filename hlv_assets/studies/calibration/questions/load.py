@@ -5,12 +5,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from hlv_assets.errors import HlvError
-from hlv_assets.planning.data_files import content_of, files_in, locate
 from hlv_assets.store.layout import Layout
 from hlv_assets.studies.calibration.questions.config import QuestionsConfig
 from hlv_assets.studies.calibration.questions.file import read_questions
 from hlv_assets.studies.calibration.questions.generate import generate
 from hlv_assets.studies.calibration.questions.question import TRAPS, Question
+from hlv_assets.work.data_files import content_of, files_in, locate
 
 
 def load_questions(config: QuestionsConfig, root: Path | Layout, name: str = TRAPS) -> list[Question]:

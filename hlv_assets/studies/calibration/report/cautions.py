@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hlv_assets.report.elements import Statement
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import Row, listed, share
-from hlv_assets.studies.calibration.figures import MIN_QUESTIONS
+from hlv_assets.studies.calibration.analysis.draws import MIN_QUESTIONS
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 
 FEW_REACH_BUDGET = 0.5
@@ -16,10 +16,6 @@ _INVALID = """
         string_agg(invalid_reason || ': ' || n, ', ' ORDER BY invalid_reason)
     FROM (SELECT model, budget_mode, valid, invalid_reason, count(*) AS n FROM responses GROUP BY ALL)
     GROUP BY model, budget_mode HAVING n_invalid > 0 ORDER BY model, budget_mode
-"""
-_JUDGED = """
-    SELECT model, judge, count(*) FILTER (correct <> correct_by_rules), count(*) - count(correct), count(*)
-    FROM judgements GROUP BY ALL ORDER BY ALL
 """
 _ONE_CONFIDENCE = """
     SELECT model, budget_mode, confidence, count(*) AS n, sum(n) OVER (PARTITION BY model, budget_mode) AS n_valid
@@ -32,16 +28,6 @@ _ONE_CONFIDENCE = """
 
 
 def cautions(results: CalibrationResults) -> Iterator[Statement]:
-    yield Statement(
-        "Open answers are model-judged",
-        [
-            f"{judge} judged {model}: it overrules the rules on {share(differ, n)} distinct answers"
-            + (f", and gave no verdict on {unread:,}." if unread else ".")
-            + " It judged its own answers." * (judge == model)
-            for model, judge, differ, unread, n in results.rows(_JUDGED)
-        ],
-        "A judge makes mistakes of its own. Read some rows of the table judgements before you rely on these figures.",
-    )
     yield Statement(
         "Invalid responses",
         [f"{model}, {mode} budgets: {share(k, n)} ({why})." for model, mode, k, n, why in results.rows(_INVALID)],

@@ -3,12 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from duckdb import DuckDBPyConnection
-
 from hlv_assets.report.elements import Claim
-from hlv_assets.report.evidence import MIN_SAMPLE, directions
 from hlv_assets.report.results import where
-from hlv_assets.studies.calibration.plan import CalibrationPlan
+from hlv_assets.stats.evidence import MIN_SAMPLE, directions
 from hlv_assets.studies.calibration.report.findings import may_be_chance
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 
@@ -20,8 +17,8 @@ HEADLINES = """
 _SHAPES = {("rises", "falls"): {"rising": 1, "falling": -1}, ("is U-shaped", "has a hump"): {"u_shaped": 1, "hump": -1}}
 
 
-def claims(plan: CalibrationPlan | None, con: DuckDBPyConnection) -> Iterator[Claim]:
-    for results in CalibrationResults.of_sets(con, plan.rules if plan else None):
+def claims(all_sets: CalibrationResults) -> Iterator[Claim]:
+    for results in all_sets.sets:
         yield from (replace(claim, topic=results.titled(claim.topic)) for claim in claims_of(results))
 
 

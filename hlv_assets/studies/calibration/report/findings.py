@@ -7,9 +7,9 @@ from functools import partial
 import pandas as pd
 
 from hlv_assets.report.elements import Statement
-from hlv_assets.report.evidence import LEVEL, MIN_SAMPLE, directions
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import MISSING, Row, counted, estimate, listed, number, sample_size, share
+from hlv_assets.stats.evidence import LEVEL, MIN_SAMPLE, directions
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.calibration.report.stopping_findings import stopping_findings
 

@@ -10,9 +10,9 @@ from hlv_assets.studies.calibration.report.stopping import stopping_chart
 
 
 def budgets(plan: CalibrationPlan, con: DuckDBPyConnection) -> Chart | None:
-    results = CalibrationResults.of_sets(con, plan.rules)[0]
+    results = CalibrationResults.of(plan, con).sets[0]
     return next(filter(None, (budget_chart(results, mode, ["stated"]) for mode in plan.config.budget_modes)), None)
 
 
 def stopping(plan: CalibrationPlan, con: DuckDBPyConnection) -> Chart | None:
-    return stopping_chart(CalibrationResults.of_sets(con, plan.rules)[0], "forced")
+    return stopping_chart(CalibrationResults.of(plan, con).sets[0], "forced")

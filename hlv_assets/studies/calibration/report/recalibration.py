@@ -7,7 +7,7 @@ import pandas as pd
 
 from hlv_assets.report.elements import Chart, Drawing, Table, element_name
 from hlv_assets.report.panels import looks_of
-from hlv_assets.studies.calibration.recalibration import FOLDS, METHODS
+from hlv_assets.studies.calibration.curves.recalibration import FOLDS, METHODS
 from hlv_assets.studies.calibration.report.budget_panels import budget_curves
 from hlv_assets.studies.calibration.report.curves import mode_table
 from hlv_assets.studies.calibration.report.results import CalibrationResults

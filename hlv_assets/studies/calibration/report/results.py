@@ -12,9 +12,10 @@ import pandas as pd
 from hlv_assets.report.elements import element_name
 from hlv_assets.report.results import Results, where
 from hlv_assets.studies.calibration.config import CalibrationConfig
+from hlv_assets.studies.calibration.plan import CalibrationPlan
 from hlv_assets.studies.calibration.questions.question import TRAPS
-from hlv_assets.studies.calibration.rules import RULES, StoppingRule
 from hlv_assets.studies.calibration.sets import each_set
+from hlv_assets.studies.calibration.stopping.rules import RULES, StoppingRule, all_rules
 
 _ANSWERED = """
     SELECT model, budget_mode, budget, count(DISTINCT question_id) FILTER (valid) AS n_answered
@@ -32,22 +33,28 @@ _CANNOT_FIRE = """
 
 
 class CalibrationResults(Results):
-    """Those of one set of questions."""
+    """The tables of all sets of questions, or of the one that `question_set` names."""
 
     def __init__(
         self, con: duckdb.DuckDBPyConnection, rules: Sequence[StoppingRule] = RULES, question_set: str = TRAPS
     ) -> None:
         super().__init__(con)
-        self.rule_labels, self.question_set = {rule.name: rule.label for rule in rules}, question_set
+        self._rules, self.question_set = rules, question_set
+        self.rule_labels = {rule.name: rule.label for rule in rules}
 
     @classmethod
-    def of_sets(cls, con: duckdb.DuckDBPyConnection, rules: Sequence[StoppingRule] | None) -> list[Self]:
-        """Without the `rules`, an extension's is known by its name alone."""
-        if rules is None:
-            added = {name for (name,) in con.sql("SELECT DISTINCT rule FROM stopping").fetchall()}
-            added -= {rule.name for rule in RULES}
-            rules = [*RULES, *(replace(RULES[0], name=name, label=name) for name in sorted(added))]
-        return [cls(tables, rules, name) for name, tables in each_set(con)]
+    def of(cls, plan: CalibrationPlan | None, con: duckdb.DuckDBPyConnection) -> Self:
+        """Without a plan, an extension's rule is known by its name alone."""
+        if plan:
+            return cls(con, all_rules(plan.project.extensions()))
+        added = {name for (name,) in con.sql("SELECT DISTINCT rule FROM stopping").fetchall()}
+        added -= {rule.name for rule in RULES}
+        return cls(con, [*RULES, *(replace(RULES[0], name=name, label=name) for name in sorted(added))])
+
+    @cached_property
+    def sets(self) -> list[Self]:
+        """The tables of each set apart."""
+        return [type(self)(tables, self._rules, name) for name, tables in each_set(self.con)]
 
     def note(self, budget_mode: str) -> str:
         """What a figure or a table is about. An exported copy keeps it."""
@@ -79,7 +86,7 @@ class CalibrationResults(Results):
 
     @cached_property
     def is_judged(self) -> bool:
-        return bool(self.rows("FROM judgements LIMIT 1"))
+        return self.has("judgements") and bool(self.rows("FROM judgements LIMIT 1"))
 
     @cached_property
     def calibration(self) -> pd.DataFrame:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from hlv_assets.report.elements import Statement
-from hlv_assets.report.evidence import directions
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import counted, estimate, number, share
+from hlv_assets.stats.evidence import directions
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 
 _VERDICTS = {

@@ -1,1 +1,1 @@
-"""The statistics of the Cross-CoT study: from stored logits to tables with intervals."""
+"""The statistics that the study's parts share: scores, and their means with intervals."""

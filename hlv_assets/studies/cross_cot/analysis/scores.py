@@ -23,9 +23,9 @@ from hlv_assets.studies.cross_cot.analysis.cells import (
     load_scores,
 )
 from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, load_datasets
+from hlv_assets.studies.cross_cot.analysis.one_letter import COMMONEST_LETTERS
 from hlv_assets.studies.cross_cot.analysis.tempering import temper
 from hlv_assets.studies.cross_cot.metrics import INFINITE_KL, METRICS, Metric
-from hlv_assets.studies.cross_cot.one_letter import COMMONEST_LETTERS
 
 _READING = "dataset, uid, model, cot_source, replicate, step, progress, probability_mode"
 _SLOPE_ITEMS, _NUDGE = 100, 0.1

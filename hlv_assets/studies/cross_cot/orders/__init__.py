@@ -1,1 +1,1 @@
-"""Option orders: an item is asked again with its options under other letters, to show and to cancel a letter bias."""
+"""What the order of the options does to a reader."""

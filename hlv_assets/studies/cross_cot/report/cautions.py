@@ -7,11 +7,11 @@ from hlv_assets.report.elements import Statement
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import counted, listed, share
 from hlv_assets.studies.cross_cot import sql
+from hlv_assets.studies.cross_cot.analysis.one_letter import ADVICE
 from hlv_assets.studies.cross_cot.config import OLD_REDACTION
-from hlv_assets.studies.cross_cot.mass_drift import DRIFT_ADVICE, DRIFTING_CELLS, LOW_OPTION_MASS
-from hlv_assets.studies.cross_cot.one_letter import ADVICE
-from hlv_assets.studies.cross_cot.prefixes import FEW_UNITS
+from hlv_assets.studies.cross_cot.logits.mass_drift import DRIFT_ADVICE, DRIFTING_CELLS, LOW_OPTION_MASS
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step
+from hlv_assets.studies.cross_cot.text.prefixes import FEW_UNITS
 
 MOST_DRIFTING_CELLS = 10
 
@@ -86,7 +86,7 @@ def _traces(results: CrossCotResults) -> Iterator[Statement]:
         "Traces that could not be written",
         [f"{source}: {share(long, n)} prompts did not fit its context." for source, _, long, n in rows if long],
     )
-    short = results.rows(sql.text("checks/prefixes.enough_units.sql"))
+    short = results.rows(sql.text("prefixes.enough_units.sql"))
     yield Statement("Traces with fewer units than steps", [detail for *_, detail in short], FEW_UNITS.replace("`", ""))
 
 

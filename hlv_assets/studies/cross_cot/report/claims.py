@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 
 import pandas as pd
-from duckdb import DuckDBPyConnection
 
 from hlv_assets.report.elements import Claim
-from hlv_assets.report.evidence import MIN_SAMPLE, directions
 from hlv_assets.report.results import where
+from hlv_assets.stats.evidence import MIN_SAMPLE, directions
 from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
-from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.report import findings
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step
 
@@ -17,10 +15,6 @@ HEADLINES = "progress IN (0, 1) AND metric IN ('accuracy', 'jsd') AND probabilit
 
 _CHANGE = ("rises", "falls")
 _LARGER = ("the reader matters more than the source", "the source matters more than the reader")
-
-
-def claims(plan: CrossCotPlan | None, con: DuckDBPyConnection) -> Iterator[Claim]:
-    return claims_of(CrossCotResults.of(plan, con))
 
 
 def claims_of(results: CrossCotResults) -> Iterator[Claim]:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from hlv_assets.report.elements import Statement
-from hlv_assets.report.evidence import LEVEL, MIN_SAMPLE, directions
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import Row, estimate, listed, number, share
+from hlv_assets.stats.evidence import LEVEL, MIN_SAMPLE, directions
 from hlv_assets.studies.cross_cot.choices import CHANGES_PER_CELL, JUDGED_MODES
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step
-from hlv_assets.studies.cross_cot.report.sentences import Verbs, line, quote, tally
+from hlv_assets.studies.cross_cot.report.wording import Verbs, line, quote, tally
 
 _GAP = Verbs(
     "is above a perfect reader's (less sure)",

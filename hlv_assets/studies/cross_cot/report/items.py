@@ -31,7 +31,7 @@ _TEXTS = f"SELECT {_TRACE}, reasoning, answer, truncated FROM traces WHERE {_ASK
 
 
 class Items(Catalogue):
-    """`sql/telling_items.sql` puts them in order. An entry's `cells` has the figures that the list averages."""
+    """`telling_items.sql` puts them in order. An entry's `cells` has the figures that the list averages."""
 
     name, title, files, most = "items", "Items", ("items.js", "items.css"), 300
 
@@ -57,7 +57,8 @@ class Items(Catalogue):
             reader["modes"][mode] = shares
             if mode == "softmax" or "tops" not in reader:
                 reader["tops"] = tops
-        for dataset, uid, source, replicate, model, sentences in rows(_SENTENCES, uids=uids):
+        of_sentences = rows(_SENTENCES, uids=uids) if self._results.has("sentence_effects") else []
+        for dataset, uid, source, replicate, model, sentences in of_sentences:
             readers = items[dataset, uid].get((source, replicate), {}).get("readers", {})
             readers.get(model, {})["sentences"] = sentences
         for dataset, uid, source, replicate, ends in rows(_CUTS, uids=uids):

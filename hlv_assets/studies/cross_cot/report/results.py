@@ -14,7 +14,7 @@ from hlv_assets.report.results import Results, where
 from hlv_assets.report.wording import listed
 from hlv_assets.studies.cross_cot.analysis.cells import PROBABILITY_MODES
 from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
-from hlv_assets.studies.cross_cot.datasets.config import CHAOSNLI
+from hlv_assets.studies.cross_cot.items.config import CHAOSNLI
 from hlv_assets.studies.cross_cot.metrics import METRICS, Metric
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 
@@ -123,31 +123,18 @@ class CrossCotResults(Results):
 
     @cached_property
     def metrics_by_mode(self) -> pd.DataFrame:
-        return self._cells("metrics")
+        return self.cells("metrics")
 
     @cached_property
     def temperatures(self) -> pd.DataFrame:
-        return self._cells("temperatures")
+        return self.cells("temperatures")
 
     @cached_property
     def step_calibration(self) -> pd.DataFrame:
-        return self._cells("step_calibration")
+        return self.cells("step_calibration")
 
-    @cached_property
-    def order_effects(self) -> pd.DataFrame:
-        return self._cells("order_effects")
-
-    @cached_property
-    def letter_probabilities(self) -> pd.DataFrame:
-        return self._cells("letter_probabilities")
-
-    @cached_property
-    def estimate_metrics(self) -> pd.DataFrame:
-        """Without the controls, but with an estimator whose every reply is invalid."""
-        controls = "SELECT cot_source FROM sources WHERE kind = 'control'"
-        return self.frame(f"FROM estimate_metrics WHERE cot_source NOT IN ({controls}) ORDER BY ALL")
-
-    def _cells(self, table: str) -> pd.DataFrame:
+    def cells(self, table: str) -> pd.DataFrame:
+        """A table's scored rows without the controls, each with its cell's `last_step`."""
         query = f"""
             SELECT * FROM (SELECT *, max(step) OVER (PARTITION BY dataset, model, cot_source) AS last_step FROM {table})
             WHERE n > 0 AND cot_source NOT IN (SELECT cot_source FROM sources WHERE kind = 'control')

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.calibration.questions import load_questions
 from hlv_assets.studies.calibration.questions.config import QuestionsConfig
+from hlv_assets.studies.calibration.questions.load import load_questions
 from hlv_assets_tests.cases import CASES
 from hlv_assets_tests.projects import write_lines
 from hlv_assets_tests.studies.calibration.scripted import scripted, settings, study

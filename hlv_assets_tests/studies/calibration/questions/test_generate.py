@@ -7,9 +7,9 @@ import pytest
 
 from hlv_assets.errors import HlvError
 from hlv_assets.hashing import fingerprint
-from hlv_assets.studies.calibration.grading import is_correct
-from hlv_assets.studies.calibration.questions import CATEGORIES, CONTROL_CATEGORY
-from hlv_assets.studies.calibration.questions.generate import FORMS, generate, supply
+from hlv_assets.studies.calibration.answers.grading import is_correct
+from hlv_assets.studies.calibration.questions.generate import CATEGORIES, FORMS, generate, supply
+from hlv_assets.studies.calibration.questions.question import CONTROL_CATEGORY
 from hlv_assets_tests.studies.calibration.questions.solutions import solve
 
 each_form = pytest.mark.parametrize("form", FORMS, ids=lambda form: form.name)

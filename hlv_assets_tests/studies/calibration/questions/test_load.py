@@ -5,9 +5,10 @@ import pytest
 from pydantic import ValidationError
 
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.calibration.grading import is_correct
-from hlv_assets.studies.calibration.questions import Question, load_questions
+from hlv_assets.studies.calibration.answers.grading import is_correct
 from hlv_assets.studies.calibration.questions.config import QuestionsConfig
+from hlv_assets.studies.calibration.questions.load import load_questions
+from hlv_assets.studies.calibration.questions.question import Question
 
 HEADER = "id,question,answer,tempting_answer\n"
 

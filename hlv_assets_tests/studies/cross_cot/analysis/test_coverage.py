@@ -3,7 +3,7 @@
 import numpy as np
 
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.studies.cross_cot.analysis.step_calibration import calibrate_steps
+from hlv_assets.studies.cross_cot.scores.step_calibration import calibrate_steps
 
 from .study import database, frame, item, readings, store
 

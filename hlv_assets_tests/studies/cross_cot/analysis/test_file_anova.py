@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.cross_cot.analysis.file_anova import anova_of_file
+from hlv_assets.studies.cross_cot.scores.file_anova import anova_of_file
 
 HEADER = "model,cot_source,jsd"
 GRID = ["a,x,0.1", "a,y,0.2", "b,x,0.4", "b,y,0.7"]

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.cross_cot.analysis.file_scores import evaluate
-from hlv_assets.studies.cross_cot.released import read_released
+from hlv_assets.studies.cross_cot.imports.released import stream_released
+from hlv_assets.studies.cross_cot.scores.file_scores import evaluate
 
 RIGHT, WRONG = [3.0, 2.0, 1.0], [1.0, 2.0, 3.0]
 
@@ -17,7 +17,7 @@ def scores(tmp_path):
     def of(*rows, mode="linear", aggregate=False):
         path = tmp_path / "logits.jsonl"
         path.write_text("".join(json.dumps({"HJD": [0.6, 0.3, 0.1]} | row) + "\n" for row in rows))
-        return evaluate(read_released(path, need=()), mode, "standard", aggregate)
+        return evaluate(list(stream_released(path, need=())), mode, "standard", aggregate)
 
     return of
 
@@ -25,14 +25,14 @@ def scores(tmp_path):
 @pytest.mark.parametrize("mode", ["linear", "softmax"])
 def test_scores_equal_those_of_the_released_code(shared, mode):
     expected = pd.read_csv(shared / "expected/metrics_plain.csv").query("probability_mode == @mode")
-    found = evaluate(read_released(shared / "expected/logits_plain.jsonl", need=()), mode, "cot-hlv", False)
+    found = evaluate(list(stream_released(shared / "expected/logits_plain.jsonl", need=())), mode, "cot-hlv", False)
     expected = expected.drop(columns="probability_mode").reset_index(drop=True)
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-9, rtol=0)
 
 
 @pytest.mark.parametrize(("mode", "jsd"), [("linear", 0.264633), ("softmax", 0.294755)])
 def test_means_equal_the_known_ones_of_roberta(shared, mode, jsd):
-    records = read_released(shared / "data/classifier_logits/snli_roberta-base.jsonl", need=())
+    records = list(stream_released(shared / "data/classifier_logits/snli_roberta-base.jsonl", need=()))
     found = evaluate(records, mode, "cot-hlv", True)
     assert list(found) == ["dataset", "step", "accuracy", "jsd", "spearman"]
     assert_allclose(found.iloc[:, 2:], [[0.738441, jsd, 0.750335]], atol=5e-7)

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 
-from hlv_assets.studies.cross_cot.analysis.grid import grid_tables
+from hlv_assets.studies.cross_cot.scores.grid import grid_tables
 
 from .study import BOOTSTRAP, ends, frame, item, random_items, random_readings, readings, resamples, scored, store
 

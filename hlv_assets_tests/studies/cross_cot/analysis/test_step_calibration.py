@@ -6,7 +6,7 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 from hlv_assets.stats.ece import smooth_ece
-from hlv_assets.studies.cross_cot.analysis.step_calibration import calibrate_steps
+from hlv_assets.studies.cross_cot.scores.step_calibration import calibrate_steps
 
 from .study import BOOTSTRAP, database, ends, frame, item, random_items, random_readings, readings, resamples, store
 

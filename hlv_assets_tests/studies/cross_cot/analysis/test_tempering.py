@@ -7,9 +7,9 @@ from scipy.spatial.distance import jensenshannon
 from scipy.special import log_softmax, softmax
 
 from hlv_assets.stats.resampling import counts
-from hlv_assets.studies.cross_cot.analysis.file_scores import evaluate
 from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics
-from hlv_assets.studies.cross_cot.released import read_released
+from hlv_assets.studies.cross_cot.imports.released import stream_released
+from hlv_assets.studies.cross_cot.scores.file_scores import evaluate
 
 from .study import BOOTSTRAP, ends, frame, item, random_items, random_readings, readings, scored, store
 
@@ -83,8 +83,8 @@ def test_a_lone_item_has_no_other_to_fit_on():
 
 
 def test_roberta_has_its_known_scores_in_a_file_and_the_same_in_a_project(shared, monkeypatch):
-    monkeypatch.setattr("hlv_assets.studies.cross_cot.analysis.file_scores.BATCH_RECORDS", 400)
-    records = read_released(shared / "data/classifier_logits/snli_roberta-base.jsonl", need=())
+    monkeypatch.setattr("hlv_assets.studies.cross_cot.scores.file_scores.BATCH_RECORDS", 400)
+    records = list(stream_released(shared / "data/classifier_logits/snli_roberta-base.jsonl", need=()))
     raw, tempered = (evaluate(records, mode, "standard", True, all_metrics=True) for mode in ("softmax", "tempered"))
     assert_allclose(raw[["kl", "entce"]], [[0.617, 0.310]], atol=5e-4)
     assert_allclose(tempered[["jsd", "kl", "entce"]], [[0.261, 0.228, 0.269]], atol=0.003)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import jensenshannon
 
-from hlv_assets.studies.cross_cot.analysis.yardsticks import yardsticks
+from hlv_assets.studies.cross_cot.items.yardsticks import yardsticks
 
 from .study import BOOTSTRAP, METRICS, database, frame, item, store
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from hlv_assets.studies.cross_cot.datasets import read_items
-from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.load import read_items
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import pytest
 from pydantic import ValidationError
 
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.cross_cot.datasets import load_items, read_items
-from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.load import load_items, read_items
 from hlv_assets_tests.cases import CASES
 
 CUTS = ["contradiction", -16.7, "neutral", 16.7, "entailment"]

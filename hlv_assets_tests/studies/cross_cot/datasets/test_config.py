@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig, canonical_name
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig, canonical_name
 
 
 def test_only_chaosnli_names_are_changed():

@@ -6,8 +6,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.cross_cot.datasets import download, read_items
-from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items import download
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.load import read_items
 
 CONTENT = b'{"uid": "u", "label_count": [1, 2, 1], "example": {"premise": "p", "hypothesis": "h"}}\n'
 

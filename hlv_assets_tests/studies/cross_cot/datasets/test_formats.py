@@ -3,8 +3,8 @@ import json
 import pytest
 
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.cross_cot.datasets import load_items, read_items
-from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.load import load_items, read_items
 
 
 def lines(path):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hlv_assets.studies.cross_cot.datasets import load_items
-from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.load import load_items
 
 ROWS = "".join(f"Text {n},Reply {n},{n},3\n" for n in range(30))
 SETTINGS = {"path": "f.csv", "label_counts": ["kind", "rude"], "limit": 5, "prompt": "{text}\n{options}"}

@@ -1,8 +1,8 @@
 import pytest
 
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.cross_cot.datasets import load_items
-from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.load import load_items
 from hlv_assets_tests.projects import write_lines
 
 

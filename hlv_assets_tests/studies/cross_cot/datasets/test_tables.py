@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.cross_cot.datasets import read_items
-from hlv_assets.studies.cross_cot.datasets.config import DatasetConfig
-from hlv_assets.studies.cross_cot.datasets.labels import normalised
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig
+from hlv_assets.studies.cross_cot.items.labels import normalised
+from hlv_assets.studies.cross_cot.items.load import read_items
 
 ROOT = Path(__file__).resolve().parents[4]
 OPTIONS = ["yes", "maybe", "no"]

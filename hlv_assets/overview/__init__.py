@@ -1,0 +1,1 @@
+"""The two assets that span all studies in all variants: `contrasts` and `report`."""

@@ -1,0 +1,175 @@
+"""The report's chapter on the variants: which findings survive them, and how far they move the figures."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from hlv_assets.config.portable import portable
+from hlv_assets.config.variants import BASE
+from hlv_assets.overview.editions import Edition
+from hlv_assets.overview.plans import WholePlan
+from hlv_assets.report.elements import Chapter, Claim, Section, Statement, Table, element_name, filled
+from hlv_assets.report.results import where
+from hlv_assets.report.wording import estimate, listed
+from hlv_assets.stats.evidence import MIN_SAMPLE, directions
+
+Claims = Mapping[str, Sequence[Claim]]
+"""One study's claims by variant, with `base` first."""
+
+NEGLIGIBLE = 0.0005
+"""A smaller difference prints as 0, and may be no more than the rounding of a model's arithmetic."""
+
+_CASE = {"dataset": "Dataset", "model": "Model", "cot_source": "Source", "step": "Step"}
+_CASE |= {"budget_mode": "Budget mode", "budget": "Budget"}
+_KEYS = "variant, dataset, model, cot_source, step, budget_mode, budget_tokens, metric"
+_WHEN = {0: " with no reasoning", 1: " after the whole trace"}
+_FIGURES = {"metric": "Figure", "n": "Paired on", "base_value": "Base", "variant_value": "Variant"}
+_FIGURES |= {"difference": "Difference"}
+
+
+def planned_variants_chapter(plan: WholePlan, editions: Sequence[Edition]) -> Chapter:
+    done = {(each.variant, study) for each in editions for study in each.plans}
+    compared = (study for study in editions[0].plans if study.comparison)
+    unfinished = [name for study in compared for name in plan.variants_of(study)[1:] if (name, study) not in done]
+    return variants_chapter(editions, portable(plan.project.config, is_own=True)[0].get("variants"), unfinished)
+
+
+def variants_chapter(
+    editions: Sequence[Edition], overlays: Mapping[str, object] | None = None, unfinished: Sequence[str] = ()
+) -> Chapter:
+    """A study is compared over the variants that change it. `base` is the first edition."""
+    verdicts: dict[str, list[str]] = defaultdict(list)
+    headlines, con = dict[str, pd.DataFrame](), editions[0].con
+    unpaired: list[str] = []
+    for study in editions[0].plans:
+        own = [each for each in editions if study in each.plans]
+        if len(own) == 1 or not (comparison := study.comparison):
+            continue
+        contrasts = con.execute(f"FROM contrasts WHERE study = ? ORDER BY {_KEYS}", [study.name]).df()
+        claims = {each.variant: list(comparison.claims(study.results(each.plans[study], each.con))) for each in own}
+        for verdict, sentence in robustness(claims, contrasts):
+            verdicts[verdict].append(sentence)
+        for each in own[1:]:
+            reasons = comparison.unpaired(con, each.con).items()
+            unpaired += [f"{each.variant} on {dataset} is not compared with base: {why}." for dataset, why in reasons]
+        shown = con.from_df(contrasts).filter(comparison.headlines).df() if len(contrasts) else contrasts
+        headlines[study.name] = shown[shown["variant"].isin(claims)]
+    rows = [
+        {"variant": name, "overlay": json.dumps(each, ensure_ascii=False)} for name, each in (overlays or {}).items()
+    ]
+    tables = [_table(name, rows) for name, rows in headlines.items()]
+    tables += [Table("variants", "Variants", pd.DataFrame(rows), {"variant": "Variant", "overlay": "Its settings"})]
+    text = "A variant is the study under other settings than those of base. The other views let you choose one."
+    waiting = [f"{listed(dict.fromkeys(unfinished))}: work is left, which hlv run does."] if unfinished else []
+    findings = _findings(verdicts, [*(line for rows in headlines.values() for line in differences(rows)), *unpaired])
+    return Chapter(
+        sections=[Section("variants", "Variants", text, filled(tables))],
+        findings=[replace(each, evidence=["contrasts"]) for each in findings],
+        cautions=[Statement("Some variants are not finished, and are left out of the findings", waiting)],
+    )
+
+
+def _findings(verdicts: Mapping[str, list[str]], moved: list[str]) -> Iterator[Statement]:
+    if verdicts or moved:
+        none = ["No variant supports a finding, so there is none to compare."] if not verdicts else ["None does."]
+        yield Statement(
+            "Which findings hold under every variant?",
+            verdicts.get("holds") or none,
+            "Each variant is judged as base is. Those that leave a study's settings alone do not count for it.",
+        )
+    yield Statement(
+        "Which findings depend on the wording or the settings?",
+        verdicts.get("depends", []),
+        "The variants support opposite findings, or a paired contrast shows that they differ in this very figure.",
+    )
+    yield Statement(
+        "Which findings show under some variants only?",
+        verdicts.get("unconfirmed", []),
+        "A finding can miss its threshold by chance, so this is no evidence that the variants differ.",
+    )
+    yield Statement(
+        "Do the variants change the figures?",
+        moved,
+        "Each variant minus base, paired by item or question: in softmax probabilities, or at each budget for "
+        "the stated confidence. No clear difference is no proof that there is none.",
+    )
+
+
+def robustness(claims: Claims, contrasts: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    """`holds`, `depends` or `unconfirmed` for each finding that some variant supports, and a sentence about it."""
+    cases: dict[tuple[str, str], dict[str, Claim]] = defaultdict(dict)
+    for variant, own in claims.items():
+        for claim in own:
+            cases[claim.topic, claim.case][variant] = claim
+    n_tests = sum(bool(claim.contrast) for variant, own in claims.items() if variant != BASE for claim in own)
+    alike: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for (topic, case), found in cases.items():
+        if len(found) > 1 and (signs := {claim.sign for claim in found.values()}) != {0}:
+            differs = {1, -1} <= signs or (len(signs) > 1 and _clearly_differ(found, contrasts, n_tests))
+            verdict = "holds" if len(signs) == 1 else "depends" if differs else "unconfirmed"
+            alike[verdict, topic, _outcomes(found)].append(case)
+    for (verdict, topic, outcomes), named in alike.items():
+        yield verdict, f"{topic} {outcomes}" + (f", for {listed(named)}." if any(named) else ".")
+
+
+def _clearly_differ(found: Mapping[str, Claim], contrasts: pd.DataFrame, n_tests: int) -> bool:
+    """Whether a variant that ends in another finding than `base` also differs from it in the paired contrast."""
+    others = {name: claim for name, claim in found.items() if BASE in found and claim.sign != found[BASE].sign}
+    rows = (where(contrasts, variant=name, **claim.contrast) for name, claim in others.items() if claim.contrast)
+    return any(_signs(each, n_tests).any() for each in rows)
+
+
+def _outcomes(found: Mapping[str, Claim]) -> str:
+    up, down = next(iter(found.values())).outcomes
+    words = {1: up, -1: down, 0: "shows nothing clear"}
+    variants = {sign: [name for name, claim in found.items() if claim.sign == sign] for sign in words}
+    return ", but ".join(
+        f"{words[sign]} under {listed(names, len(names))}" for sign, names in variants.items() if names
+    )
+
+
+def differences(rows: pd.DataFrame) -> Iterator[str]:
+    """A line for each variant and dataset, with the figures in which it clearly differs from `base`."""
+    # Step 0 is one reading for all of a reader's sources.
+    rows = rows[(rows["progress"] != 0) | ~rows.duplicated(["variant", "dataset", "model", "metric", "progress"])]
+    rows = rows.assign(sign=_signs(rows, len(rows)), size=rows["difference"].abs())
+    for (variant, dataset, when), own in rows.groupby(
+        ["variant", "dataset", rows["progress"].map(_WHEN).fillna("")], sort=False
+    ):
+        sentences = [f"{_label(str(metric))} {_moved(cases)}." for metric, cases in own.groupby("metric", sort=False)]
+        size = "" if own["n"].max() >= MIN_SAMPLE else ": the sample is too small to tell"
+        yield " ".join([f"{variant} on {dataset}{when}{size}.", *sentences])
+
+
+def _moved(cases: pd.DataFrame) -> str:
+    """What one figure's contrasts show, and the largest of them."""
+    largest = estimate(cases.sort_values("size").iloc[-1].to_dict(), "difference", signed=True)
+    counts = {word: n for word, sign in (("higher", 1), ("lower", -1)) if (n := (cases["sign"] == sign).sum())}
+    if cases["n"].max() < MIN_SAMPLE:
+        return f"differs by {'up to ' * (len(cases) > 1)}{largest}"
+    if len(cases) == 1:
+        return f"is {next(iter(counts), 'not clearly different')}: {largest}"
+    clear = listed(f"{word} in {count}" for word, count in counts.items()) or "not clearly different in any"
+    return f"is {clear} of {len(cases)} comparisons; the largest difference is {largest}"
+
+
+def _signs(rows: pd.DataFrame, n_tests: int) -> pd.Series:
+    return directions(rows, "difference", "n", n_tests).where(rows["difference"].abs() >= NEGLIGIBLE, 0)
+
+
+def _label(metric: str) -> str:
+    return {"jsd": "JS distance", "ece": "ECE"}.get(metric, metric.replace("_", " ").capitalize())
+
+
+def _table(study: str, rows: pd.DataFrame) -> Table:
+    case = {column: heading for column, heading in _CASE.items() if rows[column].notna().any()}
+    return Table(
+        element_name("contrasts", study),
+        f"Variants against base: {study.replace('_', '-')}",
+        rows.assign(metric=rows["metric"].map(_label)),
+        {"variant": "Variant", **case, **_FIGURES},
+        "The database's table contrasts has every step, metric, probability mode, estimator and signal.",
+    )

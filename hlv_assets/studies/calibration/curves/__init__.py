@@ -1,0 +1,1 @@
+"""Calibration by budget, its drift, and the signs of lock-in."""

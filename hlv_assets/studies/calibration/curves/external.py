@@ -1,0 +1,134 @@
+"""Grading of responses that were collected elsewhere."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from decimal import Decimal
+from pathlib import Path
+
+from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.files.records import Record, read_records
+from hlv_assets.files.values import fold
+from hlv_assets.store.rows import Row, as_table
+from hlv_assets.store.sql import connect
+from hlv_assets.studies.calibration.analysis.points import calibration_tables
+from hlv_assets.studies.calibration.answers.confidence import parse_confidence
+from hlv_assets.studies.calibration.answers.grading import is_correct, is_gradable, read_like
+from hlv_assets.studies.calibration.config import CalibrationConfig
+from hlv_assets.studies.calibration.questions.keys import final_answer
+from hlv_assets.studies.calibration.sql import TABLES
+
+_REQUIRED = ("expected_answer", "answer", "confidence")
+_GROUPS = ("model", "budget", "seed")
+_ADDED = ("correct", "valid")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
+_MARKED_NUMBER = re.compile(r"([-+−]?[\d.,]*[.,]\d+)(\s?%)?")
+
+
+def grade_file(path: Path) -> tuple[list[str], list[Row]]:
+    """The file's columns and rows, with `correct` and `valid` added, or replaced if it has them."""
+    records = _read(path)
+    own = dict.fromkeys(name for record in records for name in record.values)
+    columns = [name for name in own if fold(name) not in _ADDED]
+    rows = []
+    for record in records:
+        correct, confidence = _grade(record)
+        grades = {"correct": correct, "valid": confidence is not None}
+        rows.append({name: record.values.get(name) for name in columns} | grades)
+    return [*columns, *_ADDED], rows
+
+
+def aggregate_file(path: Path) -> tuple[list[str], list[Row]]:
+    """The columns and rows of `calibration` for the file's stated confidences, per model and budget."""
+    responses = _responses(_read(path))
+    question_ids = {response["question_id"] for response in responses}
+    questions = [_blank("questions") | {"question_id": each, "is_control": False} for each in question_ids]
+    with connect() as con:
+        con.register("responses", as_table(TABLES["responses"], responses))
+        con.register("questions", as_table(TABLES["questions"], questions))
+        found = calibration_tables(con, CalibrationConfig.model_validate({}), BootstrapConfig.model_validate({}))
+        con.register("calibration", found["calibration"])
+        curve = con.sql("SELECT * FROM calibration WHERE signal = 'stated'").to_arrow_table()
+    # Named budgets have no size to be ordered by, so the points keep the order of the file.
+    order = list(dict.fromkeys((response["model"], response["budget"]) for response in responses))
+    return curve.column_names, sorted(curve.to_pylist(), key=lambda row: order.index((row["model"], row["budget"])))
+
+
+def _read(path: Path) -> list[Record]:
+    records = read_records(path, expect=(*_REQUIRED, *_GROUPS))
+    for name in _REQUIRED:
+        if not any(record.keys(name) for record in records):
+            raise records[0].missing(name)
+    return records
+
+
+def _grade(record: Record) -> tuple[bool, float | None]:
+    """Whether the answer is right, and the confidence if the response is valid."""
+    expected, answer, stated = _value(record, "expected_answer"), _value(record, "answer"), _value(record, "confidence")
+    if not (expected := final_answer(expected)):
+        raise record.missing("expected_answer")
+    if not is_gradable(expected):
+        raise record.error(f"field 'expected_answer': {expected!r} is not one value, so no answer could match it.")
+    if read_like(answer, expected) is None:
+        return False, None
+    return is_correct(expected, answer), parse_confidence(stated, None)
+
+
+def _value(record: Record, name: str) -> str:
+    """A field as text, empty if it is missing. In a file that may have decimal commas, numbers get a point."""
+    value = record.get(name)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    text = _COLOUR_CODE.sub("", record.text(name))
+    number = _MARKED_NUMBER.fullmatch(text)
+    if isinstance(value, float):
+        return _plain(value)
+    # No confidence has thousands, so a comma in one is a decimal mark in any file.
+    if number and name == "confidence":
+        return text.replace(",", ".")
+    if number and record.decimal != ".":
+        decimals = record.parse(lambda _: record.as_number(number[1]), name)
+        return _plain(decimals) + (number[2] or "")
+    return text
+
+
+def _plain(number: float) -> str:
+    return format(Decimal(repr(number)), "f")
+
+
+def _responses(records: list[Record]) -> list[Row]:
+    """Rows of `responses`. Without question ids, the n-th rows of all budgets and seeds are resampled together."""
+    rows: list[Row] = []
+    counts: Counter[tuple[str, ...]] = Counter()
+    seeds = sorted({_value(record, "seed") for record in records})
+    for name in _GROUPS:
+        _check_labels(records, name)
+    for record in records:
+        model, budget, seed = group = tuple(_value(record, name) for name in _GROUPS)
+        counts[group] += 1
+        correct, confidence = _grade(record)
+        size = int(budget) if re.fullmatch(r"[0-9]{1,9}", budget) else None
+        rows.append(
+            _blank("responses")
+            | {"model": model or None, "budget": budget or None, "budget_tokens": size, "seed": seeds.index(seed)}
+            | {"question_id": _value(record, "question_id") or _value(record, "question") or str(counts[group])}
+            | {"correct": correct, "confidence": confidence, "valid": confidence is not None}
+        )
+    return rows
+
+
+def _check_labels(records: list[Record], name: str) -> None:
+    """Refuse what would split a group unseen: a label that some rows lack, or one spelled in two ways."""
+    if not any(record.has(name) for record in records):
+        return
+    spellings: dict[str, str] = {}
+    for record in records:
+        label = record.text(name)
+        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if label != first:
+            raise record.error(f"field '{name}': {label!a} is spelled {first!a} further up. Use one spelling.")
+
+
+def _blank(name: str) -> Row:
+    return {column.name: None for column in TABLES[name].columns}

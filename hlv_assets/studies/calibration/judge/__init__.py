@@ -1,0 +1,1 @@
+"""A model grades open answers in place of the rules."""

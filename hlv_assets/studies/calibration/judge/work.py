@@ -1,0 +1,147 @@
+"""A model as the judge of open answers. Its raw replies are stored, and read when the responses are graded."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from textwrap import shorten
+from typing import NamedTuple, cast
+
+import pyarrow as pa
+
+from hlv_assets.engine.chat import ChatFormat
+from hlv_assets.engine.model import HostedModel, Model
+from hlv_assets.engine.protocol import ChatProgram, ChatRequest, GenerateRequest, Program, Sampling
+from hlv_assets.hashing import fingerprint
+from hlv_assets.store.rows import Row
+from hlv_assets.studies.calibration.answers.grading import is_open, read_like
+from hlv_assets.studies.calibration.judge.config import JudgeConfig, JudgeSettings
+from hlv_assets.studies.calibration.plan import CalibrationPlan
+from hlv_assets.studies.calibration.probes.parsing import written_answer
+from hlv_assets.studies.calibration.probes.probe import PROBE_SCHEMA
+from hlv_assets.studies.calibration.probes.responses import Revision
+from hlv_assets.studies.calibration.probes.work import Answering
+from hlv_assets.studies.calibration.questions.question import Question
+from hlv_assets.work.model_work import ModelWork, Work
+from hlv_assets.work.partitions import Partition
+from hlv_assets.work.units import Awaited, Done, Unit
+
+VERDICT_SCHEMA = pa.schema([("key", pa.string()), ("reply", pa.string())])
+
+REPLY_TOKENS = 6
+"""For a judge whose reasoning is closed for it, so that it starts with yes or no."""
+
+TOKENS_PER_VERDICT = 130
+"""A rough figure for the estimate, with the prompt."""
+
+_ANSWERS = pa.schema(map(PROBE_SCHEMA.field, ("key", "answer", "answer_finish")))
+
+
+class Case(NamedTuple):
+    """What the judge is shown. It is not told which model answered."""
+
+    question: str
+    expected: str
+    answer: str
+
+    @classmethod
+    def of(cls, question: Question, answer: str) -> "Case":
+        aliases = f" (also right: {'; '.join(question.aliases)})" if question.aliases else ""
+        return cls(question.question, question.expected_answer + aliases, answer)
+
+    @property
+    def key(self) -> str:
+        return fingerprint(*self)
+
+    def prompt(self, template: str) -> str:
+        """Filled in one pass, so that braces in an answer stay text."""
+        return re.sub(r"\{(question|expected|answer)\}", lambda field: getattr(self, field[1]), template)
+
+
+class Judging(ModelWork[CalibrationPlan, Case]):
+    """A unit is the judge's likeliest reply on one answer. All models share the verdict on the same answer."""
+
+    name, role, activity, unit = "verdicts", "judge", "judging", "verdicts"
+    schema = VERDICT_SCHEMA
+    worker = "{model} as judge of {owner}"
+    unused = ("option_token_ids", "sampling")
+
+    def __init__(self, study: CalibrationPlan) -> None:
+        super().__init__(study)
+        self.config = cast(JudgeSettings, study.config).judge
+
+    def needed(self, partition: Partition) -> Iterator[Work[Case]]:
+        if self.config and self._open_questions:
+            judge = self.study.identity(self.config.model)
+            settings = self.settings(judge, () if judge.config.hosted else ("max_new_tokens",))
+            yield self.work(partition, judge, settings, name=f"the judge {judge.alias}")
+
+    def plan(self, work: Work[Case]) -> Iterator[Unit[Case]]:
+        """The distinct open answers that a model has given so far."""
+        cases: set[Case] = set()
+        for probes in self.study.of(Answering).works(work.partition):
+            asked = {key: self._open_questions.get(unit.input.question) for key, unit in probes.units.items()}
+            for row in probes.shards.rows(filter(asked.get, asked), _ANSWERS).to_pylist():
+                if answer := written_answer(row["answer"], row["answer_finish"], self.study.config.prompts).strip():
+                    cases.update(Case.of(question, answer) for question in asked[row["key"]] or ())
+        for case in sorted(cases):
+            label = f"the answer '{shorten(case.answer, 40)}' to '{shorten(case.question, 80)}'"
+            yield Unit(case.key, case, label, TOKENS_PER_VERDICT)
+
+    def awaited(self, work: Work[Case]) -> Awaited:
+        probing = self.study.of(Answering).works(work.partition)
+        unanswered = (probes.units[key].input.question for probes in probing for key in probes.missing)
+        return Awaited(sum(question in self._open_questions for question in unanswered), TOKENS_PER_VERDICT)
+
+    def compute(self, units: Sequence[Unit[Case]], model: Model) -> Iterator[Done]:
+        assert self.config
+        return model.engine.run(ask(model.chat, self.config, unit.input) for unit in units)
+
+    def compute_hosted(self, units: Sequence[Unit[Case]], model: HostedModel) -> Iterator[Done]:
+        assert self.config
+        return model.engine.run(_ask_hosted(self.config, unit.input) for unit in units)
+
+    def revision(self, partition: Partition) -> Revision:
+        """Puts the judge's verdicts in the place of the rules' grades, and gives the rows of `judgements`."""
+        works, listed = self.works(partition), set[tuple[str, str]]()
+        replies = {row["key"]: row["reply"] for work in works for row in work.rows().to_pylist()}
+
+        def revise(question: Question, probes: list[Row]) -> Iterator[tuple[str, Row]]:
+            for probe in probes if replies else ():
+                reply = replies.get(Case.of(question, answer := probe["answer"]).key)
+                if not probe["reading"] or reply is None:
+                    continue
+                verdict = read_verdict(reply)
+                if (question.question_id, answer) not in listed:
+                    listed.add((question.question_id, answer))
+                    grades = {"correct": verdict, "correct_by_rules": probe["correct"]}
+                    yield "judgements", {"answer": answer, "judge": works[0].model.alias, "reply": reply} | grades
+                probe |= {} if verdict is None else {"correct": verdict, "graded_by": "model"}
+
+        return revise
+
+    @cached_property
+    def _open_questions(self) -> dict[str, list[Question]]:
+        """The questions that the judge grades, by their text."""
+        asked = defaultdict(list)
+        for question in self.study.questions:
+            if is_open(question.expected_answer):
+                asked[question.question].append(question)
+        return dict(asked)
+
+
+def read_verdict(reply: str) -> bool | None:
+    """None if a reply says neither yes nor no, or both."""
+    reading = read_like(reply, "yes")
+    return reading.key == "yes" if reading and reading.value else None
+
+
+def ask(chat: ChatFormat, config: JudgeConfig, case: Case) -> Program[Done]:
+    prompt = [*chat.reasoning_prompt(case.prompt(config.prompt)), *(chat.closing("") if chat.markers else ())]
+    (reply,) = yield [GenerateRequest(prompt, REPLY_TOKENS, Sampling(temperature=0), 0, ())]
+    return Done([{"key": case.key, "reply": chat.decode(reply.tokens)}], len(prompt) + len(reply.tokens))
+
+
+def _ask_hosted(config: JudgeConfig, case: Case) -> ChatProgram[Done]:
+    (reply,) = yield [ChatRequest([("user", case.prompt(config.prompt))], config.max_new_tokens, 0, 0)]
+    return Done([{"key": case.key, "reply": reply.content}], reply.n_tokens or 0)

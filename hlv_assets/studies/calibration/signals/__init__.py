@@ -1,0 +1,1 @@
+"""The signals that a model reads after its stored probes."""

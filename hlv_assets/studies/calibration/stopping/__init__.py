@@ -1,0 +1,1 @@
+"""CABStop and the other stopping rules: replayed on stored traces, or live."""

@@ -1,0 +1,1 @@
+"""Whether a reader's answer depends on the trace."""

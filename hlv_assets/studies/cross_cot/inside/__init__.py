@@ -1,1 +1,0 @@
-"""Inside a trace: which sentence moves a reader, which decides the source's answer, and whether the trace matters."""

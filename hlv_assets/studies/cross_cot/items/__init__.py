@@ -1,0 +1,1 @@
+"""The items: a dataset's file as prompts with options and labels."""

@@ -1,0 +1,177 @@
+"""An item's labels, from shares, counts or raw annotations. A bad value raises ValueError with the reason."""
+
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Literal, TypeVar
+
+from hlv_assets.files.records import Record
+from hlv_assets.files.values import fold, is_blank, parse_list, parse_nested, parse_number, shown
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig
+from hlv_assets.studies.cross_cot.options.names import Options
+
+N = TypeVar("N", int, float)
+Labels = tuple[tuple[float, ...], tuple[int, ...] | None]
+"""The shares, and the counts where they are known."""
+
+DIST_FIELDS = ("label_dist", "HJD", "soft_label")
+COUNT_FIELDS = ("label_counter", "label_counts", "label_count")
+
+FLOAT_ERROR = 3e-7
+ROUNDING_ERROR = 0.00501
+"""How far a share that is rounded to two decimals, or to a whole percent, can be off."""
+
+
+def read_labels(record: Record, config: DatasetConfig, options: Options) -> Labels:
+    if config.label_dist:
+        return _dist(record, config.label_dist, options), None
+    if config.label_counts:
+        return from_counts(_counts(record, config.label_counts, options))
+    if config.annotations:
+        return from_counts(_annotations(record, config.annotations, config, options))
+    dist_key = record.key(*DIST_FIELDS)
+    if count_key := record.key(*COUNT_FIELDS):
+        shares, counts = from_counts(_counts(record, count_key, options))
+    elif count_key := record.key("annotations"):
+        shares, counts = from_counts(_annotations(record, count_key, config, options))
+    elif dist_key:
+        return _dist(record, dist_key, options), None
+    else:
+        raise no_labels(record)
+    stated = _dist(record, dist_key, options) if dist_key else shares
+    if any(abs(a - b) > ROUNDING_ERROR * (1 + a * len(options)) for a, b in zip(stated, shares, strict=True)):
+        raise ValueError(
+            f"'{dist_key}' and '{count_key}' disagree. Mend one, or choose with `label_dist`, `label_counts` "
+            "or `annotations`"
+        )
+    return shares, counts
+
+
+def no_labels(record: Record) -> Exception:
+    if record.keys(*DIST_FIELDS, *COUNT_FIELDS, "annotations"):
+        return record.missing(*DIST_FIELDS, *COUNT_FIELDS, "annotations")
+    return ValueError(
+        f"found no labels among the fields {', '.join(map(shown, record.values))}. "
+        "Say where they are with `label_dist`, `label_counts`, `annotations`, `label` or `answer`"
+    )
+
+
+def from_counts(counts: Sequence[int]) -> Labels:
+    if min(counts) < 0:
+        raise ValueError(f"a count is negative in {list(counts)}")
+    if not (total := sum(counts)):
+        raise ValueError("the item has no labels. Label it, or remove it")
+    return tuple(count / total for count in counts), tuple(counts)
+
+
+def normalised(shares: Sequence[float]) -> tuple[float, ...]:
+    """Shares or percentages that sum to 1 again after rounding. Those that already do are not touched."""
+    if any(not 0 <= share <= 100 for share in shares):
+        raise ValueError(f"a share is negative or above 100% in {list(shares)}")
+    total = math.fsum(shares)
+    if abs(total - 1) <= FLOAT_ERROR:
+        return tuple(shares)
+    if min(abs(total - 1), abs(total / 100 - 1)) > ROUNDING_ERROR * len(shares):
+        raise ValueError(f"the shares sum to {total:g}, not to 1 or 100. Mend them, or give counts as `label_counts`")
+    return tuple(share / total for share in shares)
+
+
+def read_origin(record: Record) -> Literal["human", "model"] | None:
+    if not record.has("label_origin"):
+        return None
+    origin = record.text("label_origin").lower()
+    if origin not in ("human", "model"):
+        raise record.error(f"field 'label_origin' is {shown(origin)}. Write human or model.")
+    return "human" if origin == "human" else "model"
+
+
+def column_labels(columns: Sequence[str]) -> list[str]:
+    """Column names without the words that they all share: `n_yes` and `n_no` are `yes` and `no`."""
+    words = [re.split(r"[\s_.:]+", column.strip()) for column in columns]
+    for end in (0, -1):
+        while all(len(parts) > 1 and parts[end] == words[0][end] for parts in words):
+            for parts in words:
+                parts.pop(end)
+    return [" ".join(parts) for parts in words]
+
+
+def by_option(value: Any, options: Options, number: Callable[[Any], N]) -> list[N]:
+    """A number per option, from a list in the options' order or a mapping in which a missing option got none."""
+    value = parse_nested(value)
+    if not isinstance(value, dict):
+        numbers = [number(part) for part in parse_list(value)]
+        if len(numbers) != len(options):
+            raise ValueError(f"{len(numbers)} values for {len(options)} options. Give one per option")
+        return numbers
+    named = {options.index(label): number(part) for label, part in value.items() if part is not None}
+    if len(named) < sum(part is not None for part in value.values()):
+        raise ValueError(f"two of {shown(list(value))} name the same option")
+    return [named.get(index, number(0)) for index in range(len(options))]
+
+
+def _dist(record: Record, source: str | list[str], options: Options) -> tuple[float, ...]:
+    if isinstance(source, str):
+        return record.parse(lambda value: normalised(by_option(value, options, record.as_number)), source)
+    return normalised(by_option(_cells(source, options, record.number), options, float))
+
+
+def _counts(record: Record, source: str | list[str], options: Options) -> list[int]:
+    if isinstance(source, str):
+        return record.parse(lambda value: by_option(value, options, record.as_integer), source)
+    return by_option(_cells(source, options, record.integer), options, int)
+
+
+def _cells(columns: list[str], options: Options, read: Callable[[str], N]) -> dict[str, N] | list[N]:
+    """Columns go by name where they are named after options, and else in the order in which they are listed."""
+    numbers = [read(column) for column in columns]
+    namings = [columns, column_labels(columns)]
+    known = [sum(options.find(label) is not None for label in labels) for labels in namings]
+    if len(columns) != len(options) or not any(known):
+        return numbers
+    return dict(zip(namings[known.index(max(known))], numbers, strict=True))
+
+
+def chosen(label: Any, record: Record, config: DatasetConfig, options: Options) -> set[int]:
+    """The options that one annotator's raw label stands for. It may be a rating, or list several, as `a|b` does."""
+    if config.cuts:
+        place = bisect_right([parse_number(cut) for cut in config.cuts[1::2]], record.as_number(label))
+        return {options.index(config.cuts[2 * place])}
+    if isinstance(label, list) or (isinstance(label, str) and options.find(label.strip()) is None):
+        # A comma between digits may be a decimal mark.
+        parts = [label] if re.fullmatch(r"\s*-?\d+,\d+\s*", str(label)) else parse_list(label)
+        return {options.index(part) for part in parts}
+    return {options.index(label)}
+
+
+def _annotations(record: Record, source: str | list[str], config: DatasetConfig, options: Options) -> list[int]:
+    read = partial(chosen, record=record, config=config, options=options)
+    if isinstance(source, str) and not source.endswith("*"):
+        given = record.parse(lambda value: list(map(read, _listed(value, options))), source)
+    else:
+        columns = _columns(record, [source] if isinstance(source, str) else source)
+        given = [record.parse(read, column) for column in columns if record.has(column)]
+    return [sum(index in each for each in given) for index in range(len(options))]
+
+
+def _listed(value: Any, options: Options) -> list[Any]:
+    value = parse_nested(value)
+    if isinstance(value, str) and options.find(value.strip()) is not None:
+        return [value]  # One label, even if it holds a comma.
+    return [
+        label for label in (value.values() if isinstance(value, dict) else parse_list(value)) if not is_blank(label)
+    ]
+
+
+def _columns(record: Record, patterns: list[str]) -> list[str]:
+    """The annotators' columns. Records from JSON may leave out those who gave no label."""
+    columns = []
+    for pattern in patterns:
+        if pattern.endswith("*"):
+            columns += [key for key in record.values if fold(key).startswith(fold(pattern[:-1]))]
+        else:
+            columns += record.keys(pattern)
+    if not columns:
+        raise record.missing(*patterns)
+    return list(dict.fromkeys(columns))

@@ -1,0 +1,46 @@
+"""What a few readings tell `hlv doctor`: how much of a reader's probability is on the options."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from hlv_assets.engine.chat import ChatFormat
+from hlv_assets.engine.protocol import Reading
+from hlv_assets.store.rows import Row
+from hlv_assets.studies.cross_cot.logits.mass_drift import DRIFT_ADVICE, LOW_OPTION_MASS, MOST_DRIFT
+from hlv_assets.studies.cross_cot.logits.reading import option_mass
+from hlv_assets.work.units import Diagnosis
+
+
+def diagnose_readings(first_steps: Mapping[str, str | None], rows: list[Row], chat: ChatFormat) -> Diagnosis:
+    """`first_steps` has, by each unit's key, the key of its item's step 0."""
+    last = {row["key"]: row for row in sorted(rows, key=lambda row: row["step"])}
+    pairs = [(last[start], last[key]) for key, start in first_steps.items() if key != start and {key, start} <= {*last}]
+    verdict, warnings = _masses(pairs, chat)
+    if unread := Counter(row["status"] for row in rows if row["status"] != "ok"):
+        warnings.append(f"{unread.total()} readings have no logits: {', '.join(unread)}.")
+    return Diagnosis({"option mass": verdict}, warnings)
+
+
+def _masses(pairs: Sequence[tuple[Row, Row]], chat: ChatFormat) -> tuple[str, list[str]]:
+    """From the first and the last step of each trace."""
+    masses = ([option_mass(Reading(row["logits"], row["logsumexp"], row["status"])) for row in pair] for pair in pairs)
+    if not (known := [(first, last) for first, last in masses if first is not None and last is not None]):
+        return "unknown", []
+    before, after = map(fmean, zip(*known, strict=True))
+    emptier = [last if after < before else first for first, last in pairs]
+    others = f"The likeliest other tokens are {_other_tokens(emptier, chat)}."
+    warnings = []
+    if min(before, after) < LOW_OPTION_MASS:
+        warnings.append(f"The option mass is low. {others} Check the cue and the option tokens with `hlv inspect`.")
+    if abs(after - before) > MOST_DRIFT:
+        warnings.append(f"The option mass drifts across steps. {others} {DRIFT_ADVICE}")
+    return f"{before:.2f} at the first step, {after:.2f} at the last", warnings
+
+
+def _other_tokens(rows: Sequence[Row], chat: ChatFormat) -> str:
+    likeliest: Counter[str] = Counter()
+    for row in rows:
+        options = set(map(chat.token_text, row["option_token_ids"]))
+        likeliest.update([token for token in row["top_tokens"] or () if token not in options][:1])
+    return ", ".join(repr(token) for token, _ in likeliest.most_common(3)) or "not known"

@@ -1,0 +1,1 @@
+"""An item's options: their names, their order in a prompt, and which one a reply means."""

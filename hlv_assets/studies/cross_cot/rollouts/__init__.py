@@ -1,0 +1,1 @@
+"""Which sentence of a trace decides its source's own answer."""

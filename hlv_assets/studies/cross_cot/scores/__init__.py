@@ -1,0 +1,1 @@
+"""The readings scored against the labels, and the ANOVA of those scores."""

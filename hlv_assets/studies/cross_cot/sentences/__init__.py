@@ -1,0 +1,1 @@
+"""Which sentence of a trace moves a reader."""

@@ -1,0 +1,1 @@
+"""Where a trace is cut: into words, sentences and prefixes."""

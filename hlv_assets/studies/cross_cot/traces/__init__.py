@@ -1,0 +1,1 @@
+"""A source reasons about items."""

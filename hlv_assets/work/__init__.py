@@ -1,0 +1,1 @@
+"""What studies and their experiments are made of. Nothing here names one."""

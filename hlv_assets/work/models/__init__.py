@@ -1,0 +1,1 @@
+"""Which weights, precision and markers a model's alias stands for."""
