@@ -11,9 +11,12 @@ from statistics import median
 
 from hlv_assets_tests.projects import CALIBRATION, ROOT, Lab, assert_same_tables, save_checkpoint
 
-FIRST_RELEASE = "acd15a2"
+LAST_RELEASE = "6e519f4"
 MODEL_WORK = ("traces", "prefixes", "logits", "responses", "checkpoints")
 """The tables that every release fills alike. Later ones add to the statistics."""
+
+SETTINGS = {"calibration": CALIBRATION, "cross_cot": {"reading": "first_token"}}
+"""Each release reads in this way alike."""
 
 
 def check_out(commit: str, folder: Path) -> Path:
@@ -34,7 +37,7 @@ def run(code: Path, lab: Lab) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.whole_run", description=__doc__)
-    parser.add_argument("--against", default=FIRST_RELEASE, metavar="COMMIT", help="the commit to take turns with")
+    parser.add_argument("--against", default=LAST_RELEASE, metavar="COMMIT", help="the commit to take turns with")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -43,7 +46,7 @@ def main() -> None:
         sides = {"this checkout": ROOT, options.against: check_out(options.against, folder / "other")}
         seconds: dict[str, list[float]] = {side: [] for side in sides}
         for number in range(options.rounds):
-            labs = [Lab(folder / f"{number}-{place}", checkpoints, calibration=CALIBRATION) for place in range(2)]
+            labs = [Lab(folder / f"{number}-{place}", checkpoints, **SETTINGS) for place in range(2)]
             for (side, code), lab in zip(sides.items(), labs, strict=True):
                 seconds[side].append(run(code, lab))
             ours, theirs = (lab.tables() for lab in labs)

@@ -1,6 +1,4 @@
-import sys
-
-from hlv_assets.cli import main
+from hlv_assets.cli import command
 
 if __name__ == "__main__":
-    sys.exit(main())
+    command()

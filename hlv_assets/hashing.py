@@ -4,13 +4,18 @@ import hashlib
 import json
 from collections.abc import Iterable
 from itertools import accumulate
+from json.encoder import encode_basestring_ascii
 
 _ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
 def fingerprint(*values: object) -> str:
     """A 128-bit digest of JSON values, the same on every machine."""
-    return hashlib.sha256(_ENCODER.encode(values).encode()).hexdigest()[:32]
+    try:  # A plan takes this of very many texts, for which it is the same JSON in half the time.
+        text = f"[{','.join(map(encode_basestring_ascii, values))}]"  # type: ignore[arg-type]
+    except TypeError:
+        text = _ENCODER.encode(values)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def seed_for(*values: object) -> int:

@@ -2,8 +2,11 @@
 
 import gc
 import logging
+import sys
+import threading
 import time
 from contextlib import ExitStack
+from typing import NamedTuple
 
 from hlv_assets.engine.devices import visible_gpus
 from hlv_assets.execution.dispatch import MODEL_SERVER
@@ -21,7 +24,16 @@ from hlv_assets.store.locks import check_locks
 log = logging.getLogger(__name__)
 
 
-def run_project(project: Project, scope: Scope) -> None:
+class _Outlook(NamedTuple):
+    """What a first plan shows. `uses_cpu` says that a model will work on this machine without a GPU."""
+
+    has_work: bool
+    unusable: list[str]
+    uses_cpu: bool
+
+
+def run_project(project: Project, scope: Scope, *, is_command: bool = False) -> None:
+    """`is_command` says that this process holds nothing of a user's program."""
     start = time.monotonic()
     with ExitStack() as stack:
         # A large plan is many objects and no garbage, so frequent collections only slow it.
@@ -29,18 +41,24 @@ def run_project(project: Project, scope: Scope) -> None:
         gc.set_threshold(50_000)
         stack.enter_context(explain_full_disk(project.layout.root))
         check_locks(project.layout.store)
-        plan = Plan(project)
-        check_scope(plan, scope)
-        unusable = unusable_models(plan, scope)
-        for sentence in stale_by_default(plan):
-            log.info(sentence)
-        pending = has_work(plan, scope)
-        launched = _launch(Plan(project), scope, unusable) if pending or _record_may_lag(project) else 0
-    if pending or launched:
+        outlook = _look_ahead(Plan(project), scope)
+        launched = _launch(project, scope, outlook, is_command) if outlook.has_work or _record_may_lag(project) else 0
+    if outlook.has_work or launched:
         log.info(f"Done in {duration(time.monotonic() - start)}. Results: {project.layout.database}")
     else:
         publish_now(project)
         log.info("Nothing to do: everything is up to date.")
+
+
+def _look_ahead(plan: Plan, scope: Scope) -> _Outlook:
+    check_scope(plan, scope)
+    unusable = unusable_models(plan, scope)
+    for sentence in stale_by_default(plan):
+        log.info(sentence)
+    usable = ((alias, variant) for alias, variant in models_with_work(plan, scope) if alias not in unusable)
+    models = [plan.variants[variant].project.config.models[alias] for alias, variant in usable]
+    off_gpu = any(not model.uses_devices or not model.gpus or not visible_gpus() for model in models)
+    return _Outlook(has_work(plan, scope), unusable, off_gpu and plan.project.config.executor.kind == "multiprocess")
 
 
 def _record_may_lag(project: Project) -> bool:
@@ -53,15 +71,17 @@ def _record_may_lag(project: Project) -> bool:
     return layout.unrecorded.exists() or killed or bool(project.config.extensions)
 
 
-def _launch(plan: Plan, scope: Scope, unusable: list[str]) -> int:
-    """The fork servers import their libraries while this process imports Dagster and opens its storage."""
-    config = plan.project.config
-    usable = ((alias, variant) for alias, variant in models_with_work(plan, scope) if alias not in unusable)
-    models = [plan.variants[variant].project.config.models[alias] for alias, variant in usable]
-    off_gpu = any(not model.uses_devices or not model.gpus or not visible_gpus() for model in models)
-    with MODEL_SERVER.open(at_once=off_gpu and config.executor.kind == "multiprocess"), RUN_SERVER.open(at_once=True):
+def _launch(project: Project, scope: Scope, outlook: _Outlook, is_command: bool) -> int:
+    """The models' fork server imports torch while this process imports Dagster."""
+    # A copy of this process has its imports for free, but must not inherit threads, connections or a GPU.
+    is_plain = threading.active_count() == 1 and not {"torch", "huggingface_hub"} & sys.modules.keys()
+    as_copy = is_command and is_plain and sys.platform == "linux" and not project.config.extensions
+    gc.collect()
+    with MODEL_SERVER.open(at_once=outlook.uses_cpu, as_copy=as_copy):
         from hlv_assets.assets.instance import open_instance
         from hlv_assets.assets.runner import run_all
 
-        with open_instance(plan.project) as instance:
-            return run_all(plan, scope, unusable, instance, {})
+        if is_command:
+            gc.freeze()
+        with RUN_SERVER.open(at_once=True, as_copy=as_copy), open_instance(project) as instance:
+            return run_all(project, scope, outlook.unusable, instance, {})

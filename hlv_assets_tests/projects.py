@@ -9,13 +9,13 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from unittest.mock import patch
 
 import psutil
 import pyarrow.parquet as pq
 import pytest
 import yaml
 
+from hlv_assets.errors import HlvError
 from hlv_assets.execution.materialize import materialize
 from hlv_assets.execution.tables import publish_now
 from hlv_assets.extensions import Extensions
@@ -104,18 +104,16 @@ class Lab:
         return Plan(self.project)
 
     def build(self, *assets):
-        """Like `materialize`, but it publishes only at the end, which saves a third of the time."""
-        with patch("hlv_assets.execution.materialize.publish_plan") as deferred:
-            try:
-                self.materialize(*assets)
-            finally:
-                if deferred.called:
-                    publish_now(self.project)
-
-    def materialize(self, *assets):
-        """Materialize assets in this process, without Dagster. By default all but the report."""
-        for asset in assets or self.ASSETS:
-            materialize(self.project, asset, self.plan.partitions(asset))
+        """Materialize assets and publish them, as a run does, but in this process. By default all but the report."""
+        project, plan = self.project, self.plan
+        try:
+            for asset in filter(plan.partitions, assets or self.ASSETS):
+                materialize(project, asset, plan.partitions(asset))
+        except HlvError:
+            with suppress(HlvError):
+                publish_now(project)
+            raise
+        publish_now(project)
 
     def run(self):
         """`hlv run`, from this process."""
@@ -136,7 +134,9 @@ class Lab:
 
     def tables(self):
         """Every table's rows, in order."""
-        return {name: self.sql(f"FROM {name} ORDER BY ALL") for (name,) in self.sql("SHOW TABLES")}
+        with open_database(self.folder / "results.duckdb") as con:
+            names = [name for (name,) in con.sql("SHOW TABLES").fetchall()]
+            return {name: con.execute(f"FROM {name} ORDER BY ALL").fetchall() for name in names}
 
     def shards(self):
         return set(self.folder.glob("store/shards/*/*/*.parquet"))

@@ -163,7 +163,7 @@ def test_no_sequence_leaves_a_stale_number_or_loses_or_repeats_work(checkpoints,
         def interrupt_a_run(self, patience):
             self.patience = patience
             with suppress(Interrupted):
-                self.lab.materialize()
+                self.lab.build()
             self.patience = None
             self.assert_no_stale_row()
 

@@ -53,7 +53,8 @@ def materialize_missing(context: dg.OpExecutionContext, project: ProjectResource
             context.log.warning(reason)
         if given_up:
             scope = Scope(models=[alias for alias in plan.aliases if alias not in given_up])
-        run_all(plan, scope, unusable_models(plan, scope), context.instance, {BACKFILL_TAG: context.run.run_id[:8]})
+        tags = {BACKFILL_TAG: context.run.run_id[:8]}
+        run_all(plan.project, scope, unusable_models(plan, scope), context.instance, tags)
 
 
 @dg.job(name=BACKFILL_JOB, executor_def=dg.in_process_executor)

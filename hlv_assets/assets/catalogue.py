@@ -49,12 +49,14 @@ def catalogue(layout: Layout, config: Config, extensions: Extensions) -> dg.Defi
 def task_job(name: str, assets: Sequence[str]) -> dg.JobDefinition:
     """A job of the project in `HLV_PROJECT`, cut down to some of its assets, as the launch loop and Celery load it."""
     layout = Layout.find()
-    defs = catalogue(layout, *settings_of(layout))
+    config, extensions = settings_of(layout)
     if not assets:
-        return defs.resolve_job_def(name)
-    job = dg.define_asset_job(name, dg.AssetSelection.assets(*assets).without_checks())
-    only_this = dg.Definitions(defs.assets, jobs=[job], resources=defs.resources, executor=defs.executor)
-    return only_this.resolve_job_def(name)
+        return catalogue(layout, config, extensions).resolve_job_def(name)
+    tables = all_tables(extensions)
+    own = [dagster_asset(ASSETS[asset], tables.get(asset)) for asset in assets]
+    job = dg.define_asset_job(name, dg.AssetSelection.assets(*assets))
+    defs = dg.Definitions(own, jobs=[job], resources=_resources(layout), executor=executor(config.executor))
+    return defs.resolve_job_def(name)
 
 
 def _resources(layout: Layout) -> dict[str, dg.ResourceDefinition]:

@@ -5,7 +5,6 @@ from importlib.util import find_spec
 from typing import Any
 
 import dagster as dg
-from dagster._core.execution.plan.instance_concurrency_context import InstanceConcurrencyContext
 
 from hlv_assets.config.operations import ExecutorConfig
 from hlv_assets.errors import HlvError
@@ -19,16 +18,6 @@ CELERY_SETTINGS: dict[str, Any] = {
     "worker_prefetch_multiplier": 1,
     "worker_disable_prefetch": True,
 }
-
-POOL_PAUSE_SECONDS = 0.2
-
-
-def _pool_pause(context: InstanceConcurrencyContext) -> float:
-    """Dagster's own pause is never above 0, so each run that waits for a slot would take a core from the models."""
-    return POOL_PAUSE_SECONDS if context.has_pending_claims() else 0.0
-
-
-InstanceConcurrencyContext.interval_to_next_pending_claim_check = _pool_pause  # type: ignore[method-assign,assignment]
 
 
 def executor(config: ExecutorConfig) -> dg.ExecutorDefinition:

@@ -1,16 +1,19 @@
 """Makes a Dagster asset of each asset that the studies define."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import dagster as dg
 
-from hlv_assets.assets.liveness import step_alive
+from hlv_assets.assets.liveness import PROCESS_TAG, step_alive
 from hlv_assets.assets.partitions import MODEL_TAG, chosen_variants, definition, model_tag
 from hlv_assets.assets.record import Record, own_events, settings_key
 from hlv_assets.assets.resources import ProjectResource
 from hlv_assets.errors import HlvError
+from hlv_assets.execution.fork_server import tell_parent
 from hlv_assets.execution.materialize import OnBuilt, materialize
+from hlv_assets.execution.tables import publish_now
 from hlv_assets.planning.code_version import code_version
 from hlv_assets.planning.graph import ASSETS, STUDY_OF, ancestors
 from hlv_assets.planning.plan import Plan
@@ -74,21 +77,33 @@ def _materialize(context: dg.AssetExecutionContext, project: Project, asset: str
         run = context.instance.get_run_by_id(context.run.run_id)
         return run is None or run.status != dg.DagsterRunStatus.STARTED
 
-    plan = Plan(project)
+    def must_publish(plan: Plan) -> bool:
+        """The launch loop publishes for its runs. Any other does after its last build, or before a user's asset."""
+        if PROCESS_TAG in context.run.tags:
+            return False
+        left = (each for name in selected for each in plan.wanted(name, plan.partitions(name)))
+        of_this_run = (each for each in left if any(map(each.partition.overlaps, partitions)))
+        return bool(project.config.extensions) or not any(plan.is_pending(*each) for each in of_this_run)
+
+    keys = {key.to_user_string() for key in context.job_def.asset_layer.selected_asset_keys}
+    plan, selected = Plan(project), [name for name in ASSETS if name in keys]
     record = Record(context.instance, plan, context.log_event)
     record.not_called_for(asset, partitions)
     try:
-        materialize(project, asset, partitions, on_built, is_cancelled)
+        materialize(project, asset, partitions, on_built, is_cancelled, must_publish)
     except HlvError:
-        for later in _later_steps(context, asset):
+        for later in _later_steps(selected, asset):
             record.not_called_for(later, partitions)
             _carry_on(context, project, later, finished, on_built)
+        with suppress(HlvError):  # The step's own failure is the one to report.
+            publish_now(project)
         raise
+    if isinstance(ASSETS[asset], ModelAsset):
+        tell_parent(asset)
 
 
-def _later_steps(context: dg.AssetExecutionContext, asset: str) -> list[str]:
+def _later_steps(selected: list[str], asset: str) -> list[str]:
     """The assets of this run that depend on this step, and that Dagster will skip if it fails."""
-    selected = {key.to_user_string() for key in context.job_def.asset_layer.selected_asset_keys}
     stage = ASSETS[asset].stage
     # A backfill joins stages in one run if they have the same partitions.
     alike = (a for a in ASSETS.values() if (a.stage.models, a.stage.sources) == (stage.models, stage.sources))

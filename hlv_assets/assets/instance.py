@@ -8,6 +8,7 @@ import yaml
 
 from hlv_assets.assets.executors import check_celery
 from hlv_assets.assets.factory import GPU
+from hlv_assets.assets.internals import speed_up_sqlite
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.leases import slots
 from hlv_assets.execution.private import machine_folder
@@ -39,6 +40,7 @@ def open_instance(project: Project) -> dg.DagsterInstance:
     if celery:
         check_celery(project.config.executor)
     project.layout.create()
+    speed_up_sqlite()
     with locked(project.layout.locks / "dagster.lock"):
         _write_settings(project)
         try:

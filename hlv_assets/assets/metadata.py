@@ -1,6 +1,6 @@
 """What the UI shows of a materialization: its scores, a plot, and row counts."""
 
-import base64
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -10,10 +10,11 @@ import duckdb
 
 from hlv_assets.config.variants import BASE
 from hlv_assets.execution.tables import views
+from hlv_assets.files.write import atomic
+from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.graph import ASSETS, ancestors
 from hlv_assets.planning.plan import Plan
-from hlv_assets.report.figures import render
-from hlv_assets.report.library import can_draw
+from hlv_assets.report.figures import for_paper
 from hlv_assets.store.builds import Build
 from hlv_assets.work.assets import TableAsset
 from hlv_assets.work.partitions import Partition
@@ -68,15 +69,19 @@ def _counts(asset: str, build: Build) -> dict[str, Any]:
 
 
 def _plot(plan: Plan, asset: TableAsset, variant: str, builds: list[Build]) -> dict[str, Any]:
-    if not asset.plot or not builds or not can_draw():
+    """`hlv ui` draws the plot when it is looked at, which spares each run the renderer's start and its memory."""
+    if not asset.plot or not builds:
         return {}
     upstream = plan.builds(*sorted(ancestors(asset.name)), variant=variant)
     with views(plan, [*upstream, *filter(None, [plan.stored_settings(variant)]), *builds]) as con:
         chart = asset.plot(plan.context(asset.name, variant), con)
         if not chart:
             return {}
-        png = base64.b64encode(render(chart, ["png"])[0]).decode()
-    return {"plot": dg.MetadataValue.md(f"![{asset.name}](data:image/png;base64,{png})")}
+        spec = for_paper(chart)
+    name = fingerprint(spec)
+    with atomic(plan.project.layout.plots / f"{name}.json") as temporary:
+        temporary.write_text(json.dumps(spec), encoding="utf-8")
+    return {"plot": dg.MetadataValue.md(f"![{asset.name}](/plots/{name}.png)")}
 
 
 def _cell(value: object) -> str:

@@ -8,7 +8,7 @@ import dagster as dg
 
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
-from hlv_assets.planning.tasks import SourceOrder
+from hlv_assets.planning.tasks import KeyOrder
 from hlv_assets.work.partitions import WHOLE, Partition, Stage
 
 RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
@@ -31,7 +31,7 @@ def definition(stage: Stage) -> dg.PartitionsDefinition | None:
     return dg.MultiPartitionsDefinition(dimensions) if len(dimensions) > 1 else next(iter(dimensions.values()), None)
 
 
-def register(instance: dg.DagsterInstance, plan: Plan) -> SourceOrder:
+def register(instance: dg.DagsterInstance, plan: Plan) -> KeyOrder:
     """Make Dagster's partitions those that the settings call for, and return each list in Dagster's order."""
     wanted: dict[str, dict[str, None]] = {}
     for name, asset in ASSETS.items():

@@ -12,10 +12,8 @@ from contextlib import contextmanager
 from typing import Any, cast
 
 import dagster as dg
-from dagster._core.definitions import data_version as versions
-from dagster._core.storage.partition_status_cache import AssetPartitionStatus
-from dagster._core.storage.tags import EXTERNALLY_MANAGED_ASSETS_TAG, MULTIDIMENSIONAL_PARTITION_PREFIX
 
+from hlv_assets.assets.internals import DIMENSION_TAG_PREFIX, EXTERNALLY_MANAGED_TAG, FAILED, versions
 from hlv_assets.assets.metadata import describe
 from hlv_assets.assets.partitions import dagster_key, definition, register
 from hlv_assets.execution.tables import current_plan
@@ -44,19 +42,22 @@ def settings_key(asset: str) -> dg.AssetKey:
 def own_events(context: dg.AssetExecutionContext) -> Iterator[None]:
     """While a step yields its result in here, the steps after it are released, but Dagster records no event."""
     tags = cast(dict[str, str], context.run.tags)  # This process's copy, and not the stored run's.
-    tags[EXTERNALLY_MANAGED_ASSETS_TAG] = "true"
+    tags[EXTERNALLY_MANAGED_TAG] = "true"
     try:
         yield
     finally:
-        del tags[EXTERNALLY_MANAGED_ASSETS_TAG]
+        del tags[EXTERNALLY_MANAGED_TAG]
 
 
-def catch_up(instance: dg.DagsterInstance, project: Project) -> None:
-    """Record the settings, and each build that is up to date but that Dagster shows as missing, stale or failed."""
+def catch_up(instance: dg.DagsterInstance, project: Project) -> Plan:
+    """Record the settings, and each build that is up to date but that Dagster shows as missing, stale or failed.
+
+    Returns the plan of all variants that it went by.
+    """
     with current_plan(project.choosing(None)) as plan:
         register(instance, plan)
         record = Record(instance, plan)
-        for asset in ASSETS:
+        for asset in filter(plan.partitions, ASSETS):
             record.observe(asset, plan.partitions(asset))
             unrecorded: dict[str, list[Partition]] = defaultdict(list)
             for partition in record.misrecorded(asset):
@@ -64,6 +65,7 @@ def catch_up(instance: dg.DagsterInstance, project: Project) -> None:
             for partitions in unrecorded.values():
                 record.materialized(asset, partitions)
         project.layout.unrecorded.unlink(missing_ok=True)
+    return plan
 
 
 class Record:
@@ -169,7 +171,7 @@ class Record:
         if partitions := definition(stage):
             keys = [partition.key for partition in self._plan.partitions(asset)]
             statuses = self._instance.get_status_by_partition(key, keys, partitions) or {}
-            return {stage.partition(name) for name, status in statuses.items() if status == AssetPartitionStatus.FAILED}
+            return {stage.partition(name) for name, status in statuses.items() if status == FAILED}
         planned = self._instance.get_latest_planned_materialization_info(key)
         latest = self._latest(key, _MATERIALIZED, WHOLE)
         if not planned or (latest and latest.storage_id > planned.storage_id):
@@ -185,7 +187,7 @@ def _state(builds: Sequence[str | None], partition: Partition, upstream: Mapping
 
 def _tags(partition: Partition, version: str) -> dict[str, str]:
     dimensions = partition._asdict() if partition.model and partition.source else {}
-    tags = {f"{MULTIDIMENSIONAL_PARTITION_PREFIX}{name}": key for name, key in dimensions.items()}
+    tags = {f"{DIMENSION_TAG_PREFIX}{name}": key for name, key in dimensions.items()}
     return tags | {versions.DATA_VERSION_TAG: version, versions.DATA_VERSION_IS_USER_PROVIDED_TAG: "true"}
 
 

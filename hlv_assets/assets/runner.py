@@ -1,9 +1,11 @@
 """The one launch loop, behind `hlv run` and the job `backfill`: it starts Dagster runs as they become ready."""
 
+import gc
 import logging
 import os
 import uuid
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from multiprocessing.connection import wait
 from time import monotonic
@@ -25,6 +27,7 @@ from hlv_assets.execution.tables import publish_now
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.graph import ASSETS, REPORT, STAGES, assets_of
 from hlv_assets.planning.plan import Plan
+from hlv_assets.planning.project import Project
 from hlv_assets.planning.staleness import refusal, results_digest, unmet_inputs
 from hlv_assets.planning.tasks import Claim, Scope, Task, ready_tasks
 from hlv_assets.work.partitions import SUMMARY, WHOLE, Partition
@@ -39,21 +42,24 @@ _LOOK_SECONDS = 2
 
 
 def run_all(
-    plan: Plan, scope: Scope, unusable: Collection[str], instance: dg.DagsterInstance, tags: Mapping[str, str]
+    project: Project, scope: Scope, unusable: Collection[str], instance: dg.DagsterInstance, tags: Mapping[str, str]
 ) -> int:
     """Materialize what is missing or stale, but for `unusable` models. Returns the number of runs that it took.
 
     If anything failed, the error comes when all the rest is done.
     """
-    project = plan.project
     extension_assets(project.extensions())
     started = project.layout.running / f"{uuid.uuid4()}.loop"
     started.parent.mkdir(parents=True, exist_ok=True)
     started.touch()
     with RUN_SERVER.open() as address, MODEL_SERVER.open():
-        runner = _Runner(plan, scope, set(unusable), instance, tags, address)
+        runner = _Runner(project, scope, set(unusable), instance, tags, address)
         try:
             runner.run()
+        except HlvError:
+            with suppress(HlvError):
+                publish_now(project)
+            raise
         finally:
             runner.stop()
     started.unlink(missing_ok=True)
@@ -72,14 +78,14 @@ def run_all(
 class _Runner:
     def __init__(
         self,
-        plan: Plan,
+        project: Project,
         scope: Scope,
         unusable: set[str],
         instance: dg.DagsterInstance,
         tags: Mapping[str, str],
         address: str,
     ) -> None:
-        self.project, self.scope, self.unusable = plan.project, scope, unusable
+        self.project, self.scope, self.unusable = project, scope, unusable
         self.instance, self.tags, self.address = instance, tags, address
         self.running: dict[Child, Task] = {}
         self.tried: set[Claim] = set()
@@ -89,8 +95,7 @@ class _Runner:
     def run(self) -> None:
         catch_up(self.instance, self.project)
         self._materialize()
-        catch_up(self.instance, self.project)
-        self._finish(Plan(self.project))
+        self._finish(catch_up(self.instance, self.project))
 
     def stop(self) -> None:
         """End the runs that are still going, once each model's process has saved its work."""
@@ -113,6 +118,7 @@ class _Runner:
                 if not self.running:
                     raise
                 log.error(str(error))
+            gc.collect()  # A plan is a ring of references, and a large one would stay for as long as the runs take.
             if not self.running:
                 if not awaited:
                     return
@@ -120,13 +126,14 @@ class _Runner:
             while not self._collect_ended() and self._other_runs().keys() == others.keys():
                 pass
 
-    def _finish(self, plan: Plan) -> None:
+    def _finish(self, whole: Plan) -> None:
         """Say what had to be left stale, then run the checks and the extensions' assets, unless nothing has changed."""
+        plan = whole if self.project.chosen is None else Plan(self.project)
         for each in (each for each in self.scope.within(plan) if ASSETS[each.asset].stage == SUMMARY):
             if unmet := unmet_inputs(plan, each):
                 log.warning(refusal(plan, each, unmet))
         extensions = self.project.extensions()
-        digests = {CHECKS_JOB: results_digest(Plan(self.project.choosing(None)))}
+        digests = {CHECKS_JOB: results_digest(whole)}
         if extensions_job(extensions) and plan.up_to_date(REPORT.name, WHOLE) and publish_now(self.project):
             digests[EXTENSIONS_JOB] = fingerprint(digests[CHECKS_JOB], extensions.digest)
         for job, digest in digests.items():
@@ -157,9 +164,14 @@ class _Runner:
         limits = {True: 1000 if project.config.executor.kind == "celery" else slots(project), False: TABLE_RUNS}
         progress = cache(partial(_progress, plan, self.scope))
         for task in ready_tasks(plan, self.scope, register(self.instance, plan), busy, self._passed_over):
-            if sum(other.needs_model == task.needs_model for other in self.running.values()) < limits[task.needs_model]:
+            needs_model = bool(task.model_assets)
+            if sum(self._needs_model(child) == needs_model for child in self.running) < limits[needs_model]:
                 self._launch(task, {}, progress())
         return awaited
+
+    def _needs_model(self, child: Child) -> bool:
+        """A run says when each of its models' steps is done, so that the next model need not wait for its tables."""
+        return not set(child.news).issuperset(self.running[child].model_assets)
 
     def _passed_over(self, stage: str, partition: Partition) -> bool:
         return (stage, partition) in self.tried or partition.owner in self.unusable
@@ -174,9 +186,9 @@ class _Runner:
         self.launched += 1
 
     def _collect_ended(self) -> bool:
-        """Pass the runs' messages on for a moment, or until one of them ends."""
-        deadline, ended = monotonic() + _LOOK_SECONDS, list[Child]()
-        while not ended and (left := deadline - monotonic()) > 0:
+        """Pass the runs' messages on for a moment, or until one of them ends or has news. True if one did."""
+        deadline, ended, known = monotonic() + _LOOK_SECONDS, list[Child](), self._news()
+        while not ended and self._news() == known and (left := deadline - monotonic()) > 0:
             wait([child.connection for child in self.running], left)
             ended = [child for child in self.running if child.has_ended()]
         for child in ended:
@@ -189,7 +201,10 @@ class _Runner:
                 succeeded = False
             if not succeeded:
                 self.failed.append(str(task))
-        return bool(ended)
+        return bool(ended) or self._news() != known
+
+    def _news(self) -> int:
+        return sum(len(child.news) for child in self.running)
 
 
 def _progress(plan: Plan, scope: Scope) -> str:

@@ -3,28 +3,25 @@
 `dagster dev` would start five processes that each import Dagster, and it can serve no file of ours.
 """
 
+import json
 import logging
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import dagster as dg
-from dagster._core.workspace.context import WorkspaceProcessContext
-from dagster._core.workspace.load_target import ModuleTarget
-from dagster._daemon import controller
-from dagster._utils.interrupts import setup_interrupt_handlers
-from dagster_webserver.app import create_app_from_workspace_process_context
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from hlv_assets.assets.internals import webserver
+from hlv_assets.errors import HlvError
 from hlv_assets.execution.private import socket_folder
+from hlv_assets.report.figures import render
 from hlv_assets.store.layout import Layout
-
-BACKFILL_SECONDS = 5
-"""How often a backfill from the UI looks for its next runs. Dagster's 30 seconds would add minutes to each."""
 
 ACTING_PATHS = ("/graphql",)
 """Dagster runs a mutation that comes as a GET too."""
@@ -52,18 +49,21 @@ def running_app(instance: dg.DagsterInstance, layout: Layout, level: str) -> Ite
     # The socket of Dagster's code server is made there, and whoever can write to it can start any code.
     # Child processes find `TMPDIR` as it was, and so share their leases with the user's other commands.
     tempfile.tempdir = str(socket_folder())
-    setup_interrupt_handlers()
     _log_to_terminal(level)
-    target = ModuleTarget("hlv_assets.definitions", None, str(layout.root), None)
-    with ExitStack() as stack:
-        workspace = WorkspaceProcessContext(instance, target, dg.__version__, code_server_log_level=level)
-        stack.enter_context(workspace)
-        daemons = [stack.enter_context(daemon) for daemon in controller.create_daemons_from_instance(instance)]
-        controller.DEFAULT_DAEMON_INTERVAL_SECONDS = BACKFILL_SECONDS  # Dagster has no setting for it.
-        stack.enter_context(controller.DagsterDaemonController(workspace, daemons))
-        app = create_app_from_workspace_process_context(workspace)
+    with webserver(instance, "hlv_assets.definitions", str(layout.root), level) as app:
         app.router.routes.insert(0, Route(f"/{layout.report.name}", lambda request: _report(request, layout.report)))
+        app.router.routes.insert(0, Route("/plots/{name}.png", partial(plot, layout)))
         yield app
+
+
+def plot(layout: Layout, request: Request) -> Response:
+    try:
+        spec = json.loads((layout.plots / f"{request.path_params['name']}.json").read_bytes())
+        return Response(render(spec, ["png"])[0], media_type="image/png")
+    except (OSError, ValueError):
+        return PlainTextResponse("There is no such plot.", 404)
+    except HlvError as error:
+        return PlainTextResponse(str(error), 503)
 
 
 def _report(_: Request, path: Path) -> Response:

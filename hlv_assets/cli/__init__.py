@@ -1,5 +1,6 @@
 """The `hlv` command."""
 
+import gc
 import io
 import logging
 import os
@@ -7,6 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from hlv_assets.cli.parser import build_parser
 from hlv_assets.engine.devices import share_the_cpu
@@ -25,6 +27,14 @@ class _Terminated(KeyboardInterrupt):
 def _terminate(*_: object) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A second one must not cut the saving short.
     raise _Terminated
+
+
+def command() -> NoReturn:
+    """The program's entry. The libraries make many objects and no garbage, and searching them would take seconds."""
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -18,6 +18,7 @@ from hlv_assets.config.variants import BASE
 from hlv_assets.engine.presets import PRESETS
 from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.execution.materialize import materialize
+from hlv_assets.execution.tables import publish_now
 from hlv_assets.files.text import read_text
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
@@ -46,7 +47,7 @@ def calibrate(args: Namespace) -> None:
     config = _with_flags(project.config, args)
     models = config.calibration_models
     if _is_part_of(config, project.config):
-        run_project(project.choosing([BASE]), Scope("calibration", models))
+        run_project(project.choosing([BASE]), Scope("calibration", models), is_command=True)
         where = f"--project {quote(str(project.layout.root))}"
     else:
         project = _run_aside(project, config)
@@ -77,8 +78,11 @@ def _run_aside(project: Project, config: Config) -> Project:
     """Share the project's shards, but leave its published results as `hlv.yaml` defines them."""
     alone = config.model_copy(update={name: None for name in NAMES if name != STUDY.name})
     aside = Project(replace(project.layout, results="calibrate"), alone, pinned=True)
-    for asset in STUDY.assets:
-        materialize(aside, asset.name, Plan(aside).partitions(asset.name))
+    try:
+        for asset in STUDY.assets:
+            materialize(aside, asset.name, Plan(aside).partitions(asset.name))
+    finally:
+        publish_now(aside)
     say(f"These flags differ from hlv.yaml, so the results are in {aside.layout.database.name}.")
     return aside
 

@@ -12,4 +12,5 @@ def run(args: Namespace) -> None:
     if args.dry_run:
         show_status(args)
     else:
-        run_project(Project.open(args.project).choosing(args.variants), Scope(args.study, args.models))
+        project = Project.open(args.project).choosing(args.variants)
+        run_project(project, Scope(args.study, args.models), is_command=True)

@@ -36,7 +36,7 @@ def demo(args: Namespace) -> None:
     elif text.splitlines()[0] not in read_text(layout.config):
         raise HlvError(f"{layout.config}: belongs to another project. Give the demo a new folder.")
     project = Project.open(layout.root)
-    run_project(project, Scope())
+    run_project(project, Scope(), is_command=True)
     with open_published(layout) as con:
         show_demo(con)
     heading("Next")

@@ -1,8 +1,9 @@
 """Reads `hlv.yaml`, and turns what is wrong with it into one message with the line and the field."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import yaml
 from pydantic import ValidationError
@@ -31,6 +32,12 @@ def load_config(path: Path, settings: type[S]) -> S:
 
 def parse_config(text: str, path: Path, settings: type[S]) -> S:
     """`path` is what errors name."""
+    return cast(S, _parsed(text, path, settings))
+
+
+@lru_cache(maxsize=4)
+def _parsed(text: str, path: Path, settings: type[Section]) -> Section:
+    """Remembered, since every step and every tick opens the project again."""
     try:
         tree = yaml.compose(text, _Loader)
         _check_tree(tree, path)

@@ -52,22 +52,22 @@ def do_model_work(project: Project, asset: str, partitions: Sequence[Partition],
     """Compute what is missing in partitions that all belong to one model. A model is loaded only if anything is."""
     definition = ASSETS[asset]
     assert isinstance(definition, ModelAsset)
-    failures = [
-        each for kind in definition.kinds for each in _do_kind(project, asset, kind.name, partitions, cancelled)
-    ]
+    plan, failures = Plan(project), list[str]()
+    for kind in definition.kinds:
+        if any(own.missing for own in plan.all_work(asset, partitions) if isinstance(own.kind, kind)):
+            failures += _do_kind(plan, asset, kind.name, partitions, cancelled)
+            plan = Plan(project)
     if failures:
         raise UnitsFailedError("\n".join(failures))
 
 
 def _do_kind(
-    project: Project, asset: str, kind: str, partitions: Sequence[Partition], cancelled: threading.Event
+    plan: Plan, asset: str, kind: str, partitions: Sequence[Partition], cancelled: threading.Event
 ) -> list[str]:
     """One kind of an asset's work. Says which units failed."""
-    plan = Plan(project)
+    project = plan.project
     needed = ((each.variant, own) for each in plan.wanted(asset, partitions) for own in plan.work(*each))
     models = dict.fromkeys((name, own.model.alias) for name, own in needed if own.shards.kind == kind and own.missing)
-    if not models:
-        return []
     for wanted in plan.wanted(asset, partitions):
         for own in plan.work(*wanted):
             if own.refusal and own.missing and own.shards.kind == kind:

@@ -44,9 +44,16 @@ class _ToParent(logging.Handler):
             self._connection.send(message)
 
 
+def tell_parent(news: str) -> None:
+    """Add to the parent's `Child.news`. Outside a child, nobody is told."""
+    for handler in logging.getLogger("hlv_assets").handlers:
+        if isinstance(handler, _ToParent):
+            handler.send("news", news)
+
+
 def serve(listener: socket.socket, modules: list[str]) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The system then reaps the children.
-    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+    while 0 not in select.select([listener.fileno(), 0], [], [])[0]:
         _preload(modules)
         request, _ = listener.accept()
         if not os.fork():
@@ -64,6 +71,7 @@ def _preload(modules: list[str]) -> None:
         with suppress(Exception):  # A child that needs the module will report what is wrong with it.
             import_module(modules.pop(0))
     gc.freeze()
+    gc.set_threshold(50_000)  # A large plan is many objects and no garbage.
     gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 

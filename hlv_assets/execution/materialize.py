@@ -1,16 +1,17 @@
-"""Materializes partitions of an asset: the model work that is missing, then the tables, then the database."""
+"""Materializes partitions of an asset: the model work that is missing, then the tables."""
 
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import UnitsFailedError, do_model_work
 from hlv_assets.execution.processes import StoppedError
 from hlv_assets.execution.slurm import do_model_work_in_jobs
-from hlv_assets.execution.tables import build, current_plan, has_started, publish_plan
+from hlv_assets.execution.tables import build, current_plan, has_started, is_overdue, publish_now, publish_plan
 from hlv_assets.planning.failures import clear_failure, record_failure
 from hlv_assets.planning.plan import AssetPartition, Plan
 from hlv_assets.planning.project import Project
@@ -31,10 +32,12 @@ def materialize(
     partitions: Sequence[Partition],
     on_built: OnBuilt = lambda *_: None,
     is_cancelled: Callable[[], bool] = lambda: False,
+    must_publish: Callable[[Plan], bool] = lambda _: False,
 ) -> None:
     """Models work side by side, as far as there are devices, and one that fails does not stop the others.
 
-    Partitions that the settings do not call for are passed over.
+    Partitions that the settings do not call for are passed over. Rows are published once they are overdue, or at once
+    if `must_publish` says so. The rest is the caller's to publish.
     """
     plan = Plan(project)
     groups = defaultdict(list)
@@ -43,14 +46,23 @@ def materialize(
     with_work = [owner for owner, group in groups.items() if any(w.missing for w in plan.all_work(asset, group))]
     problems: list[HlvError] = []
 
-    def finish(owner: str, model_work: Callable[[], None] = lambda: None) -> None:
+    def build_for(owner: str, current: Plan, is_there: Callable[[Plan, AssetPartition], bool] | None = None) -> None:
+        _build(current, asset, groups[owner], on_built, must_publish, is_there)
+
+    def after_model_work(owner: str, future: Future[None]) -> None:
         try:
-            try:
-                model_work()
-            except HlvError as error:
-                _build_what_is_there(project, asset, groups[owner], on_built, isinstance(error, UnitsFailedError))
-                raise
-            _build(project, asset, groups[owner], on_built)
+            future.result()
+        except HlvError as error:
+            is_there = partial(_is_there, with_gaps=isinstance(error, UnitsFailedError))
+            with suppress(HlvError), current_plan(project) as current:  # The model's failure is the one to report.
+                build_for(owner, current, is_there)
+            raise
+        with current_plan(project) as current:
+            build_for(owner, current)
+
+    def finish(owner: str, action: Callable[[], None]) -> None:
+        try:
+            action()
             clear_failure(project, asset, owner)
         except (StaleInputsError, StoppedError) as error:
             problems.append(error)
@@ -67,49 +79,48 @@ def materialize(
             working = {pool.submit(compute, project, asset, groups[o], cancelled): o for o in with_work}
             while working:
                 for future in wait(working, timeout=5, return_when=FIRST_COMPLETED).done:
-                    finish(working.pop(future), future.result)
+                    owner = working.pop(future)
+                    finish(owner, partial(after_model_work, owner, future))
+                if is_overdue(project.layout):
+                    publish_now(project)
                 if working and is_cancelled():
                     raise HlvError("The run has ended, so this step stops. Its finished work is saved.")
         finally:
             cancelled.set()
     # Last, since these may be made from work that has just been done, as a control is from its source's traces.
-    for owner in (owner for owner in groups if owner not in with_work):
-        finish(owner)
+    if others := [owner for owner in groups if owner not in with_work]:
+        with current_plan(project) as current:
+            for owner in others:
+                finish(owner, partial(build_for, owner, current))
     if problems:
         raise _joined(problems)
 
 
 def _build(
-    project: Project,
+    plan: Plan,
     asset: str,
     partitions: Sequence[Partition],
     on_built: OnBuilt,
-    is_there: Callable[[Plan, AssetPartition], bool] = lambda *_: True,
+    must_publish: Callable[[Plan], bool],
+    is_there: Callable[[Plan, AssetPartition], bool] | None,
 ) -> None:
-    """Build and publish what can be built, and refuse the rest. A partition is reported once no variant lacks it."""
-    with current_plan(project) as plan:
-        wanted = plan.wanted(asset, partitions)
-        reasons = {each: _reason_to_wait(plan, each) for each in wanted if is_there(plan, each)}
-        if ready := [each for each, reason in reasons.items() if not reason]:
-            build(plan, ready)
+    """Build what can be built, and refuse the rest. A partition is reported once no variant lacks it."""
+    wanted = plan.wanted(asset, partitions)
+    reasons = {each: _reason_to_wait(plan, each) for each in wanted if not is_there or is_there(plan, each)}
+    if ready := [each for each, reason in reasons.items() if not reason]:
+        build(plan, ready)
+        if is_overdue(plan.project.layout) or must_publish(plan):
             publish_plan(plan)
-            lacking = {each.partition for each in set(wanted).difference(ready)}
-            if whole := list(dict.fromkeys(each.partition for each in ready if each.partition not in lacking)):
-                on_built(plan, asset, whole)
+        lacking = {each.partition for each in set(wanted).difference(ready)}
+        if whole := list(dict.fromkeys(each.partition for each in ready if each.partition not in lacking)):
+            on_built(plan, asset, whole)
     if refused := [reason for reason in reasons.values() if reason]:
         raise StaleInputsError("\n".join(refused))
 
 
-def _build_what_is_there(
-    project: Project, asset: str, partitions: Sequence[Partition], on_built: OnBuilt, with_gaps: bool
-) -> None:
-    """After a model has failed, build its finished partitions, and `with_gaps` those that lack some units."""
-
-    def is_there(plan: Plan, each: AssetPartition) -> bool:
-        return has_started(plan, each) and (with_gaps or not plan.needs_model(*each))
-
-    with suppress(HlvError):  # The model's own failure is the one to report.
-        _build(project, asset, partitions, on_built, is_there)
+def _is_there(plan: Plan, each: AssetPartition, *, with_gaps: bool) -> bool:
+    """Whether a partition is built although its model failed: if it is finished, or `with_gaps` if it is begun."""
+    return has_started(plan, each) and (with_gaps or not plan.needs_model(*each))
 
 
 def _reason_to_wait(plan: Plan, each: AssetPartition) -> str | None:

@@ -71,7 +71,8 @@ def work(job: Job) -> str | None:
             opened = under_settings(model, loaded, first.model, job.project.layout)
             if opened.chat and not first.model.markers and (notes := first.model.marker_notes(job.project.layout)):
                 notes.note(opened.chat)
-            batches.append((first.shards, Batch(first.kind, [units[key] for key in keys], opened)))
+            # A unit is gone if the shard of its trace has meanwhile been set aside as damaged.
+            batches.append((first.shards, Batch(first.kind, [units[key] for key in keys if key in units], opened)))
         return _compute(job, batches)
 
 

@@ -9,8 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Client
 from multiprocessing.reduction import send_handle
@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from hlv_assets.errors import HlvError
+from hlv_assets.execution.fork_server import serve
 from hlv_assets.execution.private import short_tmpdir
 
 log = logging.getLogger(__name__)
@@ -38,12 +39,13 @@ class ForkServer:
     variable: str | None = None
 
     @contextmanager
-    def open(self, *, at_once: bool = False) -> Iterator[str]:
+    def open(self, *, at_once: bool = False, as_copy: bool = False) -> Iterator[str]:
         """The address of the server that an ancestor has open, or of a new one, which descendants then share.
 
         With `at_once` it imports now, beside whatever the caller does next, and not at the first request.
+        `as_copy` forks it from this process, whose imports it then has. That must have no other thread.
         """
-        with self.borrow() as address:
+        with self.borrow(as_copy=as_copy) as address:
             if at_once:
                 Client(address).close()
             if not self.variable or os.environ.get(self.variable) == address:
@@ -56,30 +58,60 @@ class ForkServer:
                 del os.environ[self.variable]
 
     @contextmanager
-    def borrow(self) -> Iterator[str]:
+    def borrow(self, *, as_copy: bool = False) -> Iterator[str]:
         """The address of the open server, or else of one that lasts for this block alone."""
         # A run can outlive the `hlv ui` whose server it was given.
         if (address := os.environ.get(self.variable or "")) and Path(address).exists():
             yield address
             return
         folder = tempfile.mkdtemp(prefix="hlv-", dir=short_tmpdir())  # Only this user can enter it.
-        with socket.socket(socket.AF_UNIX) as listener:
-            listener.bind(address := f"{folder}/socket")
-            listener.listen()
-            server = subprocess.Popen(
-                [sys.executable, "-P", "-m", "hlv_assets.execution.fork_server", str(listener.fileno()), *self.modules],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[listener.fileno()],
-                env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
-                start_new_session=True,  # Ctrl-C reaches the children as a hang-up, so that they save first.
-            )
-        with server:
-            try:
-                yield address
-            finally:
-                server.kill()
-                shutil.rmtree(folder, ignore_errors=True)
+        with ExitStack() as stack:
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            with socket.socket(socket.AF_UNIX) as listener:
+                listener.bind(address := f"{folder}/socket")
+                listener.listen()
+                stack.enter_context((_forked if as_copy else _started)(listener, self.modules))
+            yield address
+
+
+@contextmanager
+def _started(listener: socket.socket, modules: Sequence[str]) -> Iterator[None]:
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "hlv_assets.execution.fork_server", str(listener.fileno()), *modules],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        pass_fds=[listener.fileno()],
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+        start_new_session=True,  # Ctrl-C reaches the children as a hang-up, so that they save first.
+    ) as server:
+        try:
+            yield
+        finally:
+            server.kill()
+
+
+@contextmanager
+def _forked(listener: socket.socket, modules: Sequence[str]) -> Iterator[None]:
+    """As `_started`, without a new interpreter."""
+    stdin, lifeline = os.pipe()
+    sys.stdout.flush()
+    if not (pid := os.fork()):
+        try:
+            os.setsid()
+            os.close(lifeline)
+            os.dup2(stdin, 0)
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+            serve(listener, list(modules))
+        finally:
+            os._exit(0)
+    os.close(stdin)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+        os.close(lifeline)
 
 
 class Child:
@@ -97,6 +129,7 @@ class Child:
         output: tuple[int, int] = (1, 2),
     ) -> None:
         self.connection = Client(address)
+        self.news: list[str] = []
         self._outcome: list[Any] = []
         self.connection.send(({**os.environ, **(environment or {})}, Path.cwd(), sys.path, log.getEffectiveLevel()))
         for descriptor in output:
@@ -111,6 +144,8 @@ class Child:
                 kind, *content = self.connection.recv()
                 if kind == "log":
                     log.log(*content)
+                elif kind == "news":
+                    self.news += content
                 else:
                     self._outcome = [kind, *content]
                 timeout = 0

@@ -2,10 +2,11 @@
 
 import logging
 import shutil
-import threading
+import time
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 import duckdb
@@ -20,13 +21,17 @@ from hlv_assets.planning.provenance import models_table, settings_table
 from hlv_assets.planning.staleness import unmet_inputs
 from hlv_assets.store.builds import Build, create_views, drop_damaged, save_build, was_built
 from hlv_assets.store.disk import explain_full_disk
-from hlv_assets.store.publish import Contents, publish
-from hlv_assets.store.sql import connect
+from hlv_assets.store.layout import Layout
+from hlv_assets.store.publish import Contents, is_held, publish
+from hlv_assets.store.sql import borrowed
 from hlv_assets.studies.listed import STUDIES
 from hlv_assets.work.assets import ModelAsset
 from hlv_assets.work.study_plan import StudyPlan
 
 log = logging.getLogger(__name__)
+
+PUBLISH_SECONDS = 60
+"""A publication copies the database, so new rows wait this long for others, unless their run ends first."""
 
 BUILDERS = 2
 """While one partition is in Python, another can be in DuckDB. More would only cost memory."""
@@ -55,7 +60,7 @@ def views(
     plan: Plan, builds: Sequence[Build], tables: Iterable[str] | None = None
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection on which some tables, or all, hold these builds' rows. The caller holds the tables' lock."""
-    with connect(plan.project.layout.scratch / str(threading.get_ident())) as con:
+    with _connection(plan) as con:
         create_views(con, builds, [plan.tables[name] for name in (plan.tables if tables is None else tables)])
         yield con
 
@@ -82,6 +87,14 @@ def publish_plan(plan: Plan) -> bool:
     return publish(plan.project.layout, contents(plan))
 
 
+def is_overdue(layout: Layout) -> bool:
+    """Whether some rows have waited long enough to be published, and can be."""
+    try:
+        return time.time() - layout.unpublished.stat().st_mtime > PUBLISH_SECONDS and not is_held(layout.database)
+    except FileNotFoundError:
+        return False
+
+
 def contents(plan: Plan) -> Contents:
     macros = [macro for study in STUDIES for macro in study.macros]
     return Contents(plan.tables, macros, {name: plan.builds(variant=name) for name in plan.variants})
@@ -99,6 +112,10 @@ def refresh(project: Project, assets: Sequence[str] = tuple(ASSETS), builders: i
         publish_plan(plan)
 
 
+def _connection(plan: Plan) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+    return borrowed(plan.project.layout.scratch / uuid.uuid4().hex)
+
+
 def _prepare(plan: Plan) -> None:
     """Bring the table `settings` up to date, and delete the builds of variants that are gone.
 
@@ -110,7 +127,7 @@ def _prepare(plan: Plan) -> None:
         log.info("Rebuilding the tables from the stored work. This happens once, and loads no model.")
         _build_what_can_be(plan, [name for name, asset in ASSETS.items() if not asset.file])
     for name in (name for name in plan.variants if not plan.stored_settings(name)):
-        with connect() as con:
+        with _connection(plan) as con:
             rows = settings_table(plan.variants[name].settings)
             save_build(con, plan.settings_target(name), {"settings": rows}, plan.tables)
     for folder in (folder for folder in layout.variant_tables.glob("*") if folder.name not in plan.variants):

@@ -1,8 +1,8 @@
 """Decides which runs to start next. `hlv run`, the job `backfill` and the schedule all ask here."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 
 from hlv_assets.planning.graph import ASSETS, STAGES, STUDY_OF, assets_of, stages_before
 from hlv_assets.planning.plan import AssetPartition, Plan
@@ -12,22 +12,25 @@ from hlv_assets.work.partitions import Partition, Stage
 Claim = tuple[str, Partition]
 """A stage's name and one of its partitions."""
 
-SourceOrder = Mapping[str, Sequence[str]]
-"""Dagster's lists of sources, by name. A run can only take sources that are neighbours in such a list."""
+KeyOrder = Mapping[str, Sequence[str]]
+"""Dagster's lists of models and of sources, by name. A run can only take keys that are neighbours in such a list."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """One Dagster run: some assets of a job, for partitions that form a range and belong to one model."""
+    """One Dagster run: some assets of a job, for partitions that form a range.
+
+    `model_assets` are those that have model work left. A run that has any belongs to one model.
+    """
 
     job: str
     assets: tuple[str, ...]
     partitions: tuple[Partition, ...]
-    needs_model: bool = False
+    model_assets: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        owner = self.partitions[0].owner
-        return (", ".join(self.assets) or self.job) + (f" of {owner}" if owner else "")
+        owners = ", ".join(dict.fromkeys(partition.owner for partition in self.partitions))
+        return (", ".join(self.assets) or self.job) + (f" of {owners}" if owners else "")
 
     @property
     def claims(self) -> set[Claim]:
@@ -54,7 +57,7 @@ class Scope:
 def ready_tasks(
     plan: Plan,
     scope: Scope,
-    source_order: SourceOrder,
+    key_order: KeyOrder,
     running: Collection[Claim] = (),
     passed_over: Callable[[str, Partition], bool] = lambda *_: False,
 ) -> list[Task]:
@@ -74,10 +77,12 @@ def ready_tasks(
         startable = {
             p: assets for p, assets in pending.items() if not _awaits_origin(plan, p, assets, {*pending, *busy})
         }
-        for group in _ranges(stage, startable, source_order):
+        tasks = []
+        for group in _ranges(stage, startable, key_order):
             assets = startable[group[0]]
-            needs_model = any(work.missing for asset in assets for work in plan.all_work(asset, group))
-            ready.append(Task(stage.name, assets, tuple(group), needs_model))
+            with_work = (asset for asset in assets if any(work.missing for work in plan.all_work(asset, group)))
+            tasks.append(Task(stage.name, assets, tuple(group), tuple(with_work)))
+        ready += _joined(tasks, key_order.get(stage.models or stage.sources or "", ()))
     return ready
 
 
@@ -102,6 +107,25 @@ def _pending(
     return pending
 
 
+def _joined(tasks: Sequence[Task], owners: Sequence[str]) -> list[Task]:
+    """Neighbouring owners share a run if they need the same tables, and no model."""
+    joined: list[Task] = []
+    for task in tasks:
+        if joined and _continues(joined[-1], task, owners):
+            joined[-1] = replace(task, partitions=joined[-1].partitions + task.partitions)
+        else:
+            joined.append(task)
+    return joined
+
+
+def _continues(first: Task, second: Task, owners: Sequence[str]) -> bool:
+    """Whether two runs without a model make one range."""
+    if first.model_assets or second.model_assets or first.assets != second.assets:
+        return False
+    sources = [{each.source for each in task.partitions if each.model} for task in (first, second)]
+    return sources[0] == sources[1] and (first.partitions[-1].owner, second.partitions[0].owner) in pairwise(owners)
+
+
 def _awaits_origin(plan: Plan, partition: Partition, assets: tuple[str, ...], unfinished: set[Partition]) -> bool:
     """Whether a partition has no model work of its own, and is made from one that is not finished."""
     variant = plan.wanted(assets[0], [partition])[0].variant
@@ -111,12 +135,12 @@ def _awaits_origin(plan: Plan, partition: Partition, assets: tuple[str, ...], un
 
 
 def _ranges(
-    stage: Stage, pending: Mapping[Partition, tuple[str, ...]], source_order: SourceOrder
+    stage: Stage, pending: Mapping[Partition, tuple[str, ...]], key_order: KeyOrder
 ) -> Iterator[list[Partition]]:
     """One model's neighbouring cells that need the same assets share a run. Any other partition has its own."""
     if not (stage.models and stage.sources):
         yield from ([partition] for partition in pending)
         return
     for model in dict.fromkeys(partition.model for partition in pending):
-        cells = (Partition(model, source) for source in source_order[stage.sources])
+        cells = (Partition(model, source) for source in key_order[stage.sources])
         yield from (list(group) for assets, group in groupby(cells, pending.get) if assets)

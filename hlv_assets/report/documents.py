@@ -16,7 +16,7 @@ from hlv_assets.report.latex import to_latex
 Document: TypeAlias = dict[str, Any]
 Documents: TypeAlias = dict[str, Callable[[], Document]]
 
-_FIRST_BATCH = 16
+_LEAST_TRIED = 16
 _FILTERS = {"model": "model", "cot_source": "source"}
 
 
@@ -50,23 +50,22 @@ def whole_catalogue(name: str, catalogue: Catalogue) -> Documents:
 
 
 def packed_catalogue(name: str, catalogue: Catalogue, room: int) -> dict[str, str]:
-    """The same, for as many of the first cases as fit into `room` bytes. A case is whole or left out."""
+    """As `whole_catalogue`, for as many of the first cases as fit into `room` bytes. A case is whole or left out."""
     cases = dict(_fitting(catalogue, room))
     listed = {name: packed(list_document(catalogue, list(cases)))}
     return listed | {f"{name}-{place}": text for place, text in cases.items()}
 
 
 def _fitting(catalogue: Catalogue, room: int) -> Iterator[tuple[int, str]]:
-    """Each batch scans the tables, so a small one finds the cases' size, and the next one should fill the room."""
-    entries, start, size, costs = catalogue.entries[: catalogue.most], 0, _FIRST_BATCH, []
-    while size >= _FIRST_BATCH and (batch := entries[start : start + size]):
-        for place, (entry, details) in enumerate(zip(batch, catalogue.details(batch), strict=True), start):
-            text = packed(details)
-            costs.append(len(text) + len(packed(entry)))
-            if costs[-1] <= room:
-                room -= costs[-1]
-                yield place, text
-        start, size = start + len(batch), room // median_low(costs)
+    entries, costs = catalogue.entries[: catalogue.most], []
+    for place, (entry, details) in enumerate(zip(entries, catalogue.details(entries), strict=True)):
+        text = packed(details)
+        costs.append(len(text) + len(packed(entry)))
+        if costs[-1] <= room:
+            room -= costs[-1]
+            yield place, text
+        elif len(costs) >= _LEAST_TRIED and median_low(costs) > room:
+            return
 
 
 def _case(catalogue: Catalogue, place: int) -> Document:
@@ -80,7 +79,7 @@ def _chart(chart: Chart) -> Document:
 def _table(table: Table) -> Document:
     names = {key: table.rows[column].tolist() for column, key in _FILTERS.items() if column in table.headings}
     rows: list[Document] = []
-    for place, cells in enumerate(table.cells()):
+    for place, cells in enumerate(table.cells):
         keys = {key: values[place] for key, values in names.items()}
         # A row that names a model but no source is a yardstick, which no choice of models hides.
         rows.append({"cells": cells} | (keys if all(isinstance(name, str) for name in keys.values()) else {}))

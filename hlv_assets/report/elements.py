@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -55,6 +56,7 @@ class Table:
     def numeric(self) -> list[bool]:
         return [self.rows[column].dtype.kind in "iuf" for column in self.headings]
 
+    @cached_property
     def cells(self) -> list[list[str]]:
         """The rows for reading: rounded, each figure beside its interval."""
         return [[self._cell(row, column) for column in self.headings] for row in self._shown().to_dict("records")]

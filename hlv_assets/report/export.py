@@ -10,7 +10,7 @@ from hlv_assets.errors import HlvError
 from hlv_assets.files.records import stream_records
 from hlv_assets.files.write import atomic, write_csv
 from hlv_assets.report.elements import Chapter, Chart, Table, kind_of
-from hlv_assets.report.figures import render
+from hlv_assets.report.figures import for_paper, render
 from hlv_assets.report.latex import to_latex
 from hlv_assets.report.page import provenance_tables
 from hlv_assets.report.results import Results
@@ -49,7 +49,7 @@ def _modes_in(tables: Iterable[Path]) -> set[str | None]:
 
 
 def _figure_files(chart: Chart, stem: Path) -> list[Path]:
-    svg, pdf = render(chart, ["svg", "pdf"])
+    svg, pdf = render(for_paper(chart), ["svg", "pdf"])
     return [_write(stem.with_suffix(".svg"), svg), _write(stem.with_suffix(".pdf"), pdf)]
 
 

@@ -66,10 +66,10 @@ def for_paper(chart: Chart) -> Spec:
     }
 
 
-def render(chart: Chart, formats: Sequence[str]) -> list[bytes]:
-    """A chart in each of the formats `svg`, `pdf` and `png`."""
+def render(spec: Spec, formats: Sequence[str]) -> list[bytes]:
+    """What `for_paper` gives, in each of the formats `svg`, `pdf` and `png`."""
     vl_convert = converter()
-    svg = vl_convert.vegalite_to_svg(for_paper(chart), allowed_base_urls=[])
+    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
     convert = {"svg": str.encode, "pdf": vl_convert.svg_to_pdf, "png": lambda text: vl_convert.svg_to_png(text, 1.6)}
     return [convert[kind](svg) for kind in formats]
 

@@ -29,7 +29,7 @@ def escape(text: str) -> str:
 
 def to_latex(table: Table) -> str:
     """One float per page of rows, each shrunk to the line's width if it is wider."""
-    cells, floats = table.cells(), []
+    cells, floats = table.cells, []
     has_intervals = any(f"{column}_lo" in table.rows for column in table.headings)
     note = f"{table.note} {'Brackets hold 95% intervals.' if has_intervals else ''}"
     for start in range(0, len(cells), ROWS_PER_PAGE):

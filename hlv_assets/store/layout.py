@@ -75,6 +75,11 @@ class Layout:
         return self.root / "dagster_home"
 
     @property
+    def plots(self) -> Path:
+        """The specifications of the plots in Dagster's record."""
+        return self.dagster_home / "plots"
+
+    @property
     def ui_host(self) -> Path:
         """Names the machine on which `hlv ui` was last started."""
         return self.dagster_home / "ui_host"
@@ -121,7 +126,7 @@ class Layout:
 
     @property
     def unpublished(self) -> Path:
-        """Exists while the database lacks results that have been computed."""
+        """Exists while the database lacks results that have been computed. Its time is that of the oldest."""
         return self.tables / "unpublished"
 
     @property
@@ -158,7 +163,8 @@ class Layout:
 
     def note_new_build(self) -> None:
         self.tables.mkdir(parents=True, exist_ok=True)
-        self.unpublished.touch()
+        if not self.unpublished.exists():
+            self.unpublished.touch()
         self.unrecorded.touch()
 
     def create(self) -> None:

@@ -19,7 +19,7 @@ from hlv_assets.store.edits import differs, note_published, published_digests, s
 from hlv_assets.store.layout import FORMAT_VERSION, Layout
 from hlv_assets.store.macros import macros_to_publish, publish_macros
 from hlv_assets.store.schema import Table
-from hlv_assets.store.sql import connect, in_least_memory, literal
+from hlv_assets.store.sql import borrowed, connect, in_least_memory, literal
 from hlv_assets.store.variants import outdated_views, publish_views, view_versions
 
 log = logging.getLogger(__name__)
@@ -169,7 +169,7 @@ def _replay(path: Path) -> None:
 
 
 def _is_current(layout: Layout, contents: Contents, memory: str) -> bool:
-    with connect(layout.scratch, memory) as con:
+    with borrowed(layout.scratch / "publishing", memory) as con:
         attach(con, layout.database.resolve(), read_only=True)
         if _published(con) != set(_entries(contents.builds)):
             return False
@@ -183,7 +183,7 @@ def _is_current(layout: Layout, contents: Contents, memory: str) -> bool:
 def _update(layout: Layout, copy: Path, contents: Contents, known: Mapping[str, str] | None, memory: str) -> None:
     """`known` has the digests of what the database holds. If others have touched it, no table is taken on trust."""
     touched, has_schema = known is None, bool(known)
-    with connect(layout.scratch, memory) as con:
+    with borrowed(layout.scratch / "publishing", memory) as con:
         con.execute("SET threads = 1")
         con.execute(f"ATTACH {literal(str(copy))} AS results (STORAGE_VERSION '{STORAGE_VERSION}'); USE results")
         for name, kind in () if has_schema else _users_own(con, contents):

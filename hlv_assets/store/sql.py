@@ -1,7 +1,9 @@
 """The packaged `.sql` files, and working connections to run them on."""
 
 import re
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
@@ -25,6 +27,10 @@ COPYING_LIMITS = ("200MB", "400MB", "800MB", "3GB", "12GB", "48GB")
 """For work that only passes rows on. DuckDB fills any amount with texts that it has read, and needs 2,048 at once."""
 
 _OUT_OF_MEMORY = re.compile("out of memory|failed to (pin|allocate)|could not allocate", re.IGNORECASE)
+
+_SMALL_JOB_SECONDS = 1
+
+_idle: list[duckdb.DuckDBPyConnection] = []
 
 T = TypeVar("T")
 
@@ -56,6 +62,30 @@ def connect(spill_folder: Path | None = None, memory: str = MEMORY_LIMIT) -> duc
     if spill_folder:
         con.execute(f"SET memory_limit = '{memory}'; SET temp_directory = {literal(str(spill_folder))}")
     return con
+
+
+@contextmanager
+def borrowed(spill_folder: Path, memory: str = MEMORY_LIMIT) -> Iterator[duckdb.DuckDBPyConnection]:
+    """As `connect`, for one block. Starting DuckDB takes longer than a small job, so an idle one is used again."""
+    try:
+        database = _idle.pop()
+    except IndexError:
+        database = connect().execute("SET enable_external_file_cache = false")
+    start, is_reusable = time.monotonic(), False
+    try:
+        with database.cursor() as con:
+            con.execute(f"SET memory_limit = '{memory}'; SET temp_directory = {literal(str(spill_folder))}")
+            con.execute("SET enable_progress_bar = false; RESET threads; ATTACH ':memory:' AS block; USE block")
+            yield con
+        # After a large job it may hold memory, or be tied to its folder.
+        if time.monotonic() - start < _SMALL_JOB_SECONDS and not spill_folder.exists():
+            database.execute("DETACH block; DETACH DATABASE IF EXISTS results")
+            is_reusable = True
+    finally:
+        if is_reusable:
+            _idle.append(database)
+        else:
+            database.close()
 
 
 def in_least_memory(work: Callable[[str], T], *, parallel: bool = False) -> T:

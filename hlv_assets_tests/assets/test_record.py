@@ -3,11 +3,13 @@
 import re
 import shutil
 from itertools import product
+from types import SimpleNamespace
 
 import dagster as dg
 import pytest
 from dagster._core.storage.compute_log_manager import ComputeIOType
 
+from hlv_assets.assets.ui import plot
 from hlv_assets_tests.assets.record import Dagster, failure_of
 from hlv_assets_tests.projects import CALIBRATION, write_lines
 
@@ -210,7 +212,7 @@ def test_a_models_exception_and_its_output_are_in_the_runs_log(lab, cli):
     assert b"ZeroDivisionError" in stderr
 
 
-def test_previews_start_with_the_scores_and_the_report_has_a_link(dagster):
+def test_previews_start_with_the_scores_and_the_report_has_a_link(dagster, finished):
     def header(asset):
         metadata = dagster.materializations(asset)[0].metadata
         assert next(iter(metadata)) == "preview"
@@ -221,7 +223,8 @@ def test_previews_start_with_the_scores_and_the_report_has_a_link(dagster):
     assert header("anova")[:2] == ["row", "contribution_pct"]
     assert header("stopping")[:4] == ["row", "accuracy", "mean_tokens", "ece"]
     for asset in ("metrics", "anova", "step_calibration", "stopping"):
-        assert "data:image/png;base64,iVBOR" in dagster.materializations(asset)[0].metadata["plot"].value
+        (name,) = re.findall(r"\(/plots/(\w+)\.png\)", dagster.materializations(asset)[0].metadata["plot"].value)
+        assert plot(finished.project.layout, SimpleNamespace(path_params={"name": name})).body.startswith(b"\x89PNG")
     assert dagster.materializations("report")[0].metadata["open"].value == "/report.html"
 
 

@@ -38,7 +38,7 @@ def build_and_die(lab, pattern, moment):
 
     Path.replace = rename_or_die
     dispatch._run_child = lambda job, **_: model_process.work(job)
-    lab.materialize()
+    lab.build()
 
 
 @pytest.mark.slow
@@ -54,6 +54,6 @@ def test_death_before_and_after_each_write_loses_nothing_and_repeats_nothing(bui
                     child.result(f"{moment} {name}")
                 assert saved <= lab.shards(), f"{moment} {name}"
                 assert not (lab.folder / "results.duckdb").exists() or lab.count("items") == 3
-    lab.materialize()
+    lab.build()
     assert lab.saved_units() == built.saved_units()
     assert_same_tables(lab.tables(), built.tables())

@@ -41,7 +41,7 @@ def test_replicas_are_as_many_as_fit_and_a_model_that_does_not_fit_is_refused(la
 
 def test_replicas_share_the_items_and_compute_none_twice(lab, loads):
     lab.set(models={"a": lab.model("a", replicas=2, device_map="cpu"), "b": None})
-    lab.materialize("traces", "logits")
+    lab.build("traces", "logits")
     assert sorted(loads) == [("logits", "a", 2), ("logits", "a", 4), ("traces", "a", 1), ("traces", "a", 2)]
     assert len(lab.saved_units()) == len(set(lab.saved_units())) == 9
 

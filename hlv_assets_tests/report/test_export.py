@@ -10,13 +10,13 @@ import pandas as pd
 import pytest
 
 from hlv_assets.errors import HlvError
+from hlv_assets.extensions import Extensions
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.report.elements import Table, element_name
 from hlv_assets.report.export import export_report
-from hlv_assets.report.figures import render
+from hlv_assets.report.figures import for_paper, render
 from hlv_assets.report.latex import ROWS_PER_PAGE, escape, to_latex
 from hlv_assets.report.library import can_draw
-from hlv_assets.studies.calibration.stopping.rules import RULES
 from hlv_assets.studies.cross_cot.metrics import METRICS
 from hlv_assets.studies.cross_cot.report.results import MODEL_LABELLED
 from hlv_assets_tests.report.stores import chapters, empty_store, sections
@@ -148,8 +148,10 @@ def test_a_limit_on_virtual_memory_gets_a_message_and_no_crash(both_studies, tmp
 
 def key_plot(con, asset):
     config = SimpleNamespace(probability_mode="linear", budget_modes=["forced"])
-    chart = ASSETS[asset].plot(SimpleNamespace(config=config, metrics=METRICS, rules=RULES), con)
-    return chart and render(chart, ["png"])[0]
+    chart = ASSETS[asset].plot(
+        SimpleNamespace(config=config, metrics=METRICS, project=SimpleNamespace(extensions=Extensions)), con
+    )
+    return chart and render(for_paper(chart), ["png"])[0]
 
 
 @pytest.mark.parametrize("asset", PLOTTED)

@@ -79,6 +79,7 @@ def test_work_that_was_stored_under_a_key_stays_current_and_loses_it(lab, loads)
     (shards,) = ShardSet.all(lab.folder / "store/shards")
     as_written = {**shards.settings, "server.launch.args": ARGS.split()}
     shards.move_all(ShardSet(lab.folder / "store/shards", "traces", as_written))
+    (lab.folder / "store/upgrades.json").unlink()
     assert leaks(lab.folder) == ["settings.json"]
     assert not any(lab.plan.needs_model("traces", each) for each in lab.plan.partitions("traces"))
     assert not leaks(lab.folder)

@@ -14,21 +14,21 @@ from hlv_assets_tests.projects import TABLES, holding
 @pytest.fixture
 def grown(lab):
     """Three items are published, and the settings ask for four."""
-    lab.materialize("items")
+    lab.build("items")
     lab.set(datasets={"demo": {"limit": 4}})
     return lab
 
 
 def test_a_reader_keeps_its_snapshot_and_blocks_nothing(grown):
     with holding(grown.folder / "results.duckdb", read_only=True), open_results(grown.folder) as earlier:
-        grown.materialize("items")
+        grown.build("items")
         assert (len(earlier.table("items")), grown.count("items")) == (3, 4)
 
 
 def test_a_writer_puts_publishing_off_and_its_table_survives(grown, cli, caplog):
     mine = "CREATE TABLE mine AS SELECT 7; CREATE VIEW my_view AS FROM items"
     with holding(grown.folder / "results.duckdb", read_only=False, sql=mine):
-        grown.materialize("items")
+        grown.build("items")
         assert "open for writing" in caplog.text
         assert "open for writing" in cli("sql", "SELECT 1", "--project", grown.folder, status=1).err
     assert "unpublished" in cli("sql", "SELECT 1", "--project", grown.folder).err
@@ -41,7 +41,7 @@ def test_the_log_of_a_crashed_writer_is_replayed(grown):
     with holding(grown.folder / "results.duckdb", read_only=False, sql="CREATE TABLE mine AS SELECT 7") as user:
         user.kill()
     assert (grown.folder / "results.duckdb.wal").exists()
-    grown.materialize("items")
+    grown.build("items")
     assert (grown.count("items"), grown.sql("FROM mine")) == (4, [(7,)])
 
 
@@ -55,12 +55,12 @@ def test_no_writer_slips_in_while_the_copy_is_updated(grown, monkeypatch):
 
     update = publish._update
     monkeypatch.setattr(publish, "_update", update_beside_a_writer)
-    grown.materialize("items")
+    grown.build("items")
     assert grown.count("items") == 4
 
 
 def test_a_dropped_table_or_a_deleted_database_is_restored(lab):
-    lab.materialize("items")
+    lab.build("items")
     edit(lab, "DROP TABLE items")
     publish_now(lab.project)
     assert lab.count("items") == 3
@@ -72,7 +72,7 @@ def test_a_dropped_table_or_a_deleted_database_is_restored(lab):
 def test_a_file_that_is_no_database_is_named_and_left_alone(lab):
     (lab.folder / "results.duckdb").write_bytes(b"precious" * 4096)
     with pytest.raises(HlvError, match=r"results\.duckdb: cannot be opened"):
-        lab.materialize("items")
+        lab.build("items")
     assert (lab.folder / "results.duckdb").read_bytes() == b"precious" * 4096
 
 
@@ -83,15 +83,15 @@ def test_a_full_disk_is_explained_and_leaves_the_database_whole(grown, monkeypat
     with monkeypatch.context() as patch:
         patch.setattr("shutil.copyfileobj", full)
         with pytest.raises(HlvError, match="the disk is full"):
-            grown.materialize("items")
+            grown.build("items")
     assert grown.count("items") == 3
     assert not list(grown.folder.glob(".results*"))
-    grown.materialize("items")
+    grown.build("items")
     assert grown.count("items") == 4
 
 
 def test_the_file_keeps_the_storage_version_of_duckdb_1_0_and_comments_everything(grown):
-    grown.materialize("items")
+    grown.build("items")
     assert struct.unpack_from("<4sQ", (grown.folder / "results.duckdb").read_bytes(), 8) == (b"DUCK", 64)
     ours = "database_name = 'results' AND schema_name = 'main'"
     assert grown.count(f"duckdb_tables() WHERE {ours} AND comment <> ''") == len(TABLES)
@@ -120,7 +120,7 @@ def test_edited_tables_are_named_by_status_and_repaired_by_a_run(finished, cli):
 def test_an_edit_does_not_survive_in_a_table_that_gets_more_rows(built, loads):
     edit(built, "UPDATE traces SET reasoning = 'edited'")
     built.set(models={"c": built.model("c")})
-    built.materialize("traces")
+    built.build("traces")
     assert (built.count("traces"), built.count("traces WHERE reasoning = 'edited'")) == (9, 0)
 
 
@@ -145,6 +145,6 @@ def test_rows_that_a_release_without_their_table_left_behind_are_replaced(built,
 )
 def test_a_users_table_with_a_name_that_a_release_takes_is_kept(grown, caplog, mine):
     edit(grown, f"DROP TABLE anova; CREATE TABLE anova_yours AS SELECT 1; {mine}")
-    grown.materialize("items")
+    grown.build("items")
     assert (grown.sql("FROM anova_yours2"), grown.sql("FROM anova_yours"), grown.count("anova")) == ([(7,)], [(1,)], 0)
     assert "is kept as" in caplog.text

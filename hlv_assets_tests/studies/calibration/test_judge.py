@@ -8,8 +8,8 @@ from hlv_assets.planning.prune import obsolete
 from hlv_assets.planning.status import status
 from hlv_assets.planning.tasks import Scope
 from hlv_assets.studies.calibration.answers.grading import is_open
+from hlv_assets.studies.calibration.judge.report import report
 from hlv_assets.studies.calibration.judge.work import Case, read_verdict
-from hlv_assets.studies.calibration.report.cautions import cautions
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets_tests.engine.server.stand_ins import chat_completion, error
 from hlv_assets_tests.projects import CALIBRATION, Lab, write_lines
@@ -48,7 +48,7 @@ def judged(tmp_path, checkpoints, serve, loads):
 
 def caution(lab):
     with views(plan := lab.plan, plan.builds()) as con:
-        return next(cautions(CalibrationResults(con))).lines
+        return report(CalibrationResults(con)).cautions[0].lines
 
 
 def test_the_judge_overrules_the_rules_on_open_answers_and_each_verdict_is_asked_for_once(judged, loads):

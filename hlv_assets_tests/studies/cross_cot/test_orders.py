@@ -11,6 +11,7 @@ from hlv_assets.engine.protocol import Reading
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.tables import views
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
+from hlv_assets.studies.cross_cot.estimates import report as on_estimates
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.items.config import DatasetConfig
 from hlv_assets.studies.cross_cot.items.load import load_items
@@ -18,7 +19,7 @@ from hlv_assets.studies.cross_cot.options.names import Options
 from hlv_assets.studies.cross_cot.options.orders import order_of
 from hlv_assets.studies.cross_cot.options.prompt_order import order_in
 from hlv_assets.studies.cross_cot.options.reordering import other_orders, reordered
-from hlv_assets.studies.cross_cot.orders.report import findings
+from hlv_assets.studies.cross_cot.orders import report as on_orders
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 from hlv_assets_tests.projects import write_lines
 
@@ -162,7 +163,10 @@ def plant(lab, monkeypatch, bias, orders):
     monkeypatch.setattr(LocalEngine, "read", read)
     lab.build()
     with views(lab.plan, lab.plan.builds()) as con:
-        return labels, " ".join(line for each in findings(CrossCotResults(con, "softmax")) for line in each.lines)
+        findings = (
+            each for part in (on_orders, on_estimates) for each in part.findings(CrossCotResults(con, "softmax"))
+        )
+        return labels, " ".join(line for each in findings for line in each.lines)
 
 
 def test_a_planted_letter_bias_is_reported_and_removed_by_averaging(lab, loads, monkeypatch):

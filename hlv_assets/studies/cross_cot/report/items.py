@@ -1,5 +1,6 @@
 """The page's catalogue of items: what each is searched by, and its traces with every reading."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -13,10 +14,19 @@ _TEXTS_AT_ONCE = 64
 _ASKED = "uid IN (SELECT unnest($uids))"
 _TRACE = "dataset, uid, cot_source, replicate"
 _READINGS = f"""
-    SELECT {_TRACE}, model, probability_mode, list(step ORDER BY step), list(top_option - 1 ORDER BY step),
-        list(list_transform(probabilities, lambda p: round(p, 3)) ORDER BY step)
-    FROM item_metrics WHERE {_ASKED} GROUP BY ALL HAVING count(probabilities) > 0 ORDER BY ALL
+    SELECT dataset, uid, '[' || string_agg(reading, ',' ORDER BY cot_source, replicate, model, probability_mode) || ']'
+    FROM (
+        SELECT {_TRACE}, model, probability_mode, json_array(
+            cot_source, replicate, model, probability_mode,
+            list(step ORDER BY step), list(top_option - 1 ORDER BY step),
+            list(list_transform(probabilities, lambda p: round(p, 3)) ORDER BY step)
+        ) AS reading
+        FROM item_metrics WHERE {_ASKED} GROUP BY {_TRACE}, model, probability_mode HAVING count(probabilities) > 0
+    )
+    GROUP BY dataset, uid
 """
+"""As JSON, which takes a fraction of the time and the memory of as many Python lists."""
+
 _SENTENCES = f"""
     SELECT {_TRACE}, model, list(
         (end_offset, round(tvd_shift, 3), round(delta_jsd, 3), flipped,
@@ -50,27 +60,31 @@ class Items(Catalogue):
     def details(self, entries: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         """Each trace of an item, with its steps' ends, and by reader its readings in each mode and its sentences."""
         uids, rows = [entry["uid"] for entry in entries], self._results.rows
-        items: dict[tuple[str, str], dict[tuple[str, int], Any]] = defaultdict(dict)
-        for dataset, uid, source, replicate, model, mode, steps, tops, shares in rows(_READINGS, uids=uids):
-            trace = items[dataset, uid].setdefault((source, replicate), {"source": source, "replicate": replicate})
-            reader = trace.setdefault("readers", {}).setdefault(model, {"name": model, "steps": steps, "modes": {}})
-            reader["modes"][mode] = shares
-            if mode == "softmax" or "tops" not in reader:
-                reader["tops"] = tops
+        readings = {(dataset, uid): text for dataset, uid, text in rows(_READINGS, uids=uids)}
+        ends = {row[:4]: row[4] for row in rows(_CUTS, uids=uids)}
         of_sentences = rows(_SENTENCES, uids=uids) if self._results.has("sentence_effects") else []
-        for dataset, uid, source, replicate, model, sentences in of_sentences:
-            readers = items[dataset, uid].get((source, replicate), {}).get("readers", {})
-            readers.get(model, {})["sentences"] = sentences
-        for dataset, uid, source, replicate, ends in rows(_CUTS, uids=uids):
-            items[dataset, uid].get((source, replicate), {})["ends"] = ends
+        sentences = {row[:5]: row[5] for row in of_sentences}
         for start in range(0, len(entries), _TEXTS_AT_ONCE):
-            yield from self._with_texts(entries[start : start + _TEXTS_AT_ONCE], items)
+            texts = {row[:4]: row[4:] for row in rows(_TEXTS, uids=uids[start : start + _TEXTS_AT_ONCE])}
+            for entry in entries[start : start + _TEXTS_AT_ONCE]:
+                item, traces = (entry["dataset"], entry["uid"]), []
+                for trace, readers in _by_trace(json.loads(readings.pop(item, "[]"))).items():
+                    for reader in readers:
+                        if found := sentences.get((*item, *trace, reader["name"])):
+                            reader["sentences"] = found
+                    about = {"source": trace[0], "replicate": trace[1], "readers": readers}
+                    about |= {"ends": ends[key]} if (key := (*item, *trace)) in ends else {}
+                    written = zip(("reasoning", "answer", "truncated"), texts.get(key, ()), strict=False)
+                    traces.append(about | dict(written))
+                yield {"traces": traces}
 
-    def _with_texts(self, entries: Sequence[dict[str, Any]], items: dict[Any, Any]) -> Iterator[dict[str, Any]]:
-        found = {row[:4]: row[4:] for row in self._results.rows(_TEXTS, uids=[entry["uid"] for entry in entries])}
-        for entry in entries:
-            key, traces = (entry["dataset"], entry["uid"]), []
-            for name, trace in items.pop(key, {}).items():
-                texts = zip(("reasoning", "answer", "truncated"), found.get((*key, *name), ()), strict=False)
-                traces.append(trace | dict(texts) | {"readers": list(trace["readers"].values())})
-            yield {"traces": traces}
+
+def _by_trace(readings: list[list[Any]]) -> dict[tuple[str, int], list[dict[str, Any]]]:
+    """One item's readers of each trace, each with its probabilities in every mode."""
+    traces: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
+    for source, replicate, model, mode, steps, tops, shares in readings:
+        reader = traces[source, replicate].setdefault(model, {"name": model, "steps": steps, "modes": {}})
+        reader["modes"][mode] = shares
+        if mode == "softmax" or "tops" not in reader:
+            reader["tops"] = tops
+    return {trace: list(readers.values()) for trace, readers in traces.items()}

@@ -14,7 +14,6 @@ from hlv_assets.store.rows import Row
 from hlv_assets.studies.cross_cot.config import CrossCotSettings
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
-from hlv_assets.studies.cross_cot.reader_work import TOKENS_PER_WORD
 from hlv_assets.studies.cross_cot.rollouts.branching import ANSWER_TOKENS, Brancher
 from hlv_assets.studies.cross_cot.rollouts.config import RolloutsConfig, RolloutSettings
 from hlv_assets.studies.cross_cot.sources.source import Source, TraceRef, with_traces
@@ -62,10 +61,12 @@ class RollingOut(ModelWork[CrossCotPlan, Sample]):
     def plan(self, work: Work[Sample]) -> Iterator[Unit[Sample]]:
         """A trace's samples stay together, to share its cache."""
         source = self.study.source_of(work.partition)
+        n_words = sum(trace.n_words for trace in source.traces)
+        tokens_per_word = (self._typical_tokens(work) or 0) * len(source.traces) / max(n_words, 1)
         for trace in source.traces:
             if self._is_chosen(trace.item):
                 key = fingerprint(trace.address, trace.digest, self.config.cuts)
-                tokens = self._tokens(TOKENS_PER_WORD * trace.n_words)
+                tokens = self._tokens(tokens_per_word * trace.n_words)
                 for n in range(self.config.samples):
                     yield Unit(
                         f"{key}.{n}", Sample(source, trace, n), f"rollout {n} of {trace.item.label}", tokens, key
@@ -73,7 +74,7 @@ class RollingOut(ModelWork[CrossCotPlan, Sample]):
 
     def awaited(self, work: Work[Sample]) -> Awaited:
         n_traces = sum(self._is_chosen(item) for item, _ in self.study.source_of(work.partition).unwritten)
-        typical = self.study.of(Writing).works(work.partition)[0].shards.tokens_per_unit
+        typical = self._typical_tokens(work)
         tokens = self._tokens(typical or self.study.config.max_new_tokens)
         return Awaited(n_traces * self.config.samples, tokens, at_most=not typical)
 
@@ -124,6 +125,10 @@ class RollingOut(ModelWork[CrossCotPlan, Sample]):
                 raise HlvError(f"{path}: cross_cot.rollouts.uids: no dataset has an item '{uid}'.")
         datasets = ([i for i in study.datasets[name] if not uids or i.uid in uids] for name in study.settings.datasets)
         return {(item.dataset, item.uid) for items in datasets for item in items[: self.config.limit]}
+
+    def _typical_tokens(self, work: Work[Sample]) -> float | None:
+        """The mean length of the traces that the source has written."""
+        return self.study.of(Writing).works(work.partition)[0].shards.tokens_per_unit
 
     def _is_chosen(self, item: Item) -> bool:
         return not item.order and (item.dataset, item.uid) in self._chosen_items

@@ -12,7 +12,6 @@ from typing import Any
 from hlv_assets.hashing import fingerprint
 from hlv_assets.studies.cross_cot.choices import Control
 from hlv_assets.studies.cross_cot.item import Item
-from hlv_assets.studies.cross_cot.sources.redaction import redact
 from hlv_assets.studies.cross_cot.sources.source import Loaded, Source, TraceRef, as_given
 from hlv_assets.studies.cross_cot.text.segments import segment_ends
 
@@ -86,6 +85,8 @@ class ControlSource:
 
     def _altered(self, text: str, item: Item) -> str:
         if self.control == "redacted":
+            from hlv_assets.studies.cross_cot.sources.redaction import redact  # Its patterns are slow to compile.
+
             return redact(text, item.letters, item.file_options or item.options, self.redaction)
         return filler(text) if self.control == "filler" else shuffled(text, self.seed)
 
