@@ -72,16 +72,19 @@ def _record_may_lag(project: Project) -> bool:
 
 
 def _launch(project: Project, scope: Scope, outlook: _Outlook, is_command: bool) -> int:
-    """The models' fork server imports torch while this process imports Dagster."""
+    """The fork servers import their libraries while this process imports Dagster and opens its storage."""
     # A copy of this process has its imports for free, but must not inherit threads, connections or a GPU.
     is_plain = threading.active_count() == 1 and not {"torch", "huggingface_hub"} & sys.modules.keys()
     as_copy = is_command and is_plain and sys.platform == "linux" and not project.config.extensions
     gc.collect()
-    with MODEL_SERVER.open(at_once=outlook.uses_cpu, as_copy=as_copy):
+    with MODEL_SERVER.open(at_once=outlook.uses_cpu, as_copy=as_copy), ExitStack() as stack:
+        if not as_copy:
+            stack.enter_context(RUN_SERVER.open(at_once=True))
         from hlv_assets.assets.instance import open_instance
         from hlv_assets.assets.runner import run_all
 
-        if is_command:
+        instance = stack.enter_context(open_instance(project))
+        if as_copy:
             gc.freeze()
-        with RUN_SERVER.open(at_once=True, as_copy=as_copy), open_instance(project) as instance:
-            return run_all(project, scope, outlook.unusable, instance, {})
+            stack.enter_context(RUN_SERVER.open(at_once=True, as_copy=True))
+        return run_all(project, scope, outlook.unusable, instance, {})

@@ -1,5 +1,6 @@
 """Importing this does once what every run would do at its start, so that processes forked afterwards need not."""
 
+import pyarrow.dataset  # noqa: F401
 import scipy.fft
 import scipy.special  # noqa: F401
 

@@ -66,7 +66,6 @@ def run_all(
     if not reap(instance, project):
         for of_a_killed_loop in project.layout.running.glob("*.loop"):
             of_a_killed_loop.unlink(missing_ok=True)
-    publish_now(project)
     if unusable or runner.failed:
         raise HlvError(
             f"Not done: {'; '.join([*unusable, *runner.failed])}. All other work is saved. "
@@ -140,6 +139,7 @@ class _Runner:
             last = latest_run(self.instance, job)
             if not last or not last.is_success or last.tags.get(INPUTS_TAG) != digest:
                 self._launch(Task(job, (), (WHOLE,)), {INPUTS_TAG: digest})
+        publish_now(self.project)
         while self.running:
             self._collect_ended()
             self._other_runs()
