@@ -17,8 +17,7 @@ from math_verify import parse, verify
 from hlv_assets import load_model
 from hlv_assets.files.records import read_records
 from hlv_assets.studies.calibration.answers.grading import is_correct, is_open
-from hlv_assets.studies.calibration.judge.config import JudgeConfig
-from hlv_assets.studies.calibration.judge.work import Case, ask, read_verdict
+from hlv_assets.studies.calibration.judge.work import Case, JudgeConfig, ask, read_verdict
 
 
 def math_verify(expected: str, reply: str) -> bool:

@@ -12,9 +12,8 @@ from hlv_assets.engine.devices import visible_gpus
 from hlv_assets.execution.dispatch import MODEL_SERVER
 from hlv_assets.execution.run_server import RUN_SERVER
 from hlv_assets.execution.tables import publish_now
-from hlv_assets.planning.former_defaults import stale_by_default
 from hlv_assets.planning.plan import Plan
-from hlv_assets.planning.preflight import check_scope, models_with_work, unusable_models
+from hlv_assets.planning.preflight import check_scope, models_with_work, stale_by_default, unusable_models
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.tasks import Scope, has_work
 from hlv_assets.progress import duration

@@ -17,7 +17,7 @@ import yaml
 
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.materialize import materialize
-from hlv_assets.execution.tables import publish_now
+from hlv_assets.execution.tables import publish_despite_failure, publish_now
 from hlv_assets.extensions import Extensions
 from hlv_assets.planning.graph import ASSETS, all_tables
 from hlv_assets.planning.plan import Plan
@@ -110,8 +110,7 @@ class Lab:
             for asset in filter(plan.partitions, assets or self.ASSETS):
                 materialize(project, asset, plan.partitions(asset))
         except HlvError:
-            with suppress(HlvError):
-                publish_now(project)
+            publish_despite_failure(project)
             raise
         publish_now(project)
 

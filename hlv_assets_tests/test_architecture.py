@@ -33,7 +33,7 @@ LAYERS = [
     {"config"},
     {"engine"},
     {"files"},
-    {"autosave", "errors", "hashing", "local_imports", "progress"},
+    {"errors", "hashing", "local_imports", "progress"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 

@@ -23,7 +23,7 @@ from hypothesis.stateful import (
 )
 
 from hlv_assets.execution.dispatch import do_model_work
-from hlv_assets.execution.tables import refresh
+from hlv_assets.execution.tables import publish_now, refresh
 from hlv_assets.store.shards import ShardWriter
 from hlv_assets.store.trash import Bin
 from hlv_assets.studies.cross_cot.imports.store import Imports
@@ -165,6 +165,7 @@ def test_no_sequence_leaves_a_stale_number_or_loses_or_repeats_work(checkpoints,
             with suppress(Interrupted):
                 self.lab.build()
             self.patience = None
+            publish_now(self.lab.project)
             self.assert_no_stale_row()
 
         @rule()

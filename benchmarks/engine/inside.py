@@ -10,7 +10,7 @@ from hlv_assets.engine.local.products import Products, cpu_products, using
 from hlv_assets.engine.protocol import GenerateRequest, Generation, Program
 from hlv_assets.studies.cross_cot.logits.reading import Asker, ItemPrefixes, Step, read_together
 from hlv_assets.studies.cross_cot.rollouts.branching import Brancher
-from hlv_assets.studies.cross_cot.text.sentence_cuts import sentence_cuts
+from hlv_assets.studies.cross_cot.text.segments import sentence_cuts
 
 SENTENCE_WORDS = 15
 ROLLOUT_WORDS, RUNS_OF_SENTENCES, SAMPLES = 150, 3, 16

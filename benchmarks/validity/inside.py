@@ -13,7 +13,7 @@ from hlv_assets.stats.permutation import neighbour_tests
 from hlv_assets.store.sql import connect
 from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.faithfulness.rows import faithfulness_tables
-from hlv_assets.studies.cross_cot.sentences.summary import compare_readers, summarise_sentences
+from hlv_assets.studies.cross_cot.sentences.effects import compare_readers, summarise_sentences
 from hlv_assets.work.partitions import Partition
 
 ITEMS, SENTENCES = 40, 9

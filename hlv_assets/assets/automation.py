@@ -8,6 +8,7 @@ import time
 
 import dagster as dg
 
+from hlv_assets.assets.catalogue import catalogue, settings_of
 from hlv_assets.assets.instance import size_pool
 from hlv_assets.assets.jobs import (
     BACKFILL_JOB,
@@ -34,6 +35,7 @@ from hlv_assets.planning.staleness import results_digest
 from hlv_assets.planning.status import failures
 from hlv_assets.planning.tasks import Scope, ready_tasks
 from hlv_assets.store.edits import published_digests
+from hlv_assets.store.layout import Layout
 from hlv_assets.store.locks import is_free
 from hlv_assets.store.publish import is_held
 from hlv_assets.work.models.folders import ChecksumsPendingError
@@ -64,7 +66,7 @@ def backfill() -> None:
 
 
 def backfill_schedule(config: ScheduleConfig | None) -> dg.ScheduleDefinition:
-    """It spends GPU hours, so it starts switched on only if the settings mention it."""
+    """The schedule spends GPU hours, so it starts switched on only if the settings mention it."""
 
     @dg.schedule(
         job=backfill,
@@ -151,3 +153,9 @@ def _given_up(plan: Plan) -> dict[str, str]:
     limit = (plan.project.config.schedule or ScheduleConfig.model_validate({})).max_attempts
     spent = ((asset, owner, failure) for asset, owner, failure in failures(plan) if owner and failure.attempts >= limit)
     return {owner: f"{asset} of {owner} keeps failing: {failure.reason}" for asset, owner, failure in spent}
+
+
+def wire(layout: Layout) -> dg.Definitions:
+    config, extensions = settings_of(layout)
+    automation = dg.Definitions(jobs=[backfill], schedules=[backfill_schedule(config.schedule)], sensors=[keep_current])
+    return dg.Definitions.merge(catalogue(layout, config, extensions), automation)

@@ -1,7 +1,6 @@
 """Makes a Dagster asset of each asset that the studies define."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import dagster as dg
@@ -13,7 +12,7 @@ from hlv_assets.assets.resources import ProjectResource
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.fork_server import tell_parent
 from hlv_assets.execution.materialize import OnBuilt, materialize
-from hlv_assets.execution.tables import publish_now
+from hlv_assets.execution.tables import publish_despite_failure
 from hlv_assets.planning.code_version import code_version
 from hlv_assets.planning.graph import ASSETS, STUDY_OF, ancestors
 from hlv_assets.planning.plan import Plan
@@ -95,8 +94,7 @@ def _materialize(context: dg.AssetExecutionContext, project: Project, asset: str
         for later in _later_steps(selected, asset):
             record.not_called_for(later, partitions)
             _carry_on(context, project, later, finished, on_built)
-        with suppress(HlvError):  # The step's own failure is the one to report.
-            publish_now(project)
+        publish_despite_failure(project)
         raise
     if isinstance(ASSETS[asset], ModelAsset):
         tell_parent(asset)

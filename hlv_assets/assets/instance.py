@@ -1,6 +1,5 @@
 """The project's own Dagster instance."""
 
-from contextlib import suppress
 from typing import Any
 
 import dagster as dg
@@ -11,10 +10,9 @@ from hlv_assets.assets.factory import GPU
 from hlv_assets.assets.internals import speed_up_sqlite
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.leases import slots
-from hlv_assets.execution.private import machine_folder
+from hlv_assets.execution.private import machine_folder, plainly_named
 from hlv_assets.files.text import read_text
-from hlv_assets.files.write import atomic
-from hlv_assets.hashing import fingerprint
+from hlv_assets.files.write import write_file
 from hlv_assets.planning.project import Project
 from hlv_assets.store.locks import locked
 
@@ -61,13 +59,7 @@ def open_instance(project: Project) -> dg.DagsterInstance:
 
 def dagster_home(project: Project) -> str:
     """Dagster takes this path as a glob, and would silently miss its settings. So it may get a plainly named link."""
-    home = project.layout.dagster_home
-    if not set("[*?").intersection(str(home)):
-        return str(home)
-    link = machine_folder() / f"dagster-{fingerprint(str(home))}"
-    with suppress(FileExistsError):
-        link.symlink_to(home)
-    return str(link)
+    return str(plainly_named(project.layout.dagster_home, "[*?", machine_folder()))
 
 
 def size_pool(instance: dg.DagsterInstance, project: Project) -> None:
@@ -97,8 +89,7 @@ def _write_settings(project: Project) -> None:
         raise HlvError(f"{path}: storage: Celery's workers cannot share SQLite. Remove this key, or name a Postgres.")
     header = _OUR_STORAGE if executor.kind == "celery" and new["storage"] == postgres else ""
     if new != old or text.startswith(_OUR_STORAGE) != bool(header):
-        with atomic(path) as temporary:
-            temporary.write_text(header + yaml.safe_dump(new), encoding="utf-8")
+        write_file(path, header + yaml.safe_dump(new))
 
 
 def _is_postgres_from_environment(storage: Any) -> bool:

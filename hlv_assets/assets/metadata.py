@@ -10,7 +10,7 @@ import duckdb
 
 from hlv_assets.config.variants import BASE
 from hlv_assets.execution.tables import views
-from hlv_assets.files.write import atomic
+from hlv_assets.files.write import write_file
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.graph import ASSETS, ancestors
 from hlv_assets.planning.plan import Plan
@@ -79,8 +79,7 @@ def _plot(plan: Plan, asset: TableAsset, variant: str, builds: list[Build]) -> d
             return {}
         spec = for_paper(chart)
     name = fingerprint(spec)
-    with atomic(plan.project.layout.plots / f"{name}.json") as temporary:
-        temporary.write_text(json.dumps(spec), encoding="utf-8")
+    write_file(plan.project.layout.plots / f"{name}.json", json.dumps(spec))
     return {"plot": dg.MetadataValue.md(f"![{asset.name}](/plots/{name}.png)")}
 
 

@@ -41,8 +41,9 @@ def register(instance: dg.DagsterInstance, plan: Plan) -> KeyOrder:
                 wanted.setdefault(list_name, {}).update(dict.fromkeys(keys))
     for list_name, listed in wanted.items():
         known = instance.get_dynamic_partitions(list_name)
-        for key in (key for key in listed if key not in known):
-            instance.add_dynamic_partitions(list_name, [key])
+        for key in listed:
+            if key not in known:
+                instance.add_dynamic_partitions(list_name, [key])
         for key in set(known).difference(listed):
             instance.delete_dynamic_partition(list_name, key)
     return {list_name: instance.get_dynamic_partitions(list_name) for list_name in wanted}

@@ -100,10 +100,11 @@ class Record:
 
     def not_called_for(self, asset: str, asked: Sequence[Partition]) -> None:
         """Dagster's grid is a full product, and a backfill waits for each cell of it, even one that means nothing."""
-        for partition in (partition for partition in asked if partition not in self._plan.partitions(asset)):
-            tags = _tags(partition, "empty") | self._provenance(asset)
-            note = {"note": "The settings do not call for this, so it has no rows."}
-            self._report(dg.AssetMaterialization(asset, None, note, dagster_key(partition), tags))
+        for partition in asked:
+            if partition not in self._plan.partitions(asset):
+                tags = _tags(partition, "empty") | self._provenance(asset)
+                note = {"note": "The settings do not call for this, so it has no rows."}
+                self._report(dg.AssetMaterialization(asset, None, note, dagster_key(partition), tags))
 
     def misrecorded(self, asset: str) -> list[Partition]:
         """The partitions that need no work in any variant, but that Dagster does not show so."""

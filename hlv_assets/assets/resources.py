@@ -56,12 +56,12 @@ class ResultsResource(dg.ConfigurableResource):
         return Results(self.folder)
 
     def sql(self, query: str, parameters: Sequence[Any] | dict[str, Any] = (), **frames: pd.DataFrame) -> pd.DataFrame:
-        """As `Results.sql`."""
+        """A query's rows. It takes the arguments of `Results.sql`."""
         with self.open() as results:
             return results.sql(query, parameters, **frames)
 
     def table(self, name: str) -> pd.DataFrame:
-        """As `Results.table`."""
+        """A whole table, such as `metrics`."""
         with self.open() as results:
             return results.table(name)
 

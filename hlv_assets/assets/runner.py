@@ -5,7 +5,6 @@ import logging
 import os
 import uuid
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from functools import cache, partial
 from multiprocessing.connection import wait
 from time import monotonic
@@ -20,10 +19,11 @@ from hlv_assets.assets.partitions import register
 from hlv_assets.assets.record import catch_up
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import MODEL_SERVER
+from hlv_assets.execution.fork_server import SAVING_SECONDS
 from hlv_assets.execution.leases import slots
-from hlv_assets.execution.processes import SAVING_SECONDS, Child
+from hlv_assets.execution.processes import Child
 from hlv_assets.execution.run_server import RUN_SERVER
-from hlv_assets.execution.tables import publish_now
+from hlv_assets.execution.tables import publish_despite_failure, publish_now
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.graph import ASSETS, REPORT, STAGES, assets_of
 from hlv_assets.planning.plan import Plan
@@ -57,8 +57,7 @@ def run_all(
         try:
             runner.run()
         except HlvError:
-            with suppress(HlvError):
-                publish_now(project)
+            publish_despite_failure(project)
             raise
         finally:
             runner.stop()
@@ -128,8 +127,8 @@ class _Runner:
     def _finish(self, whole: Plan) -> None:
         """Say what had to be left stale, then run the checks and the extensions' assets, unless nothing has changed."""
         plan = whole if self.project.chosen is None else Plan(self.project)
-        for each in (each for each in self.scope.within(plan) if ASSETS[each.asset].stage == SUMMARY):
-            if unmet := unmet_inputs(plan, each):
+        for each in self.scope.within(plan):
+            if ASSETS[each.asset].stage == SUMMARY and (unmet := unmet_inputs(plan, each)):
                 log.warning(refusal(plan, each, unmet))
         extensions = self.project.extensions()
         digests = {CHECKS_JOB: results_digest(whole)}

@@ -1,14 +1,21 @@
-"""Lets only the holder of a token into `hlv ui` and `hlv explore`. Other users of a machine can reach its loopback."""
+"""Serves `hlv ui` and `hlv explore` to the holder of a token alone. Other users of a machine can reach its loopback."""
 
 import secrets
+import socket
+import sys
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+import uvicorn
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hlv_assets.cli.display import say
+from hlv_assets.errors import HlvError
 
 _NO_TOKEN = "Open the link that the command printed, with its token. A script sends `Authorization: token TOKEN`."
 
@@ -83,3 +90,31 @@ class TokenGuard:
 def _cookie_name(request: HTTPConnection) -> str:
     """A host's ports share their cookies, and each server has a token of its own."""
     return f"hlv-token-{request.url.port}"
+
+
+@dataclass(frozen=True)
+class Listener:
+    """A port that is held from the start, so that nobody else can take it and be sent the token."""
+
+    host: str
+    socket: socket.socket
+
+    @classmethod
+    def open(cls, host: str, port: int) -> "Listener":
+        try:
+            return cls(host, socket.create_server((host, port)))
+        except (OSError, OverflowError) as error:
+            raise HlvError(f"Cannot serve at {host}:{port} ({error}). Choose another --port.") from None
+
+    def serve(self, app: ASGIApp, announcement: str, *, level: str = "warning", acting: Collection[str] = ()) -> None:
+        """Serve behind a token until Ctrl-C. The announcement gets the link that holds it, as `{link}`."""
+        address, port = self.socket.getsockname()
+        names = [socket.gethostname(), socket.getfqdn()] if ip_address(address).is_unspecified else [self.host]
+        guard = TokenGuard(app, names, acting)
+        say(announcement.format(link=f"http://{names[0]}:{port}/?token={guard.token}"))
+        sys.stdout.flush()
+        config = uvicorn.Config(guard, log_level=level, access_log=False, timeout_graceful_shutdown=2)
+        uvicorn.Server(config).run([self.socket])
+
+    def close(self) -> None:
+        self.socket.close()

@@ -10,7 +10,6 @@ from typing import Any, cast
 import yaml
 
 from hlv_assets.cli.display import say
-from hlv_assets.cli.setup import write_settings
 from hlv_assets.cli.summaries import show_calibration
 from hlv_assets.config.loading import validated
 from hlv_assets.config.root import Config
@@ -20,6 +19,7 @@ from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.execution.materialize import materialize
 from hlv_assets.execution.tables import publish_now
 from hlv_assets.files.text import read_text
+from hlv_assets.files.write import write_file
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.tasks import Scope
@@ -61,7 +61,7 @@ def _default_project(args: Namespace, layout: Layout) -> Project:
     """Outside a project the flags become one, so that a later call reuses this call's work."""
     if not layout.config.exists() or read_text(layout.config).startswith(HEADER):
         config = _with_flags(ProjectConfig.model_validate({"calibration": {"questions": {"per_category": 1}}}), args)
-        write_settings(layout, HEADER + yaml.safe_dump(config.model_dump(mode="json", exclude_unset=True)))
+        write_file(layout.config, HEADER + yaml.safe_dump(config.model_dump(mode="json", exclude_unset=True)))
     return Project.open(layout.root)
 
 

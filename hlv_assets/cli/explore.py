@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 from duckdb import DuckDBPyConnection
 
-from hlv_assets.cli.listening import Listener
+from hlv_assets.cli.access import Listener
 from hlv_assets.errors import HlvError
 from hlv_assets.extensions import Extensions
 from hlv_assets.overview.editions import published_editions

@@ -47,11 +47,11 @@ def generate(args: Namespace) -> None:
 
     def rows(journal: Journal) -> Iterator[Row]:
         cut = 0
-        for item in items:
+        for item, written in zip(items, journal.results(keys.values()), strict=True):
             row: Row = {"uid": item.uid, "dataset": item.dataset, "HJD": item.label_dist, "InputQ": item.prompt}
             row |= {name: value for name, value in item.fields.items() if name not in row}
             row |= {"label_origin": "model"} if item.label_origin == "model" else {}
-            row |= journal[keys[item.uid]]
+            row |= written
             cut += bool(row["truncated"]) or row["finish_reason"] == "too_long"
             yield row
         if cut:
@@ -90,8 +90,8 @@ def trace(args: Namespace) -> None:
 
     def rows(journal: Journal) -> Iterator[Row]:
         unread = 0
-        for key, record in zip(keys, records(), strict=True):
-            row = {name: value for name, value in _fields(record).items() if name != "chunks"} | journal[key]
+        for traced, record in zip(journal.results(keys), records(), strict=True):
+            row = {name: value for name, value in _fields(record).items() if name != "chunks"} | traced
             unread += sum(None in logits for logits in row["logits"])
             yield row
         if unread:

@@ -4,11 +4,11 @@ from argparse import Namespace
 from collections import Counter
 
 from hlv_assets.cli.display import say, show_table
-from hlv_assets.cli.setup import write_settings
 from hlv_assets.config.root import Config
 from hlv_assets.config.variants import BASE
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.tables import refresh
+from hlv_assets.files.write import write_file
 from hlv_assets.planning.project import Project
 from hlv_assets.store.layout import Layout
 from hlv_assets.studies.cross_cot.config import CrossCotSettings
@@ -47,7 +47,7 @@ def _add(args: Namespace) -> None:
     names = {"source": args.source, "model": args.model, "dataset": args.dataset}
     rows = import_file(project, args.file or args.input, replace=args.replace, **names)
     if is_new:
-        write_settings(layout, "# Add `models` to have them read the imported traces.\ncross_cot: {}\n")
+        write_file(layout.config, "# Add `models` to have them read the imported traces.\ncross_cot: {}\n")
         say(f"Wrote {layout.config}, since there was no project.")
     for (model, source), count in Counter((row["model"], row["cot_source"]) for row in rows).items():
         say(f"Imported {count:,} {f'sets of logits of {model} on' if model else 'traces as'} the source {source}.")

@@ -3,43 +3,51 @@
 import json
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+
+import pyarrow as pa
 
 from hlv_assets.engine.devices import default_dtype
 from hlv_assets.engine.drafts import Drafts
 from hlv_assets.engine.model import Model
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.files.write import prepare
-from hlv_assets.hashing import fingerprint
 from hlv_assets.store.rows import Row
+from hlv_assets.store.shard_set import ShardSet
+from hlv_assets.store.shards import ShardWriter
 from hlv_assets.work.models.checkpoint_files import files_in_use, list_files
 
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class Journal:
-    """Results by key, and a model that resumes its unfinished ones."""
+_SCHEMA = pa.schema({"key": pa.string(), "result": pa.large_string()})
 
+
+@dataclass(frozen=True)
+class Journal:
+    """The keys of the results that were saved earlier, and a model that resumes its unfinished ones."""
+
+    saved: ShardSet
     model: Model
-    _file: BinaryIO
-    _places: dict[str, int]
+    writer: ShardWriter
 
     def __contains__(self, key: str) -> bool:
-        return key in self._places
-
-    def __getitem__(self, key: str) -> Row:
-        self._file.seek(self._places[key])
-        return json.loads(self._file.readline())["result"]
+        return key in self.saved.shard_of
 
     def add(self, key: str, result: Row) -> None:
-        self._places[key] = self._file.seek(0, 2)
-        self._file.write(json.dumps({"key": key, "result": result}).encode() + b"\n")
-        self._file.flush()
+        self.writer.add([{"key": key, "result": json.dumps(result)}], 0)
+
+    def results(self, keys: Iterable[str]) -> Iterator[Row]:
+        """The result of each key, with only a few shards in memory at a time."""
+        self.writer.save()
+        shards, keys = self.saved.at(self.saved.folder.parents[1]), iter(keys)
+        while some := list(islice(keys, 256)):
+            found = {row["key"]: row["result"] for row in shards.rows(some, _SCHEMA).to_pylist()}
+            yield from (json.loads(found[key]) for key in some)
 
 
 @contextmanager
@@ -59,20 +67,12 @@ def unfinished(output: Path) -> Iterator[Path]:
 @contextmanager
 def open_journal(folder: Path, model: Model, *settings: object) -> Iterator[Journal]:
     """Only work of the same model under the same settings is resumed."""
-    own = folder / fingerprint(_identity(model.spec), settings)
-    own.mkdir(exist_ok=True)
-    with (own / "finished.jsonl").open("a+b") as file, Drafts(own) as drafts:
-        file.seek(0)
-        places, end = {}, 0
-        with suppress(ValueError):  # A kill can cut the last line short.
-            for line in file:
-                if line.endswith(b"\n"):
-                    places[json.loads(line)["key"]] = end
-                    end += len(line)
-        file.truncate(end)
-        if places:
-            log.info(f"Resuming: {len(places):,} results are already in {folder}.")
-        yield Journal(drafts.attach(model), file, places)
+    saved = ShardSet(folder, "results", {"model": _identity(model.spec), "settings": settings})
+    if saved.shard_of:
+        log.info(f"Resuming: {len(saved.shard_of):,} results are already in {folder}.")
+    drafts = Drafts(saved.drafts)
+    with ShardWriter(saved.folder, _SCHEMA, {}, drafts.saving) as writer:
+        yield Journal(saved, drafts.attach(model), writer)
 
 
 def _identity(spec: ModelSpec) -> object:

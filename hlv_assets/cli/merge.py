@@ -75,8 +75,9 @@ def _show(found: Merge, imports: Sequence[ImportFile]) -> None:
         say("Add what you need and trust.")
     for alias, ours in found.models.renamed.items():
         say(f"Their model {alias} is {ours} here.")
-    for each in (each for each in found.work if each.differing):
-        say(f"Both projects have {each.differing:,} trace(s) of {each.alias}, with other texts. Yours are kept.")
+    for each in found.work:
+        if each.differing:
+            say(f"Both projects have {each.differing:,} trace(s) of {each.alias}, with other texts. Yours are kept.")
 
 
 def _show_unused(layout: Layout, found: Merge) -> None:

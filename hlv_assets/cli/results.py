@@ -6,7 +6,7 @@ from pathlib import Path
 from hlv_assets.cli.display import say, size
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.tables import current_plan, refresh, views
-from hlv_assets.files.write import atomic
+from hlv_assets.files.write import copy_file
 from hlv_assets.overview.report import chapters
 from hlv_assets.planning.graph import REPORT
 from hlv_assets.planning.plan import AssetPartition
@@ -32,8 +32,7 @@ def report(args: Namespace) -> None:
         if unmet := unmet_inputs(plan, whole := AssetPartition(REPORT.name, WHOLE)):
             raise HlvError(refusal(plan, whole, unmet))
         if args.output:
-            with atomic(args.output) as temporary:
-                temporary.write_bytes(project.layout.report.read_bytes())
+            copy_file(project.layout.report, args.output)
         say(f"Wrote {args.output or project.layout.report}")
         if args.export:
             with views(plan, plan.builds()) as con:

@@ -12,7 +12,7 @@ from hlv_assets.assets.factory import GPU
 from hlv_assets.assets.instance import dagster_home, open_instance
 from hlv_assets.assets.liveness import reap, ui_alive
 from hlv_assets.assets.record import catch_up
-from hlv_assets.cli.listening import Listener
+from hlv_assets.cli.access import Listener
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import MODEL_SERVER
 from hlv_assets.planning.project import Project

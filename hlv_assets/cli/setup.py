@@ -12,7 +12,7 @@ from hlv_assets.cli.summaries import show_demo
 from hlv_assets.engine.presets import PRESETS
 from hlv_assets.errors import HlvError
 from hlv_assets.files.text import read_text
-from hlv_assets.files.write import atomic
+from hlv_assets.files.write import write_file
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.tasks import Scope
 from hlv_assets.running import run_project
@@ -24,7 +24,7 @@ def init(args: Namespace) -> None:
     layout = Layout.find(args.folder or args.project)
     if layout.config.exists():
         raise HlvError(f"{layout.config}: already exists. Edit it, or choose another folder.")
-    write_settings(layout, preset_text(args.preset))
+    write_file(layout.config, preset_text(args.preset))
     say(f"Wrote {layout.config}. In that folder, `hlv run --dry-run` shows the work, and `hlv run` does it.")
 
 
@@ -32,7 +32,7 @@ def demo(args: Namespace) -> None:
     folder = args.folder or args.project or Path("hlv-demo")
     layout, text = Layout.find(folder), preset_text("demo")
     if not layout.config.exists():
-        write_settings(layout, text)
+        write_file(layout.config, text)
     elif text.splitlines()[0] not in read_text(layout.config):
         raise HlvError(f"{layout.config}: belongs to another project. Give the demo a new folder.")
     project = Project.open(layout.root)
@@ -52,8 +52,3 @@ def preset_text(name: str) -> str:
     return text.replace(
         "  # PRESETS\n", "".join(f"  {alias}: {model}" for alias, model in zip(PRESETS, flow, strict=True))
     )
-
-
-def write_settings(layout: Layout, text: str) -> None:
-    with atomic(layout.config) as temporary:
-        temporary.write_text(text, encoding="utf-8")

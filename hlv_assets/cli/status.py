@@ -4,9 +4,8 @@ from argparse import Namespace
 
 from hlv_assets.cli.display import heading, say, show_table
 from hlv_assets.execution.tables import contents
-from hlv_assets.planning.former_defaults import stale_by_default
 from hlv_assets.planning.plan import Plan
-from hlv_assets.planning.preflight import check_scope
+from hlv_assets.planning.preflight import check_scope, stale_by_default
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.status import Line, failures, status
 from hlv_assets.planning.tasks import Scope

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, JsonValue, model_validator
 from hlv_assets.config.affects import Affects
 from hlv_assets.config.launch import LaunchConfig
 from hlv_assets.config.secrets import masked
-from hlv_assets.config.section import Section, distinct
+from hlv_assets.config.section import Distinct, Section
 from hlv_assets.engine.spec import Dtype, Markers, ModelSpec, ServerKind, ServerSpec, Template
 
 ENV_NAME = r"^[A-Z_][A-Z0-9_]*$"
@@ -138,7 +138,7 @@ class ModelConfig(Section):
     template_args: dict[str, JsonValue] = Field({}, description="Chat template variables, such as `reasoning_effort`.")
     template: Template | None = Field(None, description="Overrides the detected markers.")
     markers: MarkersConfig | None = Field(None, description="Markers of your own. They override `template` too.")
-    option_token_ids: Annotated[list[Annotated[int, Field(ge=0)]], AfterValidator(distinct)] | None = Field(
+    option_token_ids: Distinct[Annotated[int, Field(ge=0)]] | None = Field(
         None, min_length=2, description="The tokens to read for A, B, C and so on. By default they follow from the cue."
     )
     server: ServerConfig | None = Field(None, description="Use a server instead of loading the weights.")

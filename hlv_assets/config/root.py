@@ -1,15 +1,15 @@
 """The sections of `hlv.yaml` that belong to no study. Each study extends this class with its own."""
 
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator
+from pydantic import Field, ValidationError
 from pydantic_core import PydanticCustomError
 
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.config.loading import first_problem
 from hlv_assets.config.models import Alias, ModelConfig
 from hlv_assets.config.operations import ExecutorConfig, ScheduleConfig
-from hlv_assets.config.section import Section, distinct, present_if_empty
+from hlv_assets.config.section import Heading, OneOrMore, Section, Text
 from hlv_assets.config.variants import BASE, overlaid
 from hlv_assets.errors import suggestion
 
@@ -17,23 +17,18 @@ from hlv_assets.errors import suggestion
 class Config(Section):
     """A project's settings."""
 
-    models: dict[Alias, ModelConfig] = Field({}, description="The models, by alias.")
+    models: Heading[dict[Alias, ModelConfig]] = Field({}, description="The models, by alias.")
     bootstrap: BootstrapConfig = Field(BootstrapConfig.model_validate({}), description="The intervals.")
-    schedule: ScheduleConfig | None = Field(None, description="If present, the backfill schedule starts switched on.")
+    schedule: Heading[ScheduleConfig | None] = Field(
+        None, description="If present, the backfill schedule starts switched on."
+    )
     executor: ExecutorConfig = Field(ExecutorConfig.model_validate({}), description="Where steps run.")
-    extensions: Annotated[list[Annotated[str, Field(min_length=1)]], AfterValidator(distinct)] = Field(
+    extensions: OneOrMore[Text] = Field(
         [], description="Your own Python files, relative to the project, or modules. They add assets, metrics or rules."
     )
-    variants: dict[Alias, Annotated[dict[str, Any], BeforeValidator(present_if_empty)]] = Field(
+    variants: Heading[dict[Alias, Heading[dict[str, Any]]]] = Field(
         {}, description="Named overlays on `models`, `datasets` and the studies' sections, which run beside `base`."
     )
-
-    _general_sections = field_validator("models", "schedule", "variants", mode="before")(present_if_empty)
-
-    @field_validator("extensions", mode="before")
-    @classmethod
-    def _one_extension_is_a_list(cls, names: Any) -> Any:
-        return [names] if isinstance(names, str) else [] if names is None else names
 
     def variant(self, name: str) -> Self:
         """The settings of one variant, which have no variants themselves."""
@@ -43,7 +38,7 @@ class Config(Section):
 
     @property
     def aliases(self) -> list[str]:
-        """Those of the models of all variants."""
+        """The aliases of the models in all variants."""
         return list(dict.fromkeys(alias for name in (BASE, *self.variants) for alias in self.variant(name).models))
 
     def check_variants(self) -> Self:

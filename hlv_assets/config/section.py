@@ -1,11 +1,15 @@
 """What every section of `hlv.yaml` has in common."""
 
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from hlv_assets.errors import suggestion
+
+T = TypeVar("T")
+
+_NUMBERS = (int, int | None, float, float | None)
 
 
 class Section(BaseModel):
@@ -22,19 +26,9 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 hint = suggestion(str(key), cls.model_fields)
                 raise PydanticCustomError("unknown_key", "unknown setting. {hint}", {"key": key, "hint": hint})
-            if isinstance(data[key], bool) and cls.model_fields[key].annotation in (
-                int,
-                int | None,
-                float,
-                float | None,
-            ):
+            if isinstance(data[key], bool) and cls.model_fields[key].annotation in _NUMBERS:
                 raise PydanticCustomError("not_a_number", "takes a number, not true or false", {"key": key})
         return data
-
-
-def present_if_empty(section: Any) -> Any:
-    """A validator for sections whose heading alone, with nothing under it, switches something on."""
-    return {} if section is None else section
 
 
 def distinct(values: list[Any]) -> list[Any]:
@@ -45,8 +39,22 @@ def distinct(values: list[Any]) -> list[Any]:
     return values
 
 
-def true_takes_the_defaults(section: Any) -> Any:
-    """A validator for sections that `true`, or their heading alone, switches on, and `false` off."""
-    if section is False:
-        return None
-    return {} if section is None or section is True else section
+def containing(*fields: str) -> AfterValidator:
+    """Marks a template that must have these fields."""
+
+    def check(template: str) -> str:
+        if not all(field in template for field in fields):
+            raise ValueError(f"must contain {' and '.join(fields)}")
+        return template
+
+    return AfterValidator(check)
+
+
+Text = Annotated[str, Field(min_length=1)]
+Distinct = Annotated[list[T], AfterValidator(distinct)]
+OneOrMore = Annotated[Distinct[T], BeforeValidator(lambda x: [x] if isinstance(x, str) else [] if x is None else x)]
+"""A list, its only entry, or nothing."""
+Heading = Annotated[T, BeforeValidator(lambda section: {} if section is None else section)]
+"""A section whose heading alone, with nothing under it, takes the defaults."""
+Switch = Heading[Annotated[T | None, BeforeValidator(lambda on: None if on is False else {} if on is True else on)]]
+"""A section that `true`, or its heading alone, switches on, and `false` off."""

@@ -25,7 +25,7 @@ def overlaid(section: BaseModel, overlay: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _overlaid_entries(entries: Mapping[str, BaseModel], overlay: Mapping[str, Any]) -> dict[str, Any]:
-    """The same for sections that the user names, as those of `models`."""
+    """Lay an overlay on sections that the user names, such as the entries of `models`."""
     data = {name: overlaid(entry, {}) for name, entry in entries.items()}
     for name, new in overlay.items():
         _put(data, str(name), entries.get(str(name)), new)

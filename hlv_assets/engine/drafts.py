@@ -15,7 +15,6 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from hlv_assets.autosave import Autosaved
 from hlv_assets.engine.model import Model
 from hlv_assets.engine.protocol import (
     Engine,
@@ -27,7 +26,7 @@ from hlv_assets.engine.protocol import (
     ReadRequest,
     T,
 )
-from hlv_assets.files.write import atomic
+from hlv_assets.files.write import write_file
 from hlv_assets.hashing import fingerprint
 
 log = logging.getLogger(__name__)
@@ -49,11 +48,10 @@ class _Draft:
         return self.finish_reason is not None, len(self.tokens)
 
 
-class Drafts(Autosaved):
+class Drafts:
     """A folder of one model's drafts. Each process reads all of its files, and writes one of its own."""
 
     def __init__(self, folder: Path) -> None:
-        super().__init__()
         self._path = folder / f"{os.urandom(8).hex()}.json"
         self._saved = _read(folder)
         self._open: dict[int, dict[str, _Draft]] = {}
@@ -62,12 +60,8 @@ class Drafts(Autosaved):
             log.info(f"Resuming unfinished work, of which {tokens:,} tokens are saved.")
 
     def attach(self, model: Model) -> Model:
-        """The same model, with an engine that resumes from these drafts and adds to them."""
+        """A copy of a model whose engine resumes from these drafts and adds to them."""
         return replace(model, engine=_ResumingEngine(model.engine, self))
-
-    def save(self) -> None:
-        with self.saving():
-            pass
 
     @contextmanager
     def saving(self) -> Iterator[None]:
@@ -77,8 +71,7 @@ class Drafts(Autosaved):
             drafts = {key: draft.copy() for own in programs for key, draft in own.items() if any(draft.progress)}
             yield
             if drafts:
-                with atomic(self._path) as temporary:
-                    temporary.write_text(json.dumps(drafts, default=vars, separators=(",", ":")), encoding="utf-8")
+                write_file(self._path, json.dumps(drafts, default=vars, separators=(",", ":")))
             else:
                 self._path.unlink(missing_ok=True)
 

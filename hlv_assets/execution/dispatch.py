@@ -11,10 +11,10 @@ from typing import NamedTuple, TypeVar
 
 from hlv_assets.config.models import ModelConfig
 from hlv_assets.errors import HlvError
-from hlv_assets.execution.fork_server import before_hang_up
+from hlv_assets.execution.fork_server import SAVING_SECONDS, finished_before_exit
 from hlv_assets.execution.leases import CancelledError, acquire, lease
 from hlv_assets.execution.model_process import Job, work
-from hlv_assets.execution.processes import SAVING_SECONDS, Child, ForkServer
+from hlv_assets.execution.processes import Child, ForkServer
 from hlv_assets.execution.server_process import outlast_servers
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.plan import Plan
@@ -90,8 +90,9 @@ def _do_kind(
             jobs = [Job(project, asset, partitions, *own, model.config) for own in zip(shares, labels, strict=True)]
             with ThreadPoolExecutor(len(jobs)) as pool:
                 failures += filter(None, pool.map(partial(_run_child, alias=model.alias, cancelled=cancelled), jobs))
-        for each in () if failures else by_settings.values():
-            shutil.rmtree(each.shards.drafts, ignore_errors=True)
+        if not failures:
+            for each in by_settings.values():
+                shutil.rmtree(each.shards.drafts, ignore_errors=True)
     return failures
 
 
@@ -145,26 +146,18 @@ def in_model_process(
         if gpus:
             log.info(f"{label}: leased GPU {', '.join(gpus)}")
         child = Child(address, function, argument, environment={"CUDA_VISIBLE_DEVICES": ",".join(gpus)})
-        ended = threading.Event()
-
-        def let_it_save() -> None:
-            """A scheduler ends a whole job once its first process has gone, so each process outlasts its children."""
-            child.hang_up()
-            ended.wait(SAVING_SECONDS)
-
-        before_hang_up.append(let_it_save)
-        try:
-            while not child.has_ended(0.2):
-                if cancelled.is_set():
-                    child.hang_up()
-        except KeyboardInterrupt:
-            child.hang_up()
-            child.kill(after=SAVING_SECONDS)
-            raise
-        finally:
-            outlast_servers(child.pid)
-            ended.set()
-            before_hang_up.remove(let_it_save)
+        # A scheduler ends a whole job once its first process has gone, so each process outlasts its children.
+        with finished_before_exit(child.hang_up):
+            try:
+                while not child.has_ended(0.2):
+                    if cancelled.is_set():
+                        child.hang_up()
+            except KeyboardInterrupt:
+                child.hang_up()
+                child.kill(after=SAVING_SECONDS)
+                raise
+            finally:
+                outlast_servers(child.pid)
         if cancelled.is_set():
             raise CancelledError
         return child.result(f"{label}: the model's process")

@@ -16,8 +16,8 @@ import socket
 import sys
 import threading
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
@@ -25,6 +25,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from hlv_assets.errors import HlvError
+
+SAVING_SECONDS = 20
+"""How long a child has to save its work and exit. Slurm, by default, kills a job 30 seconds after its SIGTERM."""
 
 before_hang_up: list[Callable[[], None]] = []
 """What a child does before it exits because its parent has stopped or died, or because it got SIGTERM."""
@@ -42,6 +45,23 @@ class _ToParent(logging.Handler):
         assert self.lock
         with self.lock, suppress(OSError):
             self._connection.send(message)
+
+
+@contextmanager
+def finished_before_exit(hurry: Callable[[], None]) -> Iterator[None]:
+    """If this process is told to exit during the block, it calls `hurry` and gives the block time to end."""
+    ended = threading.Event()
+
+    def outlast() -> None:
+        hurry()
+        ended.wait(SAVING_SECONDS)
+
+    before_hang_up.append(outlast)
+    try:
+        yield
+    finally:
+        ended.set()
+        before_hang_up.remove(outlast)
 
 
 def tell_parent(news: str) -> None:

@@ -2,9 +2,11 @@
 
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from hlv_assets.errors import HlvError
+from hlv_assets.hashing import fingerprint
 
 LONGEST_TMPDIR = 40
 """A socket's whole path may have 104 bytes. Our folder's name takes some 20, and vLLM's sockets' names 36."""
@@ -33,3 +35,13 @@ def _private(parent: Path) -> Path:
         raise HlvError(f"{folder}: belongs to another user. Remove it, or set TMPDIR to another, short path.")
     folder.chmod(0o700)
     return folder
+
+
+def plainly_named(folder: Path, special: str, links: Path) -> Path:
+    """A folder's path for a program that reads `special` characters as a pattern: if it has any, a link in `links`."""
+    if set(special).isdisjoint(str(folder)):
+        return folder
+    links.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        (links / fingerprint(str(folder))).symlink_to(folder)
+    return links / fingerprint(str(folder))

@@ -23,9 +23,6 @@ from hlv_assets.execution.private import short_tmpdir
 
 log = logging.getLogger(__name__)
 
-SAVING_SECONDS = 20
-"""How long a child has to save its work and exit. Slurm, by default, kills a job 30 seconds after its SIGTERM."""
-
 
 class StoppedError(HlvError):
     """A child saved its work and exited, as it was told to. Nothing is at fault."""
@@ -92,7 +89,7 @@ def _started(listener: socket.socket, modules: Sequence[str]) -> Iterator[None]:
 
 @contextmanager
 def _forked(listener: socket.socket, modules: Sequence[str]) -> Iterator[None]:
-    """As `_started`, without a new interpreter."""
+    """A fork server that is a copy of this process."""
     stdin, lifeline = os.pipe()
     sys.stdout.flush()
     if not (pid := os.fork()):

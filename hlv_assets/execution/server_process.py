@@ -24,7 +24,7 @@ EXIT_SECONDS = 15
 
 
 class ServerProcess:
-    """It ends when this process does, however that happens."""
+    """A server that ends when this process does, however that happens."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: Path) -> None:
         self.log = machine_folder() / f"server-{os.getpid()}-{os.urandom(4).hex()}.log"

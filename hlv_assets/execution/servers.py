@@ -24,7 +24,7 @@ from hlv_assets.errors import HlvError
 from hlv_assets.execution.private import socket_folder
 from hlv_assets.execution.server_process import ServerProcess
 from hlv_assets.files.text import read_text
-from hlv_assets.files.write import atomic
+from hlv_assets.files.write import copy_file
 from hlv_assets.planning.project import Project
 from hlv_assets.progress import duration
 from hlv_assets.work.models.identity import Identity
@@ -152,7 +152,6 @@ def _await_ready(process: ServerProcess, server: ServerSpec, timeout: float, ali
 
 def _log_tail(process: ServerProcess, kept: Path) -> str:
     """Keep the log in the project, since the cause of a crash often stands far above its last lines."""
-    with atomic(kept) as temporary:
-        shutil.copyfile(process.log, temporary)
+    copy_file(process.log, kept)
     lines = kept.read_text(encoding="utf-8", errors="replace").splitlines()[-TAIL_LINES:]
     return "\n  ".join([f"Its log, {kept}, ends:", *(line[:300] for line in lines)])

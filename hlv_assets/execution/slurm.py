@@ -7,17 +7,17 @@ import logging
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import do_model_work
-from hlv_assets.execution.fork_server import before_hang_up
+from hlv_assets.execution.fork_server import SAVING_SECONDS, finished_before_exit
 from hlv_assets.execution.leases import acquire
-from hlv_assets.execution.processes import SAVING_SECONDS, StoppedError
+from hlv_assets.execution.processes import StoppedError
 from hlv_assets.execution.slurm_node import DRIVER_LOCK, MESSAGES, Assignment
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
@@ -43,7 +43,7 @@ _ENDED |= {"PREEMPTED", "TIMEOUT"}
 def do_model_work_in_jobs(
     project: Project, asset: str, partitions: Sequence[Partition], cancelled: threading.Event
 ) -> None:
-    """As `do_model_work`. Work for a server that runs elsewhere needs no devices, and so no job."""
+    """Have Slurm jobs compute what is missing. Work for a server elsewhere needs no devices, and so no job."""
     models = [work.model.config for work in Plan(project).all_work(asset, partitions) if work.missing or work.awaited]
     if not (gpus := [model.gpus * model.replicas for model in models if model.uses_devices]):
         do_model_work(project, asset, partitions, cancelled)
@@ -52,7 +52,9 @@ def do_model_work_in_jobs(
     places = {str(n): project.layout.locks / f"slurm-{n}.lock" for n in range(project.config.executor.max_jobs)}
     with ExitStack() as held:
         acquire(places, 1, held, cancelled, f"{assignment.label}: waiting for one of executor.max_jobs to end")
-        _submit_until_done(assignment, held.enter_context(_also_on_hang_up(cancelled)))
+        hung_up = threading.Event()
+        with finished_before_exit(hung_up.set):
+            _submit_until_done(assignment, lambda: cancelled.is_set() or hung_up.is_set())
     _wait_for(lambda: cancelled.is_set() or not _is_missing(assignment), LAG_SECONDS)
 
 
@@ -175,23 +177,6 @@ def saved_work(assignment: Assignment) -> tuple[int, int]:
 
 def _is_missing(assignment: Assignment) -> bool:
     return any(work.missing for work in Plan(assignment.project).all_work(assignment.asset, assignment.partitions))
-
-
-@contextmanager
-def _also_on_hang_up(cancelled: threading.Event) -> Iterator[Callable[[], bool]]:
-    """Whether to stop: the step was cancelled, or this process is about to exit, which then waits for the block."""
-    hung_up, ended = threading.Event(), threading.Event()
-
-    def cancel_first() -> None:
-        hung_up.set()
-        ended.wait(SAVING_SECONDS)
-
-    before_hang_up.append(cancel_first)
-    try:
-        yield lambda: cancelled.is_set() or hung_up.is_set()
-    finally:
-        ended.set()
-        before_hang_up.remove(cancel_first)
 
 
 def _wait_for(condition: Callable[[], bool], seconds: float) -> None:

@@ -15,9 +15,10 @@ from submitit.core.utils import FailedJobError
 from hlv_assets.config.operations import ExecutorConfig
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import MODEL_SERVER
+from hlv_assets.execution.private import plainly_named
 from hlv_assets.execution.run_server import RUN_SERVER
 from hlv_assets.execution.slurm_node import WARNING_SIGNAL, Assignment, run_on_node
-from hlv_assets.hashing import fingerprint
+from hlv_assets.store.layout import cache_folder
 
 WARNING_SECONDS = 30
 """How long before its time limit a job is told to save, at the least."""
@@ -51,7 +52,8 @@ class SlurmJob:
         if missing := [name for name in ("sbatch", "squeue", "scancel", "srun") if not shutil.which(name)]:
             raise HlvError(f"executor.kind: `slurm` needs {missing[0]} on the PATH. Run this on a login node.")
         options = sbatch_options(config, assignment.gpus, f"hlv {assignment.label}")
-        executor = _Executor(_plainly_named(folder.parent) / folder.name, options)
+        # Slurm and submitit take a log's path as a pattern. Every node mounts the home folder.
+        executor = _Executor(plainly_named(folder.parent, "%\\\n", cache_folder()) / folder.name, options)
         executor.update_parameters(setup=config.setup, use_srun=False, stderr_to_stdout=True, wckey=None)
         try:
             self._job = executor.submit(run_on_node, assignment, folder)
@@ -125,15 +127,3 @@ def _is_of_this_machine(variable: str) -> bool:
     if variable in {*_DEVICE_VARIABLES, MODEL_SERVER.variable, RUN_SERVER.variable}:
         return True
     return variable.startswith(("SLURM_", "SUBMITIT_", "SBATCH_ARRAY")) and variable not in _CLIENT_VARIABLES
-
-
-def _plainly_named(folder: Path) -> Path:
-    """Slurm and submitit take a log's path as a pattern. So they may get a link in the home folder's cache."""
-    if not set("%\\\n").intersection(str(folder)):
-        return folder
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    link = cache / "hlv-assets" / f"slurm-{fingerprint(str(folder))}"
-    link.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(FileExistsError):
-        link.symlink_to(folder)
-    return link

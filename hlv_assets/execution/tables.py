@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 
 import duckdb
@@ -105,6 +105,13 @@ def publish_now(project: Project) -> bool:
         return publish_plan(plan)
 
 
+def publish_despite_failure(project: Project) -> None:
+    """Publish what a failed run has built. Its own error is the one to report."""
+    if project.layout.unpublished.exists():
+        with suppress(HlvError):
+            publish_now(project)
+
+
 def refresh(project: Project, assets: Sequence[str] = tuple(ASSETS), builders: int = BUILDERS) -> None:
     """Build all that can be built from the stored work, and publish it."""
     with current_plan(project) as plan:
@@ -126,12 +133,14 @@ def _prepare(plan: Plan) -> None:
     if layout.database.exists() and not was_built(target.folder):
         log.info("Rebuilding the tables from the stored work. This happens once, and loads no model.")
         _build_what_can_be(plan, [name for name, asset in ASSETS.items() if not asset.file])
-    for name in (name for name in plan.variants if not plan.stored_settings(name)):
-        with _connection(plan) as con:
-            rows = settings_table(plan.variants[name].settings)
-            save_build(con, plan.settings_target(name), {"settings": rows}, plan.tables)
-    for folder in (folder for folder in layout.variant_tables.glob("*") if folder.name not in plan.variants):
-        shutil.rmtree(folder)
+    for name in plan.variants:
+        if not plan.stored_settings(name):
+            with _connection(plan) as con:
+                rows = settings_table(plan.variants[name].settings)
+                save_build(con, plan.settings_target(name), {"settings": rows}, plan.tables)
+    for folder in layout.variant_tables.glob("*"):
+        if folder.name not in plan.variants:
+            shutil.rmtree(folder)
 
 
 def _build_what_can_be(plan: Plan, assets: Sequence[str], builders: int = BUILDERS) -> None:

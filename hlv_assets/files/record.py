@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 from typing import Any, TypeVar
+from unicodedata import normalize
 
 from hlv_assets.errors import HlvError
 from hlv_assets.files.values import fold, is_blank, parse_nested, parse_number, shown
@@ -69,6 +70,10 @@ class Record:
         """Required text, without the spaces around it."""
         return self.parse(as_text, *names)
 
+    def name(self, field: str) -> str:
+        """Required text, in which an accent is the same whether it is stored as one character or as two."""
+        return normalize("NFC", self.text(field))
+
     def number(self, *names: str) -> float:
         return self.parse(self.as_number, *names)
 
@@ -82,12 +87,13 @@ class Record:
     def reaching(self, names: Iterable[str]) -> "Record":
         """The record with a field for each dotted name, such as `example.premise`, that leads into a nested value."""
         found: dict[str, Any] = {}
-        for name in (name for name in names if "." in name and not self.keys(name)):
-            outer, inner = name.split(".", 1)
-            if self.has(outer) and isinstance(nested := self.nested(outer), dict | list):
-                fields = nested.items() if isinstance(nested, dict) else enumerate(nested)
-                part = Record({str(key): value for key, value in fields}, self.where).reaching([inner])
-                found |= {name: part.get(inner)} if part.keys(inner) else {}
+        for name in names:
+            if "." in name and not self.keys(name):
+                outer, inner = name.split(".", 1)
+                if self.has(outer) and isinstance(nested := self.nested(outer), dict | list):
+                    fields = nested.items() if isinstance(nested, dict) else enumerate(nested)
+                    part = Record({str(key): value for key, value in fields}, self.where).reaching([inner])
+                    found |= {name: part.get(inner)} if part.keys(inner) else {}
         return Record(self.values | found, self.where, self.decimal) if found else self
 
     def as_number(self, value: Any) -> float:
@@ -98,6 +104,16 @@ class Record:
         if not number.is_integer() or abs(number) >= 2**31 or "%" in str(value):
             raise ValueError(f"{shown(value)} is not a whole number below 2^31")
         return int(number)
+
+
+def refuse_lookalikes(records: Iterable[Record], field: str) -> None:
+    """A name that is typed in two ways would split its rows over two groups."""
+    spellings: dict[str, tuple[str, Record]] = {}
+    for record in records:
+        name = record.name(field)
+        other, first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), (name, record))
+        if name != other:
+            raise record.error(f"field '{field}' is '{name}' here, but '{other}' at {first.where}. Spell it one way.")
 
 
 def as_text(value: Any) -> str:

@@ -23,7 +23,7 @@ def read_records(path: Path, expect: Collection[str] = (), unnamed: Unnamed = la
 
 
 def stream_records(path: Path, expect: Collection[str] = (), unnamed: Unnamed = lambda _: None) -> Iterator[Record]:
-    """The same, one at a time. Only a workbook, or a file that is a single JSON document, is held in memory."""
+    """A file's records, one at a time. Only a workbook, or a single JSON document, is held in memory."""
     check_size(path := Path(path), MAX_FILE_BYTES)
     records = iter(_read(path, Columns(expect, unnamed)))
     if (first := next(records, None)) is None:

@@ -71,7 +71,7 @@ def nul_error(path: Path, line: int) -> HlvError:
 
 
 def encoding_of(path: Path) -> str:
-    """That of the file's start, since a file of traces may not fit in memory."""
+    """The encoding of the file's start, since a file of traces may not fit in memory."""
     with reading(path), _open(path) as file:
         sample = file.read(SAMPLE_BYTES)
         if rest := file.readline(MAX_LINE_CHARS):  # The sample ends with a line, and on a whole character.

@@ -6,13 +6,12 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from hlv_assets.config.variants import BASE
-from hlv_assets.overview.plans import WholePlan
+from hlv_assets.overview.editions import WholePlan
 from hlv_assets.store.rows import as_table
 from hlv_assets.store.sql import Tables
 from hlv_assets.work.assets import TableAsset
-from hlv_assets.work.contrasts import CONTRAST_TABLES
 from hlv_assets.work.partitions import SUMMARY, Partition
-from hlv_assets.work.study import Study
+from hlv_assets.work.study import CONTRAST_TABLES, Study
 
 
 def contrasts_asset(studies: Sequence[Study]) -> TableAsset:

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from duckdb import DuckDBPyConnection
 
-from hlv_assets.files.write import atomic
-from hlv_assets.overview.editions import Edition, planned_editions
-from hlv_assets.overview.plans import WholePlan
+from hlv_assets.files.write import write_file
+from hlv_assets.overview.editions import Edition, WholePlan, planned_editions
 from hlv_assets.overview.variants import planned_variants_chapter
 from hlv_assets.report.elements import Chapter
 from hlv_assets.report.page import Page, Part
@@ -18,7 +17,7 @@ from hlv_assets.work.study_plan import Assumptions
 
 
 def report_asset(assets: Sequence[TableAsset], contrasts: TableAsset) -> TableAsset:
-    """It reads all of these assets, and depends on `contrasts` and on those that no other one does."""
+    """The report reads all the given assets, and depends on `contrasts` and on those that no other one does."""
     upstream = {name for asset in assets for name in asset.deps}
     return TableAsset(
         name="report",
@@ -52,6 +51,5 @@ def _settings(plan: WholePlan, partition: Partition) -> Assumptions:
 def _write_report(plan: WholePlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     editions = planned_editions(plan, con)
     page = page_of(editions, planned_variants_chapter(plan, editions)).as_file()
-    with atomic(plan.project.layout.report) as temporary:
-        temporary.write_text(page, encoding="utf-8")
+    write_file(plan.project.layout.report, page)
     return {}

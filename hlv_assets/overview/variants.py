@@ -9,8 +9,7 @@ import pandas as pd
 
 from hlv_assets.config.portable import portable
 from hlv_assets.config.variants import BASE
-from hlv_assets.overview.editions import Edition
-from hlv_assets.overview.plans import WholePlan
+from hlv_assets.overview.editions import Edition, WholePlan
 from hlv_assets.report.elements import Chapter, Claim, Section, Statement, Table, element_name, filled
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import estimate, listed

@@ -10,9 +10,8 @@ from hlv_assets.planning.provenance import PROVENANCE_TABLES
 from hlv_assets.store.schema import Table
 from hlv_assets.studies.listed import STUDIES
 from hlv_assets.work.assets import TableAsset
-from hlv_assets.work.contrasts import CONTRAST_TABLES
 from hlv_assets.work.partitions import Stage
-from hlv_assets.work.study import Study
+from hlv_assets.work.study import CONTRAST_TABLES, Study
 
 STUDY_OF: dict[str, Study] = {asset.name: study for study in STUDIES for asset in study.assets}
 """By asset. `contrasts` and the report belong to no study."""

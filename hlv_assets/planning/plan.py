@@ -90,8 +90,9 @@ class Plan:
     def variants_of(self, study: Study) -> list[str]:
         """The variants in which a study runs, but for those that leave all its settings as an earlier one has them."""
         first: dict[tuple[AssetPartition, ...], str] = {}
-        for name in (name for name, variant in self.variants.items() if study.name in variant.studies):
-            first.setdefault(tuple(self._distinct(e for a in study.assets for e in self._of(name, a.name))), name)
+        for name, variant in self.variants.items():
+            if study.name in variant.studies:
+                first.setdefault(tuple(self._distinct(e for a in study.assets for e in self._of(name, a.name))), name)
         return list(first.values())
 
     def is_built(self, study: Study, variant: str) -> bool:
@@ -203,7 +204,7 @@ class Plan:
         return [each for each in found if each.partition.overlaps(below.partition)]
 
     def _shared(self, asset: str, partition: Partition, variant: str) -> AssetPartition:
-        """The same partition in the first variant that has the same rows there."""
+        """A partition as it goes by the first variant that has equal rows there."""
         if variant == BASE:
             return AssetPartition(asset, partition)
         digests = self.variants[variant].digests_behind(asset, partition)

@@ -1,12 +1,17 @@
-"""What can be found wrong before any model loads."""
+"""What can be found out before any model loads: faults, and stored work that a changed default has made stale."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 
-from hlv_assets.config.variants import BASE
+from hlv_assets.config.variants import BASE, overlaid
 from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.planning.failures import record_failure
+from hlv_assets.planning.graph import STUDY_OF
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.tasks import Scope
+from hlv_assets.planning.variant import Variant
 from hlv_assets.studies import NAMES
 from hlv_assets.work.models.identity import copies, pin
 
@@ -74,3 +79,32 @@ def _runs_here(plan: Plan, alias: str) -> bool:
         return kind == "multiprocess"
     works = (work for each in plan.everything() for work in plan.work(*each) if work.model.alias == alias)
     return not any(work.model.config.uses_devices for work in works)
+
+
+def stale_by_default(plan: Plan) -> Iterator[str]:
+    """A sentence for each former default under which less work would be left. A variant repeats none of `base`."""
+    said: set[str] = set()
+    for name, variant in plan.variants.items():
+        for sentence in _sentences(variant):
+            if sentence not in said:
+                said.add(sentence)
+                yield sentence if name == BASE else f"In the variant {name}: {sentence}"
+
+
+def _sentences(variant: Variant) -> Iterator[str]:
+    """Each default is tried on top of those before it that helped."""
+    project, left = variant.project, _units_left(variant)
+    kinds = (kind for study in variant.studies.values() for kind in study.kinds.values())
+    for former in (each for kind in kinds for each in kind.former_defaults()):
+        if not left:
+            return
+        with suppress(HlvError):  # The data may not load under it.
+            tried = replace(project, config=project.config.model_validate(overlaid(project.config, former.overlay)))
+            if (fewer := _units_left(Variant(tried))) < left:
+                project, left = tried, fewer
+                yield f"{former.change}, which makes stored work stale. {former.remedy} keeps that work."
+
+
+def _units_left(variant: Variant) -> int:
+    partitions = ((asset, partition) for asset in STUDY_OF for partition in variant.partitions(asset))
+    return sum(work.left for each in partitions for work in variant.work(*each))

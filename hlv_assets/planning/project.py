@@ -35,14 +35,15 @@ class Project(Workspace):
         return self if self.pinned else replace(self, config=Project.open(self.layout.root).config)
 
     def variant(self, name: str) -> "Project":
-        """The same folder under one variant's settings."""
+        """The project's folder under one variant's settings."""
         return self if name == BASE else replace(self, config=self.config.variant(name), pinned=True, chosen=None)
 
     def choosing(self, variants: Sequence[str] | None) -> "Project":
         """With the work limited to that of some variants, or with None to that of all."""
         known = [BASE, *self.config.variants]
-        for name in (name for name in variants or () if name not in known):
-            raise HlvError(f"--variants: {self.layout.config} has no variant '{name}'. {suggestion(name, known)}")
+        for name in variants or ():
+            if name not in known:
+                raise HlvError(f"--variants: {self.layout.config} has no variant '{name}'. {suggestion(name, known)}")
         return replace(self, chosen=None if variants is None else tuple(variants))
 
     def is_chosen(self, variant: str) -> bool:

@@ -50,7 +50,7 @@ def whole_catalogue(name: str, catalogue: Catalogue) -> Documents:
 
 
 def packed_catalogue(name: str, catalogue: Catalogue, room: int) -> dict[str, str]:
-    """As `whole_catalogue`, for as many of the first cases as fit into `room` bytes. A case is whole or left out."""
+    """The list, and as many of the first cases as fit into `room` bytes. A case is whole or left out."""
     cases = dict(_fitting(catalogue, room))
     listed = {name: packed(list_document(catalogue, list(cases)))}
     return listed | {f"{name}-{place}": text for place, text in cases.items()}

@@ -1,6 +1,6 @@
 """The report's figures and tables as files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import duckdb
 
 from hlv_assets.errors import HlvError
 from hlv_assets.files.records import stream_records
-from hlv_assets.files.write import atomic, write_csv
+from hlv_assets.files.write import csv_text, write_file
 from hlv_assets.report.elements import Chapter, Chart, Table, kind_of
 from hlv_assets.report.figures import for_paper, render
 from hlv_assets.report.latex import to_latex
@@ -34,13 +34,14 @@ def export_report(
         folder /= choices[MODE]
     paths = []
     for element in elements + provenance_tables(Results(con), chapters):
-        stem = folder / element.name
-        paths += _figure_files(element, stem) if isinstance(element, Chart) else _table_files(element, stem)
+        for suffix, content in _files_of(element).items():
+            paths.append(folder / f"{element.name}.{suffix}")
+            write_file(paths[-1], content)
     return paths
 
 
 def _modes_in(tables: Iterable[Path]) -> set[str | None]:
-    """Those that exported tables name in their first row. A file that is no table names none."""
+    """The probability modes that exported tables name in their first row. A file that is no table names none."""
     found = set()
     for path in tables:
         with suppress(HlvError):
@@ -48,18 +49,7 @@ def _modes_in(tables: Iterable[Path]) -> set[str | None]:
     return found - {None}
 
 
-def _figure_files(chart: Chart, stem: Path) -> list[Path]:
-    svg, pdf = render(for_paper(chart), ["svg", "pdf"])
-    return [_write(stem.with_suffix(".svg"), svg), _write(stem.with_suffix(".pdf"), pdf)]
-
-
-def _table_files(table: Table, stem: Path) -> list[Path]:
-    path = stem.with_suffix(".csv")
-    write_csv(path, *table.records())
-    return [path, _write(stem.with_suffix(".tex"), to_latex(table).encode())]
-
-
-def _write(path: Path, content: bytes) -> Path:
-    with atomic(path) as temporary:
-        temporary.write_bytes(content)
-    return path
+def _files_of(element: Chart | Table) -> Mapping[str, str | bytes]:
+    if isinstance(element, Chart):
+        return dict(zip(("svg", "pdf"), render(for_paper(element), ["svg", "pdf"]), strict=True))
+    return {"csv": csv_text(*element.records()), "tex": to_latex(element)}

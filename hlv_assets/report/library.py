@@ -8,7 +8,8 @@ from importlib.metadata import version
 from types import ModuleType
 
 from hlv_assets.errors import HlvError
-from hlv_assets.files.write import atomic
+from hlv_assets.files.write import write_file
+from hlv_assets.store.layout import cache_folder
 
 ADDRESS_SPACE_GB = 80
 """Its JavaScript engine reserves 64 GB of addresses, without using them, and aborts the process if it cannot."""
@@ -31,12 +32,10 @@ def converter() -> ModuleType:
 @cache
 def chart_library() -> str:
     """Bundling takes seconds, so the result is kept in the user's cache folder, if that can be written."""
-    import pooch
-
-    path = pooch.os_cache("hlv-assets") / f"vega-{version('vl-convert-python')}.js"
+    path = cache_folder() / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return str(path.read_text(encoding="utf-8"))
     script: str = converter().javascript_bundle()
-    with suppress(HlvError), atomic(path) as temporary:
-        temporary.write_text(script, encoding="utf-8")
+    with suppress(HlvError):
+        write_file(path, script)
     return script

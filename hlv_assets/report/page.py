@@ -20,7 +20,6 @@ from hlv_assets.report.elements import Catalogue, Chapter, Chart, Section, State
 from hlv_assets.report.library import chart_library
 from hlv_assets.report.panels import COLOURS
 from hlv_assets.report.results import Results
-from hlv_assets.report.terms import TERMS
 from hlv_assets.stats.evidence import MIN_SAMPLE
 
 MOST_BYTES = 16_000_000
@@ -30,6 +29,14 @@ _FILES = (
     *("report.css", "dom.js", "address.js", "documents.js", "inspect.js", "controls.js", "figures.js"),
     *("topics.js", "compare.js", "listing.js", "app.js"),
 )
+TERMS = {
+    r"\bECE\b": (
+        "ECE",
+        "Expected calibration error: the mean gap between how sure a model is and how often it is right, among "
+        "answers of similar confidence. 0 is perfect, but chance keeps it above 0 in any sample.",
+    ),
+    r"\b[Nn]oise floors?\b": ("Noise floor", "The score that a perfect model would get on a sample of this size."),
+}
 
 
 @dataclass(frozen=True)

@@ -240,7 +240,9 @@ def _values(mark: Spec, encoding: Mapping[str, Spec]) -> Spec:
 
 def _lines(channel: str, axis: Spec, lines: Sequence[Line]) -> list[Spec]:
     layers = []
-    for line in (line for line in lines if pd.notna(line.value)):
+    for line in lines:
+        if pd.isna(line.value):
+            continue
         mark = {"type": "rule", "color": _GREY, "strokeWidth": 0.8}
         encoding = {channel: {"field": "value"} | axis}
         data = {

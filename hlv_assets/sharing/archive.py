@@ -29,7 +29,7 @@ FORMATS = {".zip": "zip", ".tar": "tar", ".tar.gz": "gztar", ".tgz": "gztar"}
 
 
 def write_archive(project: Project, path: Path) -> None:
-    """It has the stored work that the settings use, in all variants, and none of earlier settings."""
+    """An archive has the stored work that the settings use, in all variants, and none of earlier settings."""
     layout, kind = project.layout, _format(path)
     with TemporaryDirectory(prefix=".hlv-", dir=prepare(path).parent) as folder, project.tables_lock():
         copy = Layout(Path(folder, "project"))

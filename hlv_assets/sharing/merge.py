@@ -1,7 +1,6 @@
 """Takes another project's stored work into this one. It only adds, and a repeated merge finds nothing to add."""
 
 import filecmp
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ from pathlib import Path
 from hlv_assets.config.loading import parse_config
 from hlv_assets.config.portable import portable
 from hlv_assets.errors import HlvError
-from hlv_assets.files.write import atomic
+from hlv_assets.files.write import copy_file, write_file
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.staleness import what_changed
@@ -68,9 +67,10 @@ class Merge:
         if self.models.pins:
             add_pins(self.layout, self.models.pins)
         for place, source in self.files.items():
-            with atomic(place) as temporary:
-                shutil.copyfile(source, temporary)
-        for each in (each for each in self.work if each.count):
+            copy_file(source, place)
+        for each in self.work:
+            if not each.count:
+                continue
             with (target := each.target.at(self.layout.shards)).undisturbed():
                 if not target.alias:
                     target.label(each.alias)
@@ -78,8 +78,7 @@ class Merge:
                 for path, keys in each.keys.items():
                     target.take_in(path, keys - there)
         if self.settings:
-            with atomic(self.layout.config) as temporary:
-                temporary.write_text(self.settings, encoding="utf-8")
+            write_file(self.layout.config, self.settings)
 
 
 def plan_merge(layout: Layout, theirs: Project, *, is_unpacked: bool) -> Merge:

@@ -95,7 +95,9 @@ def _new_pins(ours: Project, theirs: Project, brought: Project) -> tuple[Pins, l
             ]
             if entry.keys() - held.keys():
                 new[name] = entry | held
-    for name, entry in ((name, entry) for name, entry in other.items() if name.startswith(HUB)):
+    for name, entry in other.items():
+        if not name.startswith(HUB):
+            continue
         if name not in own:
             new[name] = entry
         elif own[name] != entry:

@@ -10,7 +10,7 @@ from hlv_assets.stats.resampling import Floats
 FACTORS = ("model", "cot_source", "residual")
 ALL_EQUAL = "all scores are equal"
 
-_NOISE = 1e-12
+NOISE = 1e-12
 """Scores that differ by less, relative to their size if that is above 1, differ by rounding."""
 
 
@@ -74,7 +74,7 @@ class Design:
         """What each factor explains of `[..., cell]` scores, as `[..., df]`. Its squares are the sum of squares."""
         flat = scores.reshape(-1, scores.shape[-1])
         # At step 0 all sources share one reading, and their effect must be exactly 0.
-        tolerance = _NOISE * np.maximum(np.abs(flat).max(axis=-1, keepdims=True), 1)
+        tolerance = NOISE * np.maximum(np.abs(flat).max(axis=-1, keepdims=True), 1)
         parts = (flat @ basis for basis in self._bases)
         return [(part * (np.abs(part) > tolerance)).reshape(*scores.shape[:-1], part.shape[-1]) for part in parts]
 

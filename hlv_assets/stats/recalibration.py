@@ -1,5 +1,6 @@
 """Maps from a confidence to the chance of being right. Each is fitted on some responses and applied to others."""
 
+import warnings
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -20,21 +21,17 @@ def platt(confidence: Floats, correct: Floats, new: Floats) -> Floats:
 
     As in Platt's method, the targets are a little inside 0 and 1, which keeps the fit finite on separable data.
     """
-    from scipy.optimize import minimize
-    from scipy.special import expit, logit
+    from scipy.special import logit
+    from statsmodels.genmod.families import Binomial
+    from statsmodels.genmod.generalized_linear_model import GLM
 
     fitted, mapped = (logit(np.clip(each, _EDGE, 1 - _EDGE)) for each in (confidence, new))
     # Centred, a confidence that never varies gets no slope.
     centre, n_right = fitted.mean(), correct.sum()
-    features = np.column_stack([fitted - centre, np.ones(len(fitted))])
+    features, new_features = (np.column_stack([each - centre, np.ones(len(each))]) for each in (fitted, mapped))
     target = np.where(correct > 0, (n_right + 1) / (n_right + 2), 1 / (len(correct) - n_right + 2))
-
-    def loss_and_gradient(coefficients: Floats) -> tuple[float, Floats]:
-        score = features @ coefficients
-        return np.mean(np.logaddexp(0, score) - target * score), (expit(score) - target) @ features / len(score)
-
-    slope, intercept = minimize(loss_and_gradient, np.zeros(2), jac=True, method="L-BFGS-B", tol=1e-12).x
-    return np.asarray(expit(slope * (mapped - centre) + intercept))
+    with warnings.catch_warnings(action="ignore"):  # It takes a perfect fit for a sign of separable data.
+        return np.asarray(GLM(target, features, Binomial()).fit(tol=1e-12).predict(new_features))
 
 
 def isotonic(confidence: Floats, correct: Floats, new: Floats) -> Floats:

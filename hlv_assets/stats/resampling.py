@@ -1,6 +1,7 @@
 """The seeded bootstrap. A resample is a row of weights, so a figure's draws are a matrix product."""
 
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -57,6 +58,21 @@ def unseen_share(n: ArrayLike) -> Floats:
     It is the reach of an interval where all units agree, and resampling would give it no width.
     """
     return 1 - 0.025 ** (1 / np.maximum(n, 1))
+
+
+def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
+    """The quotient, NaN where nothing was counted."""
+    return np.divide(numerator, np.where(np.greater(denominator, 0), denominator, np.nan))
+
+
+def with_interval(name: str, value: ArrayLike, lo: ArrayLike, hi: ArrayLike) -> dict[str, Any]:
+    """A figure's column and those of its interval, which is stretched to hold the figure."""
+    return {name: value, f"{name}_lo": np.minimum(lo, value), f"{name}_hi": np.maximum(hi, value)}
+
+
+def estimate(name: str, draws: Floats) -> dict[str, Any]:
+    """A figure with its percentile interval. Draw 0 is its value on the data, and the others on the resamples."""
+    return with_interval(name, draws[0], *interval(draws[1:]))
 
 
 def interval(samples: ArrayLike) -> tuple[Floats, Floats]:

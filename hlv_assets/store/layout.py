@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hlv_assets.errors import HlvError
-from hlv_assets.files.write import atomic
+from hlv_assets.files.write import write_file
 
 FORMAT_VERSION = 1
 
@@ -18,6 +18,11 @@ def check_format(version: int, path: Path) -> None:
             f"{path}: has format version {version}, but this hlv-assets reads up to version {FORMAT_VERSION}. "
             "Upgrade hlv-assets. Nothing was changed."
         )
+
+
+def cache_folder() -> Path:
+    """What all of a user's projects share."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hlv-assets"
 
 
 def read_json(path: Path, advice: str) -> Any:
@@ -31,8 +36,17 @@ def read_json(path: Path, advice: str) -> Any:
 
 
 def write_json(path: Path, value: object) -> None:
-    with atomic(path) as temporary:
-        temporary.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+    write_file(path, json.dumps(value, indent=2) + "\n")
+
+
+@dataclass(frozen=True)
+class _Place:
+    """An attribute of `Layout` that is a path below its root."""
+
+    below_root: str
+
+    def __get__(self, layout: "Layout", _: type) -> Path:
+        return layout.root / self.below_root.format(results=layout.results)
 
 
 @dataclass(frozen=True)
@@ -54,107 +68,45 @@ class Layout:
         """The given folder, else `HLV_PROJECT`, else the working directory."""
         return cls(Path(folder or os.environ.get("HLV_PROJECT") or ".").expanduser().resolve())
 
-    @property
-    def config(self) -> Path:
-        return self.root / "hlv.yaml"
-
-    @property
-    def lock(self) -> Path:
-        return self.root / "hlv.lock"
-
-    @property
-    def database(self) -> Path:
-        return self.root / f"{self.results}.duckdb"
-
-    @property
-    def report(self) -> Path:
-        return self.root / "report.html"
-
-    @property
-    def dagster_home(self) -> Path:
-        return self.root / "dagster_home"
-
-    @property
-    def plots(self) -> Path:
-        """The specifications of the plots in Dagster's record."""
-        return self.dagster_home / "plots"
-
-    @property
-    def ui_host(self) -> Path:
-        """Names the machine on which `hlv ui` was last started."""
-        return self.dagster_home / "ui_host"
-
-    @property
-    def store(self) -> Path:
-        return self.root / "store"
+    config = _Place("hlv.yaml")
+    lock = _Place("hlv.lock")
+    database = _Place("{results}.duckdb")
+    report = _Place("report.html")
+    dagster_home = _Place("dagster_home")
+    plots = _Place("dagster_home/plots")
+    """The specifications of the plots in Dagster's record."""
+    ui_host = _Place("dagster_home/ui_host")
+    """Names the machine on which `hlv ui` was last started."""
+    store = _Place("store")
+    imports = _Place("store/imports")
+    folders = _Place("store/folders")
+    """What is known of the checkpoints that are folders."""
+    markers = _Place("store/markers")
+    """The reasoning markers that were detected for the models."""
+    trash = _Place("store/trash")
+    tables = _Place("store/tables/{results}")
+    variant_tables = _Place("store/tables/{results}/variants")
+    """Has a folder like `tables` for each variant, with the builds that it shares with no earlier one."""
+    unpublished = _Place("store/tables/{results}/unpublished")
+    """Exists while the database lacks results that have been computed. Its time is that of the oldest."""
+    unrecorded = _Place("store/tables/{results}/unrecorded")
+    """Exists while Dagster's record may lack a build."""
+    locks = _Place("store/locks")
+    tables_lock = _Place("store/locks/tables.lock")
+    running = _Place("store/locks/marks")
+    """Each launch loop and each step leaves a file here until it ends in order."""
+    failures = _Place("store/failures")
+    scratch = _Place("store/scratch")
+    """For files that are of no use once the process that holds the tables' lock has ended."""
 
     @property
     def shards(self) -> Path:
         return self.trial_shards or self.store / "shards"
 
-    @property
-    def imports(self) -> Path:
-        return self.store / "imports"
-
-    @property
-    def folders(self) -> Path:
-        """What is known of the checkpoints that are folders."""
-        return self.store / "folders"
-
-    @property
-    def markers(self) -> Path:
-        """The reasoning markers that were detected for the models."""
-        return self.store / "markers"
-
     def checkpoint_notes(self) -> list[Path]:
         """The files that tell which stored work is a model's, without its weights."""
         found = (path for folder in (self.folders, self.markers) for path in folder.rglob("*.json"))
         return sorted(path for path in found if path.is_file())
-
-    @property
-    def trash(self) -> Path:
-        return self.store / "trash"
-
-    @property
-    def tables(self) -> Path:
-        return self.store / "tables" / self.results
-
-    @property
-    def variant_tables(self) -> Path:
-        """Has a folder like `tables` for each variant, with the builds that it shares with no earlier one."""
-        return self.tables / "variants"
-
-    @property
-    def unpublished(self) -> Path:
-        """Exists while the database lacks results that have been computed. Its time is that of the oldest."""
-        return self.tables / "unpublished"
-
-    @property
-    def unrecorded(self) -> Path:
-        """Exists while Dagster's record may lack a build."""
-        return self.tables / "unrecorded"
-
-    @property
-    def locks(self) -> Path:
-        return self.store / "locks"
-
-    @property
-    def tables_lock(self) -> Path:
-        return self.locks / "tables.lock"
-
-    @property
-    def running(self) -> Path:
-        """Each launch loop and each step leaves a file here until it ends in order."""
-        return self.locks / "marks"
-
-    @property
-    def failures(self) -> Path:
-        return self.store / "failures"
-
-    @property
-    def scratch(self) -> Path:
-        """For files that are of no use once the process that holds the tables' lock has ended."""
-        return self.store / "scratch"
 
     def check(self) -> None:
         """Refuse a store that a newer release wrote."""

@@ -50,7 +50,7 @@ class Contents:
 
     @property
     def builds(self) -> Sequence[Build]:
-        """Those that fill `main`."""
+        """The builds that fill `main`."""
         return next(iter(self.variants.values()))
 
     @cached_property
@@ -186,8 +186,9 @@ def _update(layout: Layout, copy: Path, contents: Contents, known: Mapping[str, 
     with borrowed(layout.scratch / "publishing", memory) as con:
         con.execute("SET threads = 1")
         con.execute(f"ATTACH {literal(str(copy))} AS results (STORAGE_VERSION '{STORAGE_VERSION}'); USE results")
-        for name, kind in () if has_schema else _users_own(con, contents):
-            set_aside(con, name, kind)
+        if not has_schema:
+            for name, kind in _users_own(con, contents):
+                set_aside(con, name, kind)
         if edited := _edited(con, contents) if touched else []:
             log.warning(f"{layout.database.name}: restoring {', '.join(edited)}, which another program changed.")
         unknown = _outdated(con, contents) if touched else set()

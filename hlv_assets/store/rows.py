@@ -39,7 +39,7 @@ def batched(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def as_stream(table: Table, rows: Iterable[Row]) -> pa.RecordBatchReader:
-    """As `as_table`, for rows that memory should not hold all at once."""
+    """Rows as a stream of a published table, which memory should not hold all at once."""
     batches = (batch for some in batched(rows) for batch in as_table(table, some).to_batches())
     return pa.RecordBatchReader.from_batches(as_table(table, []).schema, batches)
 

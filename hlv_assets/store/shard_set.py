@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hlv_assets.errors import HlvError
-from hlv_assets.files.write import atomic
+from hlv_assets.files.write import atomic, copy_file
 from hlv_assets.hashing import fingerprint
 from hlv_assets.store.layout import read_json, write_json
 from hlv_assets.store.locks import try_lock
@@ -142,8 +142,7 @@ class ShardSet:
         if (share := len(keys) / len(pc.unique(rows["key"]))) < 1:
             _write_part(self.folder, rows.filter(pc.is_in(rows["key"], pa.array(list(keys)))), notes, share)
         else:
-            with atomic(self.folder / shard.name) as temporary:
-                shutil.copyfile(shard, temporary)
+            copy_file(shard, self.folder / shard.name)
 
     def move(self, keys: Collection[str], target: "ShardSet") -> None:
         """Move some units to the same set in another place. Each is there before it goes. The caller holds the lock."""

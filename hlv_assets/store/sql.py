@@ -66,7 +66,7 @@ def connect(spill_folder: Path | None = None, memory: str = MEMORY_LIMIT) -> duc
 
 @contextmanager
 def borrowed(spill_folder: Path, memory: str = MEMORY_LIMIT) -> Iterator[duckdb.DuckDBPyConnection]:
-    """As `connect`, for one block. Starting DuckDB takes longer than a small job, so an idle one is used again."""
+    """A connection for one block. Starting DuckDB takes longer than a small job, so an idle one is used again."""
     try:
         database = _idle.pop()
     except IndexError:

@@ -111,8 +111,9 @@ def _store_rows(con: duckdb.DuckDBPyConnection, view: _View, *, can_keep: bool) 
             return
         stored.create(con)
     there = {part for (part,) in con.sql(f"SELECT DISTINCT part FROM {stored.name}").fetchall()}
-    for build in (build for version, build in own.items() if version not in there):
-        con.execute(f"INSERT INTO {stored.name} BY NAME {view.rows(build)}")
+    for version, build in own.items():
+        if version not in there:
+            con.execute(f"INSERT INTO {stored.name} BY NAME {view.rows(build)}")
 
 
 def _was_edited(con: duckdb.DuckDBPyConnection, view: _View) -> bool:

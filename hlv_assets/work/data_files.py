@@ -13,7 +13,7 @@ from hlv_assets.work.models.identity import add_pins, read_pins
 
 HUB = "hf://"
 IDS = "ids of "
-"""These start the names of the entries in `hlv.lock` that are about data."""
+"""`HUB` and `IDS` start the names of the entries in `hlv.lock` that are about data."""
 
 _RECORDS = re.compile(r"(?i)\.(?:jsonl?|ndjson|[ct]sv|parquet|xlsx?|ods)(?:\.gz)?$")
 _ADDRESS = re.compile(

@@ -132,7 +132,7 @@ class ModelWork(ABC, Generic[P, T]):
         """Compute some units, and yield them as they finish."""
 
     def compute_hosted(self, units: Sequence[Unit[T]], model: HostedModel) -> Iterator[Done]:
-        """As `compute`, through a chat API. By default that is refused."""
+        """Compute some units through a chat API. By default that is refused."""
         return self.compute(units, model.for_tokens(f"do the work `{self.name}`"))
 
     def compute_together(self, batches: Sequence[Batch[T]]) -> Iterator[tuple[int, Done]]:

@@ -15,11 +15,14 @@ from hlv_assets.config.root import Config
 from hlv_assets.config.section import Section
 from hlv_assets.extensions import Extensions
 from hlv_assets.report.elements import Chapter, Claim
-from hlv_assets.store.schema import Table, tables_in
+from hlv_assets.store.schema import Table, read_tables, tables_in
+from hlv_assets.store.sql import sql_text
 from hlv_assets.work.assets import Kind, ModelAsset, TableAsset
 from hlv_assets.work.checks import Check, read_checks
 from hlv_assets.work.study_plan import StudyPlan
 from hlv_assets.work.workspace import Workspace
+
+CONTRAST_TABLES = read_tables(sql_text("contrasts.sql"))
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,10 @@ from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.definitions.partitions.context import partition_loading_context
 from dagster._core.loader import LoadingContextForTest
 
-from hlv_assets.assets.automation import keep_current
+from hlv_assets.assets.automation import keep_current, wire
 from hlv_assets.assets.instance import open_instance
 from hlv_assets.assets.partitions import RANGE_END, RANGE_START, definition
 from hlv_assets.assets.resources import ProjectResource
-from hlv_assets.assets.wiring import wire
 from hlv_assets.planning.graph import ASSETS
 
 

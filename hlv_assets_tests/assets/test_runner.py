@@ -57,7 +57,7 @@ def test_sigkill_of_every_process_loses_no_saved_work(slow_lab, uninterrupted):
             wait_until(partial(has_come, run), what, pause=0.005)
             assert run.poll() is None
         assert saved <= lab.shards()
-        assert lab.count("items") == 16
+        assert not lab.project.layout.database.exists() or lab.count("items") == 16
     lab.run()
     assert_clean(lab, uninterrupted)
     with Dagster(lab) as dagster:

@@ -14,7 +14,7 @@ from hlv_assets.engine.protocol import ChatReply, Generation
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.execution.trials import Examination, Trial, model_facts
 from hlv_assets.planning.status import Line
-from hlv_assets.studies.cross_cot.logits.diagnosis import diagnose_readings
+from hlv_assets.studies.cross_cot.logits.option_mass import diagnose_readings
 from hlv_assets.studies.cross_cot.traces.diagnosis import diagnose_traces
 from hlv_assets.work.model_work import Batch
 from hlv_assets.work.partitions import Partition

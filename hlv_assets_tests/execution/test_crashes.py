@@ -38,6 +38,7 @@ def build_and_die(lab, pattern, moment):
 
     Path.replace = rename_or_die
     dispatch._run_child = lambda job, **_: model_process.work(job)
+    lab.build("items")
     lab.build()
 
 

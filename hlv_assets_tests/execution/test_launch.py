@@ -104,7 +104,7 @@ def test_after_a_kill_the_server_is_gone_before_the_lease_ends(lab, monkeypatch)
 
     monkeypatch.setattr(dispatch, "lease", watched)
     with ThreadPoolExecutor() as pool:
-        building = pool.submit(lab.materialize, "items", "traces")
+        building = pool.submit(lab.build, "items", "traces")
         wait_until(lambda: (lab.folder / "asked").exists() or building.done(), "the server is at work", pause=0.05)
         pids = started(lab)["pids"]
         assert running(pids) == pids

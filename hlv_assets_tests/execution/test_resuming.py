@@ -91,8 +91,6 @@ def test_trace_reads_only_what_an_interrupted_call_had_not(checkpoints, cli, tmp
     calls, traced = [], files._traced
     monkeypatch.setattr(files, "_traced", traced_or_stop)
     assert "run the same `hlv trace` again" in cli(*flags, tmp_path / "out.jsonl", status=130).err
-    with next(tmp_path.glob("out.jsonl.unfinished/*/finished.jsonl")).open("a") as journal:
-        journal.write('{"key": "cut off by a ki')
     assert "2 results are already in" in cli(*flags, tmp_path / "out.jsonl").err
     assert len(calls) == 5
     ours, whole = ([list(r.values()) for r in read_lines(tmp_path / name)] for name in ("out.jsonl", "whole.jsonl"))

@@ -73,15 +73,22 @@ def test_stored_units_count_as_progress(built):
     assert slurm.saved_work(traces_of_a(built)) == (3, 0)
 
 
-def test_a_remote_server_gets_no_job_and_only_its_key_is_checked_here(lab, monkeypatch):
+def test_only_the_key_of_a_remote_server_is_checked_before_the_jobs(lab):
     models = {"a": lab.model("a", dtype="auto", **REMOTE), "b": lab.model("b", dtype="auto", gpus=64)}
     lab.set(models=models, executor={"kind": "slurm", "max_jobs": 5})
     assert (unusable_models(lab.plan, Scope()), slots(lab.project)) == (["a"], 6)
     assert not (lab.folder / "hlv.lock").exists()  # The node chooses the dtype.
-    here = []
-    monkeypatch.setattr(slurm, "do_model_work", lambda *arguments: here.append(arguments))
+
+
+@pytest.mark.parametrize(("settings", "jobs"), [(REMOTE, []), ({"gpus": 2, "replicas": 3}, [6]), ({"gpus": 0}, [0])])
+def test_a_job_asks_for_the_models_gpus_and_a_remote_server_gets_none(lab, monkeypatch, settings, jobs):
+    lab.set(models={"a": lab.model("a", dtype="auto", **settings)}, executor={"kind": "slurm"})
+    here, submitted = [], []
+    monkeypatch.setattr(slurm, "do_model_work", lambda _, asset, *more: here.append(asset))
+    monkeypatch.setattr(slurm, "_run_job", lambda assignment, _: submitted.append(assignment.gpus))
+    monkeypatch.setattr(slurm, "LAG_SECONDS", 0)
     slurm.do_model_work_in_jobs(lab.project, "traces", traces_of_a(lab).partitions, threading.Event())
-    assert len(here) == 1
+    assert (submitted, here) == (jobs, [] if jobs else ["traces"])
 
 
 def test_a_node_must_see_the_drivers_lock_and_the_gpus(lab, tmp_path, monkeypatch):

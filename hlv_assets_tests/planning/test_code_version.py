@@ -21,7 +21,7 @@ BOTH = {"contrasts", "report"}
         ("report/templates/report.css", {"report"}),
         ("studies/cross_cot/report/templates/items.js", {"report"}),
         ("studies/cross_cot/rollouts/report.py", {"report"}),
-        ("studies/cross_cot/rollouts/rows.py", {"rollouts", "rollout_cuts", *BOTH}),
+        ("studies/cross_cot/rollouts/cuts.py", {"rollouts", "rollout_cuts", *BOTH}),
         ("studies/cross_cot/estimates/estimates.sql", {"estimates", "estimate_metrics", *BOTH}),
         ("studies/cross_cot/items/download.py", {"items", *BOTH}),
         ("studies/cross_cot/traces/assets.py", CROSS_COT - {"items"} | BOTH),

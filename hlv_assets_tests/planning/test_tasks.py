@@ -8,6 +8,7 @@ EVERYTHING = Scope()
 def ready(lab, scope=EVERYTHING, running=(), skipped=()):
     plan = lab.plan
     order = {"hlv_sources": [partition.source for partition in plan.partitions("traces")]}
+    order["hlv_readers"] = list(plan.aliases)
     tasks = ready_tasks(plan, scope, order, running, lambda _, partition: partition.owner in skipped)
     return [(task.job, [partition.key for partition in task.partitions]) for task in tasks]
 
@@ -39,3 +40,10 @@ def test_a_model_that_is_given_up_holds_up_no_other(lab, loads):
     lab.set(models={"c": {"checkpoint": "./gone"}})
     assert ready(lab) == [("write_traces", ["c"])]
     assert ready(lab, skipped="c") == [("read_traces", ["a|a", "a|b"]), ("read_traces", ["b|a", "b|b"])]
+
+
+def test_models_that_need_only_tables_share_a_run_and_one_with_work_has_its_own(built):
+    built.set(cross_cot={"ece_bins": 4})
+    assert ready(built) == [("read_traces", ["a|a", "a|b", "b|a", "b|b"])]
+    built.set(models={"b": built.model("b", option_token_ids=[5, 6, 7])})
+    assert sorted(ready(built)) == [("read_traces", ["a|a", "a|b"]), ("read_traces", ["b|a", "b|b"])]

@@ -186,6 +186,7 @@ def test_a_chosen_variant_is_the_only_one_that_works(built, loads):
     built.set(variants={"terse": TERSE, "more": {"models": {"c": built.model("c")}}})
     for asset in built.ASSETS[:-1]:
         materialize(built.project.choosing(["more"]), asset, built.plan.partitions(asset))
+    publish_now(built.project)
     assert sorted(loads) == [("logits", "a", 3), ("logits", "b", 3), ("logits", "c", 12), ("traces", "c", 3)]
     assert built.sql("SELECT variant, count(DISTINCT model) FROM variants.metrics GROUP BY ALL ORDER BY ALL") == [
         ("base", 2),

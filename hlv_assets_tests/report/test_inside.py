@@ -9,7 +9,7 @@ from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 from hlv_assets.studies.cross_cot.rollouts import report as on_rollouts
 from hlv_assets.studies.cross_cot.rollouts.cuts import rollout_tables
 from hlv_assets.studies.cross_cot.sentences import report as on_sentences
-from hlv_assets.studies.cross_cot.sentences.summary import compare_readers, summarise_sentences
+from hlv_assets.studies.cross_cot.sentences.effects import compare_readers, summarise_sentences
 from hlv_assets.work.partitions import Partition
 from hlv_assets_tests.report.contents import Contents
 from hlv_assets_tests.report.stores import BOOTSTRAP, SENTENCE, add_readings, empty_store, fill, insert, page_of
@@ -28,7 +28,7 @@ def con():
 
 def said(con):
     parts, results = (on_sentences, on_rollouts, on_faithfulness), CrossCotResults(con, "softmax")
-    return " ".join(line for part in parts for each in part.findings(results) for line in each.lines)
+    return " ".join(line for part in parts for each in part.report(results).findings for line in each.lines)
 
 
 def keep(con, found):

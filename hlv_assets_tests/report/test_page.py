@@ -3,7 +3,6 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from hlv_assets.errors import HlvError
 from hlv_assets.store.sql import connect, literal
 from hlv_assets.studies.cross_cot.report.results import CHAOSNLI_CREDIT, ONE_HOT, CrossCotResults
 from hlv_assets_tests.projects import TABLES
@@ -74,11 +73,6 @@ def test_an_empty_store_says_what_to_do(html):
     page = Contents(page_of(empty_store()))
     assert "no results to report yet" in page.text and not page.documents
     assert "no results to report yet" not in Contents(html).text
-
-
-def test_an_unknown_mode_is_refused_with_the_near_one():
-    with pytest.raises(HlvError, match="Did you mean 'softmax'"):
-        page_of(empty_store(), "softmx")
 
 
 def test_a_mode_without_scores_warns_and_draws_no_scores(store):

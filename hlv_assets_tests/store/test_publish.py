@@ -1,13 +1,17 @@
 import errno
+import os
 import struct
+import time
 from dataclasses import replace
 
 import pytest
 
 from hlv_assets import open_results
 from hlv_assets.errors import HlvError
-from hlv_assets.execution.tables import contents, publish_now
+from hlv_assets.execution.materialize import materialize
+from hlv_assets.execution.tables import PUBLISH_SECONDS, contents, publish_now
 from hlv_assets.store.publish import publish
+from hlv_assets.work.partitions import WHOLE
 from hlv_assets_tests.projects import TABLES, holding
 
 
@@ -148,3 +152,14 @@ def test_a_users_table_with_a_name_that_a_release_takes_is_kept(grown, caplog, m
     grown.build("items")
     assert (grown.sql("FROM anova_yours2"), grown.sql("FROM anova_yours"), grown.count("anova")) == ([(7,)], [(1,)], 0)
     assert "is kept as" in caplog.text
+
+
+def test_a_step_publishes_only_rows_that_have_waited_long_enough(lab):
+    lab.build("items")
+    lab.set(datasets={"demo": {"limit": 4}})
+    materialize(lab.project, "items", [WHOLE])
+    assert (lab.count("items"), lab.project.layout.unpublished.exists()) == (3, True)
+    os.utime(lab.project.layout.unpublished, (0, time.time() - PUBLISH_SECONDS - 1))
+    lab.set(datasets={"demo": {"limit": 5}})
+    materialize(lab.project, "items", [WHOLE])
+    assert (lab.count("items"), lab.project.layout.unpublished.exists()) == (5, False)

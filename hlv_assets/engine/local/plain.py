@@ -51,7 +51,7 @@ class PlainModel:
         return self._forward(tokens, 0, use_cache=False)[0]
 
     def step(self, tokens: Sequence[int], cache: Any) -> tuple[Tensor, Any]:
-        """The same, and a cache of the sequence. A cache that is passed in holds all but the last token."""
+        """The logits after a sequence, and its cache. A cache that is passed in holds all but the last token."""
         if self._cache_argument is None or self._is_past_switch(tokens):
             return self.logits(tokens), None
         start = 0 if cache is None else len(tokens) - 1

@@ -114,8 +114,9 @@ class Row:
 def choose(rows: Sequence[Row], logits: Tensor) -> list[Choice]:
     """Each row's next token and its log-probability if any row wants one, from its row of logits."""
     _finite(logits.amax(-1))
-    for place in (place for place, row in enumerate(rows) if row.request.read is not None):
-        rows[place].read(logits[place])
+    for place, row in enumerate(rows):
+        if row.request.read is not None:
+            rows[place].read(logits[place])
     tokens = draw_tokens(logits, [row.draw() for row in rows])
     if not any(row.request.logprobs for row in rows):
         return [(token, None) for token in tokens.tolist()]

@@ -38,7 +38,7 @@ class LlamaCpp:
 
     @staticmethod
     def flags(spec: ModelSpec, server: ServerSpec, weights: Path | None, gpus: int) -> list[str]:
-        """It spreads over all the GPUs that it sees, and divides its context among its slots."""
+        """llama.cpp spreads over all the GPUs that it sees, and divides its context among its slots."""
         context = spec.context_length or ChatFormat.load(spec).context_length
         return as_flags(
             model=weights,

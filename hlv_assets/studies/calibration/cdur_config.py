@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import create_model
 
 from hlv_assets.config.loading import load_config
-from hlv_assets.config.section import Section
+from hlv_assets.config.section import Section, Text
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.calibration.config import CabstopConfig, CalibrationConfig, Text
+from hlv_assets.studies.calibration.config import CabstopConfig, CalibrationConfig
 
 log = logging.getLogger(__name__)
 

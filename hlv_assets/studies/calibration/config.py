@@ -2,17 +2,16 @@
 
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
 from hlv_assets.config.affects import Affects
 from hlv_assets.config.root import Config
-from hlv_assets.config.section import Section, distinct, present_if_empty
+from hlv_assets.config.section import Distinct, Heading, OneOrMore, Section, Text, containing, distinct
 from hlv_assets.studies.calibration.questions.config import QuestionsConfig
 from hlv_assets.studies.calibration.questions.question import TRAPS
 
 BudgetMode = Literal["forced", "prompted"]
-Text = Annotated[str, Field(min_length=1)]
 Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
 SetName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=60)]
 Delta = Annotated[float, Field(ge=-1, le=1)]
@@ -32,7 +31,7 @@ STANDARD_INSTRUCTIONS = {
 class CalibrationPrompts(Section):
     """The wording of everything that a model is asked."""
 
-    question: Annotated[Text, Affects("probes")] = Field(
+    question: Annotated[str, containing("{question}"), Affects("probes")] = Field(
         "{question}", description="The user's turn. `{question}` stands for the question's text."
     )
     instructions: Annotated[dict[str, Text], Affects()] = Field(
@@ -75,13 +74,6 @@ class CalibrationPrompts(Section):
         "My answer is:", description="The start of the reply to it. The next token is read as ` True` or ` False`."
     )
 
-    @field_validator("question")
-    @classmethod
-    def _holds_the_question(cls, template: str) -> str:
-        if "{question}" not in template:
-            raise ValueError("must contain {question}, which stands for the question's text")
-        return template
-
 
 class CabstopConfig(Section):
     """The CABStop rule, and the checkpoints at which a forced trace is probed."""
@@ -105,7 +97,7 @@ class CabstopConfig(Section):
     lookahead: Annotated[Tokens, Affects()] = Field(
         0, description="In `forced` mode, tokens that each sample reasons on before it answers."
     )
-    delta_sweep: Annotated[list[Delta], AfterValidator(distinct), Affects()] = Field(
+    delta_sweep: Annotated[Distinct[Delta], Affects()] = Field(
         [0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9], description="Values that `stopping` replays beside `delta`."
     )
 
@@ -134,7 +126,7 @@ class StoppingConfig(Section):
 class CalibrationConfig(Section):
     """Calibration against the reasoning budget."""
 
-    models: Annotated[Annotated[list[str], AfterValidator(distinct)] | None, Affects()] = Field(
+    models: Annotated[Distinct[str] | None, Affects()] = Field(
         None, min_length=1, description="The models that take part. By default all of them."
     )
     questions: Annotated[QuestionsConfig, Affects()] = Field(
@@ -147,13 +139,13 @@ class CalibrationConfig(Section):
     budgets: Annotated[dict[Text, Tokens], Affects()] = Field(
         STANDARD_BUDGETS, min_length=1, description="Reasoning tokens, by budget name."
     )
-    seeds: Annotated[list[Seed], AfterValidator(distinct), Affects()] = Field(
+    seeds: Annotated[Distinct[Seed], Affects()] = Field(
         [1, 2, 3], min_length=1, description="Each question is asked once per seed."
     )
     temperature: Annotated[float, Affects("probes")] = Field(
         0.7, ge=0, description="Sampling temperature of reasoning, answers and confidences."
     )
-    budget_modes: Annotated[list[BudgetMode], AfterValidator(distinct), Affects()] = Field(
+    budget_modes: Annotated[OneOrMore[BudgetMode], Affects()] = Field(
         ["forced"],
         min_length=1,
         description="`forced` cuts one trace at every budget. `prompted` gives each budget an instruction and a cap.",
@@ -180,7 +172,7 @@ class CalibrationConfig(Section):
     stopping: Annotated[StoppingConfig, Affects()] = Field(
         StoppingConfig.model_validate({}), description="The other stopping rules."
     )
-    signals: Annotated[list[ReadSignal], AfterValidator(distinct), Affects()] = Field(
+    signals: Annotated[OneOrMore[ReadSignal], Affects()] = Field(
         [], description="Signals that the model reads after each stored probe. One that is not listed is NULL."
     )
 
@@ -203,11 +195,6 @@ class CalibrationConfig(Section):
         if taken := [name for name in sets if name in (TRAPS, "controls")]:
             raise ValueError(f"'{taken[0]}' names questions of `calibration.questions`. Choose another name")
         return sets
-
-    @field_validator("budget_modes", "signals", mode="before")
-    @classmethod
-    def _one_name_is_a_list(cls, names: object) -> object:
-        return [names] if isinstance(names, str) else names
 
     @property
     def other_models(self) -> dict[str, str]:
@@ -239,15 +226,15 @@ class CalibrationConfig(Section):
 class CalibrationSettings(Config):
     """A project's settings, with this study's section."""
 
-    calibration: CalibrationConfig | None = Field(None, description="If present, the calibration study runs.")
-
-    _calibration_section = field_validator("calibration", mode="before")(present_if_empty)
+    calibration: Heading[CalibrationConfig | None] = Field(None, description="If present, the calibration study runs.")
 
     @model_validator(mode="after")
     def _chosen_models_can_answer(self) -> Self:
-        chosen = (self.calibration and self.calibration.models) or []
+        if not self.calibration:
+            return self
+        chosen = self.calibration.models or []
         self.check_aliases("calibration.models", chosen)
-        for setting, alias in self.calibration.other_models.items() if self.calibration else ():
+        for setting, alias in self.calibration.other_models.items():
             self.check_aliases(setting, [alias])
         for alias in chosen:
             if not self.budget_modes(alias):

@@ -12,8 +12,7 @@ from duckdb import DuckDBPyConnection
 from hlv_assets.hashing import running_digests
 from hlv_assets.studies.calibration.config import CalibrationConfig, CalibrationSettings
 from hlv_assets.studies.calibration.questions.load import load_questions
-from hlv_assets.studies.calibration.questions.question import CONTROL_CATEGORY, Question
-from hlv_assets.studies.calibration.questions.table import question_table
+from hlv_assets.studies.calibration.questions.question import CONTROL_CATEGORY, Question, question_table
 from hlv_assets.studies.calibration.sensitivity import what_is_detectable
 from hlv_assets.work.partitions import Partition, Stage
 from hlv_assets.work.study_plan import Assumptions, StudyPlan

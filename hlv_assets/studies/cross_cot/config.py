@@ -2,18 +2,16 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from hlv_assets.config.affects import Affects
 from hlv_assets.config.root import Config
-from hlv_assets.config.section import Section, distinct, present_if_empty, true_takes_the_defaults
+from hlv_assets.config.section import Distinct, Heading, Section, Switch, distinct
 from hlv_assets.engine.spec import ProtocolName
 from hlv_assets.studies.cross_cot.choices import Control, Method, ProbabilityMode, StoredReading, resolved
 from hlv_assets.studies.cross_cot.items.config import DatasetConfig, canonical_name
 from hlv_assets.studies.cross_cot.options.orders import OptionOrders
 from hlv_assets.studies.cross_cot.sources.explanations import ExplanationsConfig
-
-Names = Annotated[list[str], AfterValidator(distinct)]
 
 OLD_REDACTION = (
     "The control `redacted` uses version 1 of its patterns, which lets many answers through. "
@@ -35,13 +33,13 @@ class CrossCotConfig(Section):
 
     # The folders of its experiments add their own settings to these.
 
-    sources: Annotated[Names | None, Affects()] = Field(
+    sources: Annotated[Distinct[str] | None, Affects()] = Field(
         None, description="Whose traces are read. By default every model's and import's."
     )
-    readers: Annotated[Names | None, Affects()] = Field(
+    readers: Annotated[Distinct[str] | None, Affects()] = Field(
         None, description="The models that read prefixes, and that the estimators ask. By default all that can."
     )
-    controls: Annotated[list[Control], AfterValidator(distinct), Affects()] = Field(
+    controls: Annotated[Distinct[Control], Affects()] = Field(
         [], description="Each adds a source named `<source>:<control>` for every source."
     )
     redaction: Annotated[Literal[1, 2], Affects()] = Field(
@@ -98,11 +96,9 @@ class CrossCotConfig(Section):
         description="Also write and read each item with its options in other orders. A list such as `[ABC, CBA]` "
         "names the options by their usual letters.",
     )
-    explanations: Annotated[ExplanationsConfig | None, Affects()] = Field(
+    explanations: Annotated[Switch[ExplanationsConfig], Affects()] = Field(
         None, description="If present, the explanations in VariErr's items are a source."
     )
-
-    _explanations = field_validator("explanations", mode="before")(true_takes_the_defaults)
 
     @property
     def asks_for_replies(self) -> bool:
@@ -117,10 +113,8 @@ class CrossCotConfig(Section):
 class CrossCotSettings(Config):
     """A project's settings, with this study's sections."""
 
-    datasets: dict[str, DatasetConfig] = Field({}, description="The datasets of the Cross-CoT study, by name.")
-    cross_cot: CrossCotConfig | None = Field(None, description="If present, the Cross-CoT study runs.")
-
-    _cross_cot_sections = field_validator("datasets", "cross_cot", mode="before")(present_if_empty)
+    datasets: Heading[dict[str, DatasetConfig]] = Field({}, description="The datasets of the Cross-CoT study, by name.")
+    cross_cot: Heading[CrossCotConfig | None] = Field(None, description="If present, the Cross-CoT study runs.")
 
     @field_validator("datasets")
     @classmethod

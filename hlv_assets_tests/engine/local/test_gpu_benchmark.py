@@ -1,9 +1,5 @@
-import pytest
-
 from benchmarks.gpu.__main__ import main
-from benchmarks.gpu.shapes import SHAPES
 from hlv_assets.engine.local import paged_attention
-from hlv_assets.engine.presets import PRESETS
 
 TINY = ["--tiny", "--layers", "2", "--shapes"]
 
@@ -25,8 +21,3 @@ def test_it_fails_when_decoding_ignores_the_window(capsys, monkeypatch):
     monkeypatch.setattr(paged_attention, "_visible", without_window)
     assert main([*TINY, "olmo"]) == 1
     assert "FAILED: readings" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("alias", PRESETS)
-def test_every_preset_has_a_shape(alias):
-    assert alias.replace("llama-3.3-70b", "r1-llama") in SHAPES

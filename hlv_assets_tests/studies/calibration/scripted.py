@@ -15,10 +15,9 @@ from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.store.rows import as_table
 from hlv_assets.store.sql import connect
 from hlv_assets.studies.calibration.config import CalibrationConfig
-from hlv_assets.studies.calibration.probes.collect import attempts, collect, collect_hosted
+from hlv_assets.studies.calibration.probes.collect import ask_hosted, attempts, trace_and_probe
 from hlv_assets.studies.calibration.probes.responses import grade_probes
-from hlv_assets.studies.calibration.questions.question import Question
-from hlv_assets.studies.calibration.questions.table import question_table
+from hlv_assets.studies.calibration.questions.question import Question, question_table
 from hlv_assets.studies.calibration.signals.measure import measure
 from hlv_assets.studies.calibration.signals.work import add_signals
 from hlv_assets_tests.projects import TABLES
@@ -125,10 +124,16 @@ def views(found):
     return con
 
 
+def collect(model, config, work):
+    """The stored rows of each attempt."""
+    programs = (trace_and_probe(model.chat, config, each) if model.chat else ask_hosted(config, each) for each in work)
+    return [done.rows for done in model.engine.run(programs)]
+
+
 def study(model, config, questions):
     """The tables `questions`, `responses` and `checkpoints` of a run."""
     work = [unit for mode in config.budget_modes for unit in attempts(config, questions, mode)]
-    found = collect(model, config, work) if model.chat else collect_hosted(model, config, work)
+    found = collect(model, config, work)
     probes, read = {rows[0]["key"]: rows for rows in found}, defaultdict(dict)
     for unit, signal in product(work, config.signals):
         rows = probes[unit.key]

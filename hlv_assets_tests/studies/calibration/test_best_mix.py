@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from hlv_assets.studies.calibration.analysis.draws import Bounded
+from hlv_assets.stats.calibration import Bounded
 from hlv_assets.studies.calibration.stopping.best_mix import gain_over_best
 
 

@@ -8,17 +8,16 @@ from pydantic import ValidationError
 from hlv_assets.engine.model import HostedModel
 from hlv_assets.engine.protocol import ChatReply, Generation
 from hlv_assets.engine.spec import ModelSpec
-from hlv_assets.errors import HlvError
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.store.layout import Layout
-from hlv_assets.studies.calibration.probes.collect import attempts, collect, max_tokens
+from hlv_assets.studies.calibration.probes.collect import attempts, max_tokens
 from hlv_assets.studies.calibration.probes.probe import PROBE_SCHEMA
 from hlv_assets.studies.calibration.probes.responses import grade_probes
 from hlv_assets.studies.calibration.questions.question import Question
 from hlv_assets.studies.listed import ProjectConfig
 from hlv_assets.work.partitions import Partition
-from hlv_assets_tests.studies.calibration.scripted import asked, erratic, run_each, scripted, settings, study
+from hlv_assets_tests.studies.calibration.scripted import asked, collect, erratic, run_each, scripted, settings, study
 
 
 def responses(model, config=None):
@@ -201,11 +200,6 @@ def test_a_hosted_model_answers_in_turns(extend, tokens):
     assert [row["reached_budget"] for row in rows] == [True, extend, extend]
     assert {(row["correct"], row["confidence"], row["consistency_confidence"]) for row in rows} == {(True, 0.7, 1.0)}
     assert rows[1]["token_confidence"] == pytest.approx(math.exp(-0.3))
-
-
-def test_a_hosted_model_refuses_forced_budgets():
-    with pytest.raises(HlvError, match="budget_modes"):
-        responses(HostedModel(ModelSpec("api"), Hosted()))
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_a_file_without_groups_is_one_point(saved):
         ("expected_answer,answer\n5,5\n", "no field 'confidence'"),
         (f"{HEADER}\n5,5,1\n,5,1\n", ":3: field 'expected_answer' is empty"),
         (f"{HEADER},seed\n5,5,1,1\n5,5,1,\n", ":3: field 'seed' is empty"),
-        (f"{HEADER},model\n5,5,1,small\n5,5,1,SMALL\n", ":3: field 'model': 'SMALL' is spelled 'small'"),
+        (f"{HEADER},model\n5,5,1,small\n5,5,1,SMALL\n", ":3: field 'model' is 'SMALL' here, but 'small'"),
         ("expected_answer;answer;confidence\n1200;1,200;1\n", ":2: field 'answer': '1,200' is ambiguous"),
     ],
 )

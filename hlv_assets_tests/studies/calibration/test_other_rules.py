@@ -12,7 +12,7 @@ from hlv_assets import load_model, stop_reasoning, stopping_rule
 from hlv_assets.errors import HlvError
 from hlv_assets.planning.status import status
 from hlv_assets.planning.tasks import Scope
-from hlv_assets.studies.calibration.analysis.draws import folds_of
+from hlv_assets.stats.calibration import folds_of
 from hlv_assets.studies.calibration.config import CalibrationPrompts, StoppingConfig
 from hlv_assets.studies.calibration.probes.parsing import read_signals
 from hlv_assets.studies.calibration.probes.probe import Probe

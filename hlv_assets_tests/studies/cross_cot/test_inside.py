@@ -16,7 +16,7 @@ from hlv_assets.planning.status import status
 from hlv_assets.planning.tasks import Scope, ready_tasks
 from hlv_assets.studies.cross_cot.logits.reading import ItemPrefixes, read_prefixes
 from hlv_assets.studies.cross_cot.rollouts.branching import Brancher, token_cut
-from hlv_assets.studies.cross_cot.text.sentence_cuts import sentence_cuts
+from hlv_assets.studies.cross_cot.text.segments import sentence_cuts
 from hlv_assets_tests.projects import CROSS_COT, Lab, write_lines
 from hlv_assets_tests.studies.calibration.scripted import CharChat, encode, run_each
 

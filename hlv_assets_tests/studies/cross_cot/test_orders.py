@@ -164,7 +164,7 @@ def plant(lab, monkeypatch, bias, orders):
     lab.build()
     with views(lab.plan, lab.plan.builds()) as con:
         findings = (
-            each for part in (on_orders, on_estimates) for each in part.findings(CrossCotResults(con, "softmax"))
+            each for part in (on_orders, on_estimates) for each in part.report(CrossCotResults(con, "softmax")).findings
         )
         return labels, " ".join(line for each in findings for line in each.lines)
 

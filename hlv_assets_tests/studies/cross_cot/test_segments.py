@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from hlv_assets.studies.cross_cot.sources.controls import filler, shuffled
 from hlv_assets.studies.cross_cot.text.prefixes import has_few_units, prefixes
-from hlv_assets.studies.cross_cot.text.segments import segment_ends, segments
-from hlv_assets.studies.cross_cot.text.sentence_cuts import cut_numbers, sentence_cuts
+from hlv_assets.studies.cross_cot.text.segments import cut_numbers, segment_ends, segments, sentence_cuts
 from hlv_assets_tests.projects import read_lines, write_lines
 
 CHINESE = "门开着。灯也亮着。家里有人。所以选甲。"

@@ -8,15 +8,9 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.stats.resampling import Floats, unseen_share
+from hlv_assets.stats.calibration import DIFFERENCE_SHRINK, Resamples, mean_of_known
+from hlv_assets.stats.resampling import Floats, estimate, unseen_share, with_interval
 from hlv_assets.store.rows import Row
-from hlv_assets.studies.calibration.analysis.draws import (
-    DIFFERENCE_SHRINK,
-    Resamples,
-    estimate,
-    mean_of_known,
-    with_interval,
-)
 from hlv_assets.studies.calibration.analysis.points import point_ece, seed_figures, valid_rows
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.questions.question import TRAPS
@@ -40,12 +34,13 @@ def budget_contrasts(
     """This study's rows of `contrasts`. An undefined difference has no row."""
     ours, theirs = _points(*base), _points(*variant)
     rows = []
-    for point in (point for point in ours if point in theirs):
-        key: Row = dict(zip(["dataset", *_POINT], point, strict=True))
-        if key.pop("is_control"):
-            key["dataset"] = "controls" if key["dataset"] == TRAPS else f"{key['dataset']} controls"
-        key["budget_tokens"] = int(theirs[point]["budget_tokens"].iloc[0])
-        rows += [key | row for row in _compare((ours[point], base[1]), (theirs[point], variant[1]), bootstrap)]
+    for point in ours:
+        if point in theirs:
+            key: Row = dict(zip(["dataset", *_POINT], point, strict=True))
+            if key.pop("is_control"):
+                key["dataset"] = "controls" if key["dataset"] == TRAPS else f"{key['dataset']} controls"
+            key["budget_tokens"] = int(theirs[point]["budget_tokens"].iloc[0])
+            rows += [key | row for row in _compare((ours[point], base[1]), (theirs[point], variant[1]), bootstrap)]
     return pa.Table.from_pandas(pd.DataFrame([row for row in rows if not np.isnan(row["difference"])]))
 
 
@@ -66,7 +61,9 @@ def _compare(base: Side, variant: Side, bootstrap: BootstrapConfig) -> Iterator[
         first, second = (_figures(*side, resamples) for side in sides)
         is_same = sides[0][0][_RESPONSE].reset_index(drop=True).equals(sides[1][0][_RESPONSE].reset_index(drop=True))
         counts = {"n": len(common), "n_excluded": base[0]["question_id"].nunique() - len(common)}
-        for metric in (name for name in first if (name in _OF_ALL_QUESTIONS) == of_all):
+        for metric in first:
+            if (metric in _OF_ALL_QUESTIONS) != of_all:
+                continue
             found = estimate("difference", second[metric] - first[metric])
             if metric == "ece" and not is_same:
                 low, high = (point_ece(rows, resamples, DIFFERENCE_SHRINK)[0] for rows, _ in sides)

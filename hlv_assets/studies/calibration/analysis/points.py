@@ -7,21 +7,20 @@ import numpy as np
 import pandas as pd
 
 from hlv_assets.config.bootstrap import BootstrapConfig
-from hlv_assets.stats.ece import NOISE_BAND, smooth_ece
-from hlv_assets.stats.resampling import Floats, interval
-from hlv_assets.store.rows import Row, as_table
-from hlv_assets.store.sql import Tables
-from hlv_assets.studies.calibration.analysis.draws import (
+from hlv_assets.stats.calibration import (
     Binned,
     Bounded,
     Resamples,
     auroc,
-    estimate,
     mean,
     mean_of_known,
     seed_mean_ece,
     share_estimate,
 )
+from hlv_assets.stats.ece import NOISE_BAND, smooth_ece
+from hlv_assets.stats.resampling import Floats, estimate, interval
+from hlv_assets.store.rows import Row, as_table
+from hlv_assets.store.sql import Tables
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.sql import TABLES, query
 

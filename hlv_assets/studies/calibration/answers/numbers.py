@@ -103,7 +103,7 @@ def numerals(text: str) -> Iterator[Found]:
 
 
 def spelled(text: str) -> Iterator[Found]:
-    """The same for cardinals and fractions in words."""
+    """The span and value of each cardinal and fraction in words."""
     for match in _SPELLED.finditer(_lower(text)):
         value = Fraction(_count(match["count"]), _PARTS.get(match["part"], 1)) + Fraction(bool(match["half"]), 2)
         if match["decimals"]:
@@ -113,7 +113,7 @@ def spelled(text: str) -> Iterator[Found]:
 
 
 def lone_words(text: str) -> Iterator[Found]:
-    """The same for ordinals and `half`, which are often no number at all, as in `the second train`."""
+    """The span and value of each ordinal and `half`. They are often no number, as in `the second train`."""
     for match in _LONE.finditer(_lower(text)):
         value = Fraction(1, _PARTS[match["part"]]) if match["part"] else Fraction(_count(match[0]))
         yield *match.span(), Number(value, fraction=bool(match["part"]))

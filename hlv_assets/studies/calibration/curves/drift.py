@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.report.wording import listed, share
+from hlv_assets.stats.calibration import DIFFERENCE_SHRINK, MIN_QUESTIONS, Bounded, Resamples
 from hlv_assets.stats.evidence import LEVEL, MIN_SAMPLE
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
-from hlv_assets.studies.calibration.analysis.draws import DIFFERENCE_SHRINK, MIN_QUESTIONS, Bounded, Resamples
 from hlv_assets.studies.calibration.analysis.points import point_ece
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.sql import TABLES, query

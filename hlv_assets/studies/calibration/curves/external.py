@@ -2,12 +2,13 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from decimal import Decimal
 from pathlib import Path
+from unicodedata import normalize
 
 from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.files.record import refuse_lookalikes
 from hlv_assets.files.records import Record, read_records
 from hlv_assets.files.values import fold
 from hlv_assets.store.rows import Row, as_table
@@ -103,9 +104,10 @@ def _responses(records: list[Record]) -> list[Row]:
     counts: Counter[tuple[str, ...]] = Counter()
     seeds = sorted({_value(record, "seed") for record in records})
     for name in _GROUPS:
-        _check_labels(records, name)
+        if any(record.has(name) for record in records):
+            refuse_lookalikes(records, name)
     for record in records:
-        model, budget, seed = group = tuple(_value(record, name) for name in _GROUPS)
+        model, budget, seed = group = tuple(normalize("NFC", _value(record, name)) for name in _GROUPS)
         counts[group] += 1
         correct, confidence = _grade(record)
         size = int(budget) if re.fullmatch(r"[0-9]{1,9}", budget) else None
@@ -116,18 +118,6 @@ def _responses(records: list[Record]) -> list[Row]:
             | {"correct": correct, "confidence": confidence, "valid": confidence is not None}
         )
     return rows
-
-
-def _check_labels(records: list[Record], name: str) -> None:
-    """Refuse what would split a group unseen: a label that some rows lack, or one spelled in two ways."""
-    if not any(record.has(name) for record in records):
-        return
-    spellings: dict[str, str] = {}
-    for record in records:
-        label = record.text(name)
-        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
-        if label != first:
-            raise record.error(f"field '{name}': {label!a} is spelled {first!a} further up. Use one spelling.")
 
 
 def _blank(name: str) -> Row:

@@ -4,9 +4,10 @@ import duckdb
 import numpy as np
 
 from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.stats.calibration import Resamples, share_estimate
+from hlv_assets.stats.resampling import estimate, ratio
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
-from hlv_assets.studies.calibration.analysis.draws import Resamples, estimate, ratio, share_estimate
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.sql import TABLES, query
 

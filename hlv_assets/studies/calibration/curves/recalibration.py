@@ -7,18 +7,11 @@ import numpy as np
 import pandas as pd
 
 from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.stats.calibration import MIN_QUESTIONS, Resamples, folds_of, mean, mean_of_known
 from hlv_assets.stats.recalibration import Method, constant, held_out, isotonic, platt
-from hlv_assets.stats.resampling import Floats
+from hlv_assets.stats.resampling import Floats, estimate
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
-from hlv_assets.studies.calibration.analysis.draws import (
-    MIN_QUESTIONS,
-    Resamples,
-    estimate,
-    folds_of,
-    mean,
-    mean_of_known,
-)
 from hlv_assets.studies.calibration.analysis.points import (
     ece_estimate,
     points,

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.stats.calibration import Resamples, share_estimate, sums_by
+from hlv_assets.stats.resampling import ratio
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
-from hlv_assets.studies.calibration.analysis.draws import Resamples, ratio, share_estimate, sums_by
 from hlv_assets.studies.calibration.analysis.points import points, valid_rows
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.sql import TABLES, query

@@ -5,17 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from textwrap import shorten
-from typing import NamedTuple, cast
+from typing import Annotated, NamedTuple, cast
 
 import pyarrow as pa
+from pydantic import Field, model_validator
 
+from hlv_assets.config.affects import Affects
+from hlv_assets.config.section import Section, containing
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.engine.protocol import ChatProgram, ChatRequest, GenerateRequest, Program, Sampling
 from hlv_assets.hashing import fingerprint
 from hlv_assets.store.rows import Row
 from hlv_assets.studies.calibration.answers.grading import is_open, read_like
-from hlv_assets.studies.calibration.judge.config import JudgeConfig, JudgeSettings
+from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.plan import CalibrationPlan
 from hlv_assets.studies.calibration.probes.parsing import written_answer
 from hlv_assets.studies.calibration.probes.probe import PROBE_SCHEMA
@@ -35,6 +38,36 @@ TOKENS_PER_VERDICT = 130
 """A rough figure for the estimate, with the prompt."""
 
 _ANSWERS = pa.schema(map(PROBE_SCHEMA.field, ("key", "answer", "answer_finish")))
+
+
+class JudgeConfig(Section):
+    """A model that grades open answers in place of the rules."""
+
+    model: Annotated[str, Affects()] = Field(description="The judge: one of `models`.")
+    prompt: Annotated[str, containing("{expected}", "{answer}"), Affects("verdicts")] = Field(
+        "Question: {question}\nRight answer: {expected}\nGiven answer: {answer}\n\n"
+        "Does the given answer mean the same as the right answer? Spelling, wording and further detail do not matter. "
+        "An answer that offers several alternatives does not count. Reply with yes or no.",
+        description="What the judge is asked. It must reply with yes or no. `{expected}` has the aliases too.",
+    )
+    max_new_tokens: Annotated[int, Affects("verdicts")] = Field(
+        1024, ge=1, description="Tokens allowed to a hosted judge, which may reason first. Any other replies at once."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _takes_an_alias(cls, data: object) -> object:
+        return {"model": data} if isinstance(data, str) else data
+
+
+class JudgeSettings(CalibrationConfig):
+    judge: Annotated[JudgeConfig | None, Affects("verdicts")] = Field(
+        None, description="A model that grades open answers, or just its alias."
+    )
+
+    @property
+    def other_models(self) -> dict[str, str]:
+        return super().other_models | ({"calibration.judge.model": self.judge.model} if self.judge else {})
 
 
 class Case(NamedTuple):

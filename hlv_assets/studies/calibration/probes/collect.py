@@ -1,21 +1,18 @@
 """Traces and their probes, stored as raw text: a new grader, delta, bin count or answer key needs no model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from hlv_assets.engine.chat import ChatFormat
-from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.engine.protocol import ChatProgram, Program
-from hlv_assets.errors import HlvError
 from hlv_assets.hashing import fingerprint
 from hlv_assets.studies.calibration.config import BudgetMode, CalibrationConfig
 from hlv_assets.studies.calibration.probes.hosted import converse
 from hlv_assets.studies.calibration.probes.probe import Probe
 from hlv_assets.studies.calibration.probes.reasoning import Reasoning, user_turn
 from hlv_assets.studies.calibration.questions.question import Question
-
-Rows = list[dict[str, Any]]
+from hlv_assets.work.units import Done
 
 _TOKEN_COLUMNS = ("trace_tokens", "answer_tokens", "confidence_tokens", "sample_tokens")
 
@@ -63,28 +60,13 @@ def max_tokens(config: CalibrationConfig, attempt: Attempt) -> int:
     return config.checkpoints[-1] + len(config.checkpoints) * (probe + k * config.cabstop.lookahead)
 
 
-def spent_tokens(rows: Rows) -> int:
-    """The tokens that an attempt generated."""
-    return sum(row[count] or 0 for row in rows for count in _TOKEN_COLUMNS)
-
-
-def collect(model: Model, config: CalibrationConfig, attempts: Iterable[Attempt]) -> Iterator[Rows]:
-    """Run attempts side by side, and yield the `PROBE_SCHEMA` rows of each as it finishes."""
-    return model.engine.run(_trace_and_probe(model.chat, config, attempt) for attempt in attempts)
-
-
-def collect_hosted(model: HostedModel, config: CalibrationConfig, attempts: Iterable[Attempt]) -> Iterator[Rows]:
-    """As `collect`, through a chat API."""
-    return model.engine.run(_hosted(model, config, attempt) for attempt in attempts)
-
-
 def _segment_ends(config: CalibrationConfig) -> list[int]:
     """A forced trace is generated in the segments that live CABStop uses, so that both get the same tokens."""
     longest, interval = config.checkpoints[-1], config.cabstop.check_interval
     return sorted({*range(interval, longest, interval), *config.checks, longest})
 
 
-def _trace_and_probe(chat: ChatFormat, config: CalibrationConfig, attempt: Attempt) -> Program[Rows]:
+def trace_and_probe(chat: ChatFormat, config: CalibrationConfig, attempt: Attempt) -> Program[Done]:
     trace = Reasoning(chat, config, attempt.question, attempt.seed, attempt.instruction)
     if attempt.cap is None:
         checkpoints, ends, lookahead = config.checkpoints, _segment_ends(config), config.cabstop.lookahead
@@ -100,25 +82,21 @@ def _trace_and_probe(chat: ChatFormat, config: CalibrationConfig, attempt: Attem
         if probes[-1].trace_ended:
             break
     texts = [trace.text(probe.reasoning_tokens) for probe in probes]
-    return _rows(attempt, probes, texts)
+    return _done(attempt, probes, texts)
 
 
-def _hosted(model: HostedModel, config: CalibrationConfig, attempt: Attempt) -> ChatProgram[Rows]:
-    if attempt.cap is None:
-        raise HlvError(
-            f"{model.spec.checkpoint} is behind a hosted chat API, which cannot go on from a cut trace. "
-            "Set `calibration.budget_modes: [prompted]`, or leave it out of `calibration.models`."
-        )
+def ask_hosted(config: CalibrationConfig, attempt: Attempt) -> ChatProgram[Done]:
+    assert attempt.cap is not None  # `budget_modes` gives a hosted model no forced ones.
     probe, text = yield from converse(
         config, user_turn(config, attempt.question, attempt.instruction), attempt.cap, attempt.seed
     )
-    return _rows(attempt, [probe], [text])
+    return _done(attempt, [probe], [text])
 
 
-def _rows(attempt: Attempt, probes: Sequence[Probe], texts: Sequence[str]) -> Rows:
-    rows = [
+def _done(attempt: Attempt, probes: Sequence[Probe], texts: Sequence[str]) -> Done:
+    rows: list[dict[str, Any]] = [
         {"key": attempt.key, **asdict(probe), "end_offset": len(text), "trace": None, "trace_tokens": None}
         for probe, text in zip(probes, texts, strict=True)
     ]
     rows[-1] |= {"trace": texts[-1], "trace_tokens": probes[-1].reasoning_tokens}
-    return rows
+    return Done(rows, sum(row[count] or 0 for row in rows for count in _TOKEN_COLUMNS))

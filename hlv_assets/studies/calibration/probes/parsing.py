@@ -84,7 +84,7 @@ def written_answer(text: str, finish: str, prompts: CalibrationPrompts) -> str:
 
 
 def _answer_logprobs(probe: Probe, length: int) -> list[float]:
-    """Those of the tokens that spell the first `length` characters, and not of what closes the answer."""
+    """The log-probabilities of the tokens that spell the first `length` characters of the answer."""
     if not probe.answer_logprobs or not probe.answer_ends:
         return []
     starts = [0, *probe.answer_ends[:-1]]

@@ -12,12 +12,11 @@ from hlv_assets.studies.calibration.config import BudgetMode, CalibrationSetting
 from hlv_assets.studies.calibration.plan import CalibrationPlan
 from hlv_assets.studies.calibration.probes.collect import (
     Attempt,
+    ask_hosted,
     attempts,
-    collect,
-    collect_hosted,
     max_tokens,
     schedule,
-    spent_tokens,
+    trace_and_probe,
 )
 from hlv_assets.studies.calibration.probes.probe import PROBE_SCHEMA
 from hlv_assets.studies.calibration.probes.responses import grade_probes
@@ -53,12 +52,10 @@ class Answering(ModelWork[CalibrationPlan, Attempt]):
         return self._units(work.shards.settings["budget_mode"])
 
     def compute(self, units: Sequence[Unit[Attempt]], model: Model) -> Iterator[Done]:
-        found = collect(model, self.study.config, (unit.input for unit in units))
-        return (Done(rows, spent_tokens(rows)) for rows in found)
+        return model.engine.run(trace_and_probe(model.chat, self.study.config, unit.input) for unit in units)
 
     def compute_hosted(self, units: Sequence[Unit[Attempt]], model: HostedModel) -> Iterator[Done]:
-        found = collect_hosted(model, self.study.config, (unit.input for unit in units))
-        return (Done(rows, spent_tokens(rows)) for rows in found)
+        return model.engine.run(ask_hosted(self.study.config, unit.input) for unit in units)
 
     @staticmethod
     def trial_settings(config: CalibrationSettings, alias: str, cap: int) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from hlv_assets.config.section import distinct
+from hlv_assets.config.section import Distinct
 from hlv_assets.studies.multiple_choice import ChoiceSettings
 
 DEFAULT_PER_CATEGORY = 10
@@ -23,7 +23,7 @@ class QuestionsConfig(ChoiceSettings):
     seed: int = Field(
         0, ge=0, description="Seed of the generated questions, of a file's sample, and of shuffled choices."
     )
-    categories: Annotated[list[str], AfterValidator(distinct), Field(min_length=1)] | None = Field(
+    categories: Annotated[Distinct[str], Field(min_length=1)] | None = Field(
         None, description="The categories to generate. By default, all 21 traps and the `easy` controls."
     )
     path: str | None = Field(

@@ -25,7 +25,9 @@ def generate(per_category: int, seed: int, categories: Sequence[str] | None = No
                 f"calibration.questions.categories: unknown category '{name}'. {suggestion(name, CATEGORIES)}"
             )
     columns = []
-    for category in (name for name in CATEGORIES if categories is None or name in categories):
+    for category in CATEGORIES:
+        if categories is not None and category not in categories:
+            continue
         questions = [question for _, question in zip(range(per_category), supply(category, seed), strict=False)]
         if len(questions) < per_category:
             raise HlvError(

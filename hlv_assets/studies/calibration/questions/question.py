@@ -1,6 +1,12 @@
-"""A question with one right answer."""
+"""A question with one right answer, and its row in the table `questions`."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import pyarrow as pa
+
+from hlv_assets.store.rows import as_table
+from hlv_assets.studies.calibration.sql import TABLES
 
 CONTROL_CATEGORY = "easy"
 TRAPS = "traps"
@@ -22,3 +28,8 @@ class Question:
     form: str | None = None
     question_set: str = TRAPS
     aliases: tuple[str, ...] = ()
+
+
+def question_table(questions: Sequence[Question]) -> pa.Table:
+    rows = [asdict(question) | {"is_control": question.category == CONTROL_CATEGORY} for question in questions]
+    return as_table(TABLES["questions"], rows)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hlv_assets.report.elements import Statement
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import Row, listed, share
-from hlv_assets.studies.calibration.analysis.draws import MIN_QUESTIONS
+from hlv_assets.stats.calibration import MIN_QUESTIONS
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 
 FEW_REACH_BUDGET = 0.5

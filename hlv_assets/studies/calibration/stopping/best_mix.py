@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hlv_assets.stats.resampling import Floats, unseen_share
-from hlv_assets.studies.calibration.analysis.draws import Bounded, Z, ratio, with_interval
+from hlv_assets.stats.calibration import Bounded, Z
+from hlv_assets.stats.resampling import Floats, ratio, unseen_share, with_interval
 
 _ROUNDING = 1e-9
 

@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.stats.calibration import Z, folds_of
 from hlv_assets.stats.evidence import MIN_SAMPLE
-from hlv_assets.stats.resampling import unseen_share
+from hlv_assets.stats.resampling import unseen_share, with_interval
 from hlv_assets.store.rows import Row
-from hlv_assets.studies.calibration.analysis.draws import Z, folds_of, with_interval
 from hlv_assets.studies.calibration.stopping.comparison import Replay
 
 _NO_CANDIDATES = ("oracle", "risk_controlled")

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hlv_assets.stats.calibration import DIFFERENCE_SHRINK, Binned, Bounded, seed_mean_ece
 from hlv_assets.stats.evidence import MIN_SAMPLE
 from hlv_assets.stats.resampling import Floats
 from hlv_assets.store.rows import Row
-from hlv_assets.studies.calibration.analysis.draws import DIFFERENCE_SHRINK, Binned, Bounded, seed_mean_ece
 from hlv_assets.studies.calibration.sql import TABLES
 from hlv_assets.studies.calibration.stopping.best_mix import Mix, gain_over_best
 
@@ -50,11 +50,12 @@ def comparisons(replays: Sequence[Replay], configured: float) -> Iterator[Row]:
     """The rows of `stopping_comparison` for one model's replays, which hold the same traces in the same order."""
     blank = dict.fromkeys(column.name for column in TABLES["stopping_comparison"].columns)
     baselines = dict.fromkeys(replay.rule for replay in replays if replay.rule != "cabstop")
-    for cabstop in (replay for replay in replays if replay.rule == "cabstop"):
-        for baseline in baselines:
-            settings = [replay for replay in replays if replay.rule == baseline]
-            row = {"delta": cabstop.parameter, "configured": cabstop.parameter == configured, "baseline": baseline}
-            yield blank | row | _on_accuracy(cabstop, settings) | _on_ece(cabstop, settings)
+    for cabstop in replays:
+        if cabstop.rule == "cabstop":
+            for baseline in baselines:
+                settings = [replay for replay in replays if replay.rule == baseline]
+                row = {"delta": cabstop.parameter, "configured": cabstop.parameter == configured, "baseline": baseline}
+                yield blank | row | _on_accuracy(cabstop, settings) | _on_ece(cabstop, settings)
 
 
 def _on_accuracy(cabstop: Replay, settings: list[Replay]) -> Row:

@@ -6,16 +6,10 @@ import duckdb
 import pandas as pd
 
 from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.stats.calibration import Binned, Resamples, mean, seed_mean_ece, share_estimate
+from hlv_assets.stats.resampling import estimate
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
-from hlv_assets.studies.calibration.analysis.draws import (
-    Binned,
-    Resamples,
-    estimate,
-    mean,
-    seed_mean_ece,
-    share_estimate,
-)
 from hlv_assets.studies.calibration.analysis.points import smooth_ece_of
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.sql import TABLES, query

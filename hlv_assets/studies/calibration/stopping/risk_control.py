@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.stats.calibration import folds_of, mean, share_estimate
 from hlv_assets.store.rows import Row
-from hlv_assets.studies.calibration.analysis.draws import folds_of, mean, share_estimate
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.stopping.comparison import Replay
 from hlv_assets.studies.calibration.stopping.rules import Trace, epsilons
@@ -36,9 +36,11 @@ class RiskControl:
         ]
 
     def rows(self, replays: Sequence[Replay]) -> Iterator[Row]:
-        """Those of `stopping_thresholds`."""
+        """The rows of `stopping_thresholds`."""
         on_all, full = self._thresholds(self._differing), [trace.probes[-1].answer_key for trace in self.traces]
-        for replay in (replay for replay in replays if replay.rule == "risk_controlled"):
+        for replay in replays:
+            if replay.rule != "risk_controlled":
+                continue
             epsilon = cast(float, replay.parameter)
             keys = [None if pd.isna(key) else key for key in replay.stops["answer_key"]]
             differing = mean(replay.weight, [key != final for key, final in zip(keys, full, strict=True)])

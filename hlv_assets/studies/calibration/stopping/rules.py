@@ -19,7 +19,7 @@ Signal: TypeAlias = Literal["confidence", "samples", "entropy", "p_true"]
 Decide: TypeAlias = Callable[[Sequence[Check], Any], bool]
 
 EPSILONS = (0.05, 0.1, 0.2, 0.3)
-"""Those at which the risk-controlled rule is replayed, beside the configured one."""
+"""The epsilons at which the risk-controlled rule is replayed, beside the configured one."""
 
 # The first stops at once, so that a rule spans the whole range of costs.
 _THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0)
@@ -44,7 +44,7 @@ class Watch(NamedTuple):
     stops: Callable[[Sequence[Check]], bool]
 
     def replay(self, trace: Trace) -> Stop:
-        """It stops at the first check at which the trace has ended or the rule fires, and else at the last."""
+        """A rule stops at the first check at which the trace has ended or the rule fires, and else at the last."""
         starts = (trace.checks[:n] for n in range(1, len(trace.checks)))
         seen = next((seen for seen in starts if seen[-1].trace_ended or self.stops(seen)), trace.checks)
         return stop_after(seen, self.uses)

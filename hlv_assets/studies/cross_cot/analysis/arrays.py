@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from hlv_assets.stats.resampling import Floats, interval, unseen_share
+from hlv_assets.stats.resampling import Floats, interval, unseen_share, with_interval
 from hlv_assets.store.schema import Table
 from hlv_assets.studies.cross_cot.metrics import Metric
 
@@ -58,9 +58,8 @@ def figure(name: str, draws: Floats, unseen: ArrayLike = 0, least: float = 0) ->
 
 
 def bounded(name: str, value: Floats, low: Floats, high: Floats) -> Columns:
-    """The columns of a figure and an interval, which is stretched to hold it."""
-    found = {name: value, f"{name}_lo": np.minimum(low, value), f"{name}_hi": np.maximum(high, value)}
-    return {column: rounded(values) for column, values in found.items()}
+    """The rounded columns of a figure and an interval."""
+    return {column: rounded(values) for column, values in with_interval(name, value, low, high).items()}
 
 
 def figures(

@@ -13,17 +13,16 @@ from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.stats.anova import Cell
 from hlv_assets.stats.resampling import Floats
 from hlv_assets.studies.cross_cot.analysis.arrays import Block, progress_of, to_table
-from hlv_assets.studies.cross_cot.analysis.cells import Scores, is_complete, load_scores
+from hlv_assets.studies.cross_cot.analysis.cells import Scores, is_complete, load_scores, paired
 from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, load_datasets
-from hlv_assets.studies.cross_cot.analysis.paired import paired
 from hlv_assets.studies.cross_cot.metrics import Metric
-from hlv_assets.work.contrasts import CONTRAST_TABLES
+from hlv_assets.work.study import CONTRAST_TABLES
 
 CHANGES = ("accuracy", "jsd")
 """The metrics whose changes from step 0 are compared too, since the report's findings rest on those."""
 
 MOST_NOISE_GAP = 0.001
-"""It moves a JS distance by about 0.0005 at most, which the report takes for no difference."""
+"""Such a gap moves a JS distance by about 0.0005 at most, which the report takes for no difference."""
 
 _LABELS = """
     SELECT dataset, uid, list_sum(label_counts) AS n, list_sort([round(q, 9) FOR q IN label_dist])::VARCHAR AS shares

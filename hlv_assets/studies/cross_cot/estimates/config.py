@@ -4,17 +4,16 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple, Self, cast
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from hlv_assets.config.affects import Affects
-from hlv_assets.config.section import Section, distinct, present_if_empty
+from hlv_assets.config.section import Distinct, Heading, Section, Text, containing, distinct
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.options.replies import Reply, chosen_option_of, stated_shares
 
-Steps = Annotated[list[int], Field(min_length=1), AfterValidator(distinct)]
-Text = Annotated[str, Field(min_length=1)]
+Steps = Annotated[Distinct[int], Field(min_length=1)]
 
 _STEPS = "The steps at which it is taken. -1 is the last."
 
@@ -45,7 +44,7 @@ class Estimator(Section):
 
 
 class AskedEstimator(Estimator):
-    """One that needs the model's replies."""
+    """An estimator that needs the model's replies."""
 
     steps: Steps = Field([0, -1], description=_STEPS)
 
@@ -106,15 +105,15 @@ class Verbalised(AskedEstimator):
 class EstimatorsConfig(Section):
     """Other estimates of a reader's distribution. A list of their names takes each with its defaults."""
 
-    over_traces: Estimator | None = Field(None, description="Average the softmax over an item's replicates.")
-    sampled: Sampled | None = Field(None, description="Count sampled answers.")
-    verbalised: Verbalised | None = Field(None, description="Ask what share of people would choose each option.")
-    trace_prompt: Text = Field(
+    over_traces: Heading[Estimator | None] = Field(None, description="Average the softmax over an item's replicates.")
+    sampled: Heading[Sampled | None] = Field(None, description="Count sampled answers.")
+    verbalised: Heading[Verbalised | None] = Field(
+        None, description="Ask what share of people would choose each option."
+    )
+    trace_prompt: Annotated[str, containing("{trace}")] = Field(
         "Here is some reasoning about this, which may be unfinished:\n\n{trace}",
         description="How a hosted model is shown another source's prefix, which `{trace}` stands for.",
     )
-
-    _estimators = field_validator("over_traces", "sampled", "verbalised", mode="before")(present_if_empty)
 
     @model_validator(mode="before")
     @classmethod
@@ -126,13 +125,6 @@ class EstimatorsConfig(Section):
         ]
         distinct([name for entry in entries for name in entry])
         return {name: settings for entry in entries for name, settings in entry.items()}
-
-    @field_validator("trace_prompt")
-    @classmethod
-    def _holds_the_trace(cls, template: str) -> str:
-        if "{trace}" not in template:
-            raise ValueError("must contain {trace}, which stands for the prefix")
-        return template
 
     @property
     def listed(self) -> dict[str, Estimator]:

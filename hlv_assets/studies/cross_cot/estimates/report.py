@@ -27,11 +27,7 @@ _SCORES = """
 
 
 def report(results: CrossCotResults) -> Chapter:
-    return Chapter(sections(results, INSTRUMENTS, _tables), list(findings(results)))
-
-
-def findings(results: CrossCotResults) -> Iterator[Statement]:
-    yield Statement(
+    finding = Statement(
         "Do other estimators fit the labels better than the logits?",
         list(_estimators(results)),
         "Paired differences from the softmax of one trace's logits, at each estimator's last step, on the items with a "
@@ -39,6 +35,7 @@ def findings(results: CrossCotResults) -> Iterator[Statement]:
         "average is flatter than its parts, which lowers it for a reader that is too sure.",
         ["estimators"],
     )
+    return Chapter(sections(results, INSTRUMENTS, _tables), [finding])
 
 
 def _tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:

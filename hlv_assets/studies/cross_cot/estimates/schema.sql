@@ -18,22 +18,18 @@ CREATE TABLE estimates (
 
 -- One cell's mean scores at a step under one estimator, and their paired differences from those of `logits`.
 CREATE TABLE estimate_metrics (
-    dataset VARCHAR,               -- Name of the dataset.
-    model VARCHAR,                 -- The model that read the prefixes, or was asked.
-    cot_source VARCHAR,            -- Who wrote the traces.
-    step INTEGER,                  -- Which prefix it follows, from 0.
-    progress DOUBLE,               -- The step over the number of steps, from 0 to 1.
-    estimator VARCHAR,             -- As in `estimates`. `over_orders` has the order-averaged scores.
-    trace_in VARCHAR,              -- As in `estimates`.
-    n INTEGER,                     -- Items that have a valid estimate.
-    n_excluded INTEGER,            -- Items of the dataset that have none.
-    valid_share DOUBLE,            -- Share of the replies or readings that could be used.
-    label_origin VARCHAR,          -- `human`, or `model` if any item of the dataset is model-labelled.
-    difference_n INTEGER,          -- Items behind the differences: those that have logits too. 0 for a hosted API.
-    {metric} DOUBLE,               -- Mean over the items. Per item: {description}
-    {metric}_lo DOUBLE,            -- Lower end of its 95% interval.
-    {metric}_hi DOUBLE,            -- Upper end of its 95% interval.
-    difference_{metric} DOUBLE,    -- Mean of `{metric}` minus that of the estimator `logits`.
-    difference_{metric}_lo DOUBLE, -- Lower end of its 95% interval.
-    difference_{metric}_hi DOUBLE  -- Upper end of its 95% interval.
+    dataset VARCHAR,                         -- Name of the dataset.
+    model VARCHAR,                           -- The model that read the prefixes, or was asked.
+    cot_source VARCHAR,                      -- Who wrote the traces.
+    step INTEGER,                            -- Which prefix it follows, from 0.
+    progress DOUBLE,                         -- The step over the number of steps, from 0 to 1.
+    estimator VARCHAR,                       -- As in `estimates`. `over_orders` has the order-averaged scores.
+    trace_in VARCHAR,                        -- As in `estimates`.
+    n INTEGER,                               -- Items that have a valid estimate.
+    n_excluded INTEGER,                      -- Items of the dataset that have none.
+    valid_share DOUBLE,                      -- Share of the replies or readings that could be used.
+    label_origin VARCHAR,                    -- `human`, or `model` if any item of the dataset is model-labelled.
+    difference_n INTEGER,                    -- Items behind the differences: those that have logits too. 0 for a hosted API.
+    {metric} DOUBLE WITH interval,           -- Mean over the items. Per item: {description}
+    difference_{metric} DOUBLE WITH interval -- Mean of `{metric}` minus that of the estimator `logits`.
 );

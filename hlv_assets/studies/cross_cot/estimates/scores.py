@@ -13,10 +13,9 @@ from hlv_assets.stats.anova import Cell
 from hlv_assets.stats.resampling import Floats
 from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.analysis.arrays import Block, fetch, figures, to_table
-from hlv_assets.studies.cross_cot.analysis.cells import differ, is_scored
+from hlv_assets.studies.cross_cot.analysis.cells import differ, is_scored, paired
 from hlv_assets.studies.cross_cot.analysis.contrasts import PAIR_COLUMNS, contrast_rows
 from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, load_datasets
-from hlv_assets.studies.cross_cot.analysis.paired import paired
 from hlv_assets.studies.cross_cot.metrics import Metric
 
 

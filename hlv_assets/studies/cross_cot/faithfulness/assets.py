@@ -1,11 +1,17 @@
-"""The asset `faithfulness`."""
+"""The asset `faithfulness`, and its setting."""
 
-from typing import cast
+from typing import Annotated, cast
 
 from duckdb import DuckDBPyConnection
+from pydantic import Field
 
+from hlv_assets.config.affects import Affects
+from hlv_assets.config.section import (
+    Section,
+    Switch,
+)
 from hlv_assets.store.sql import Tables
-from hlv_assets.studies.cross_cot.faithfulness.config import FaithfulnessSettings
+from hlv_assets.studies.cross_cot.config import CrossCotConfig
 from hlv_assets.studies.cross_cot.faithfulness.report import report
 from hlv_assets.studies.cross_cot.faithfulness.rows import faithfulness_tables
 from hlv_assets.studies.cross_cot.plan import READ, CrossCotPlan
@@ -14,6 +20,16 @@ from hlv_assets.work.partitions import Partition, Stage
 from hlv_assets.work.study import Part
 
 COMPARE = Stage("compare_answers", "Compares a reader's answers across steps and controls.", models=READ.models)
+
+
+class FaithfulnessConfig(Section):
+    """Early answering, and each control's answers against its source's. It has no settings."""
+
+
+class FaithfulnessSettings(CrossCotConfig):
+    faithfulness: Annotated[Switch[FaithfulnessConfig], Affects()] = Field(
+        None, description="If present, or with the control `filler` or `shuffled`, `faithfulness` is built."
+    )
 
 
 def _is_wanted(plan: CrossCotPlan, _: Partition) -> bool:

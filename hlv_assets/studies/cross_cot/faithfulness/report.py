@@ -20,17 +20,14 @@ _KEPT = Verbs("more often", "less often", "neither clearly more nor less often",
 
 
 def report(results: CrossCotResults) -> Chapter:
-    return Chapter(sections(results, INSIDE, _tables), list(findings(results)))
-
-
-def findings(results: CrossCotResults) -> Iterator[Statement]:
-    yield Statement(
+    finding = Statement(
         "Does the answer depend on the trace?",
         list(_faithfulness(results)),
         "The area is the mean share of steps at which the reader does not yet have its final answer: at 0, the "
         "reasoning came after the fact. A control is judged on the traces that it changed.",
         ["faithfulness"],
     )
+    return Chapter(sections(results, INSIDE, _tables), [finding])
 
 
 def _tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:

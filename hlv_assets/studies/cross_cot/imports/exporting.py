@@ -1,10 +1,10 @@
 """`hlv export`: a source's traces and a cell's logits in the released CoT-HLV format."""
 
 import json
-from collections.abc import Collection, Hashable, Iterable, Iterator
+import shelve
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import Self
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -30,15 +30,19 @@ def export_traces(layout: Layout, path: Path, *, source: str, model: str | None,
         prompts = [(number is not None and imports.prompts[number]) or prompt for number, prompt in own]
         rows = rows.set_column(rows.column_names.index("InputQ"), "InputQ", pa.array(prompts, pa.string()))
         rows = rows.select([name for name in rows.column_names if rows[name].null_count < len(rows)])
-        with _Texts() as traces, _Texts() as fields:
-            traces.add(_traces(con, source, set(slots)))
+        # Texts wait on disk, since they are stored in one order and written in another.
+        with TemporaryDirectory(prefix="hlv-") as folder, shelve.open(f"{folder}/texts") as texts:
+            texts.update((repr(slot), text) for slot, text in _traces(con, source, set(slots)))
             records = (row for batch in rows.to_batches(BATCH_ROWS) for row in batch.to_pylist())
             if "ReasoningQ" in rows.column_names:
-                records = (row | {"ReasoningQ": traces.get(slot)} for row, slot in zip(records, slots, strict=True))
+                records = (
+                    row | {"ReasoningQ": texts.get(repr(slot))} for row, slot in zip(records, slots, strict=True)
+                )
             if path.suffix.lower() == ".jsonl":
                 # Records that were imported get back the fields that the tables have no column for.
-                fields.add(imports.texts({number for number in imported if number is not None}, "other_fields"))
-                others = (json.loads(fields.get(number) or "{}") for number in imported)
+                fields = imports.texts({number for number in imported if number is not None}, "other_fields")
+                texts.update((repr(number), text) for number, text in fields)
+                others = (json.loads(texts.get(repr(number), "{}")) for number in imported)
                 write_jsonl(path, (row | more for row, more in zip(records, others, strict=True)))
             else:
                 batches = (pa.RecordBatch.from_pylist(some, rows.schema) for some in batched(records))
@@ -64,28 +68,3 @@ def _traces(con: DuckDBPyConnection, source: str, slots: Collection[Slot]) -> It
     for (start,) in con.execute(pages, [source]).fetchall():
         rows = con.execute(page, [start, start + BATCH_ROWS, source]).fetchall()
         yield from ((row[:3], row[3]) for row in rows if row[:3] in slots)
-
-
-class _Texts:
-    """Texts by key in a temporary file, since they are stored in one order and written in another."""
-
-    def __init__(self) -> None:
-        self._file = TemporaryFile()  # noqa: SIM115
-        self._places: dict[Hashable, tuple[int, int]] = {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._file.close()
-
-    def add(self, texts: Iterable[tuple[Hashable, str]]) -> None:
-        for key, text in texts:
-            self._places[key] = self._file.tell(), self._file.write(text.encode())
-
-    def get(self, key: Hashable) -> str | None:
-        if key not in self._places:
-            return None
-        start, size = self._places[key]
-        self._file.seek(start)
-        return self._file.read(size).decode()

@@ -1,6 +1,5 @@
-"""One import, as it is stored: a Parquet file that is named as a shard is, but is never read or written whole."""
+"""One import, as it is stored: a shard that may be too large to be read or written whole."""
 
-import hashlib
 import json
 import shutil
 import time
@@ -16,8 +15,9 @@ import pyarrow.parquet as pq
 
 from hlv_assets.errors import HlvError
 from hlv_assets.files.write import atomic
-from hlv_assets.store.layout import FORMAT_VERSION, Layout, check_format
+from hlv_assets.store.layout import FORMAT_VERSION, Layout
 from hlv_assets.store.rows import Row, batched, write_batches
+from hlv_assets.store.shards import checksum, new_shard_path, notes_of
 
 IMPORT_SCHEMA = pa.schema(
     {
@@ -66,7 +66,7 @@ class ImportFile:
         return cls(path)
 
     def keep(self, layout: Layout) -> None:
-        with atomic(layout.imports / f"{time.time_ns():020d}-{self._actual_checksum()}.parquet") as temporary:
+        with self.path.open("rb") as file, atomic(new_shard_path(layout.imports, file)) as temporary:
             shutil.move(self.path, temporary)
 
     @property
@@ -78,8 +78,9 @@ class ImportFile:
         status = self.path.stat()
         mark = layout.store / "verified" / f"{self.checksum}-{status.st_size}-{status.st_mtime_ns}"
         if not mark.exists():
-            if self._actual_checksum() != self.checksum:
-                raise self._damaged()
+            with self.path.open("rb") as file:
+                if checksum(file) != self.checksum:
+                    raise self._damaged()
             if layout.read_only:
                 return
             with suppress(OSError):  # A store that cannot be written still opens.
@@ -119,15 +120,9 @@ class ImportFile:
         options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
         try:
             with pq.ParquetFile(self.path, **options) as file:
-                notes = json.loads(file.metadata.metadata[b"hlv"])
-                check_format(notes["format_version"], self.path)
-                yield file, notes
+                yield file, notes_of(file, self.path)
         except (pa.ArrowInvalid, OSError):
             raise self._damaged() from None
-
-    def _actual_checksum(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
     def _damaged(self) -> HlvError:
         return HlvError(

@@ -78,7 +78,7 @@ class Imports:
                 yield from file.read([number - start for number in own], column)
 
     def texts(self, numbers: Collection[int], column: str) -> Iterator[tuple[int, str]]:
-        """The same, as each row's number and its text."""
+        """Each of some rows' numbers, with its text in a column."""
         values = (text for some in self.read(numbers, column) for text in some.to_pylist())
         return zip(sorted(numbers), values, strict=True)
 

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from hlv_assets.errors import HlvError
+from hlv_assets.store.layout import cache_folder
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ def chaosnli_file(name: str) -> Path:
     import pooch
 
     filename, digest = FILES[name]
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hlv-assets" / "chaosnli"
+    folder = cache_folder() / "chaosnli"
     url = f"{(os.environ.get('HLV_CHAOSNLI_URL') or BASE_URL).rstrip('/')}/{filename}"
     if not (folder / filename).exists():
         log.warning("Downloading %s to %s. %s", filename, folder, TERMS)

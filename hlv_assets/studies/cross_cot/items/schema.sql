@@ -12,12 +12,10 @@ CREATE TABLE items (
 
 -- One yardstick for a dataset's metrics. It is the same in every probability mode.
 CREATE TABLE yardsticks (
-    dataset VARCHAR,         -- Name of the dataset.
-    yardstick VARCHAR,       -- `uniform`: a uniform guess. `mean`: the dataset's mean distribution. `noise_floor`: an item's true distribution against as many labels as it has. `human`: half of its labels against the other half.
-    n INTEGER,               -- Items behind the means.
-    n_excluded INTEGER,      -- Items left out: those without two counted labels, for `noise_floor` and `human`.
-    label_origin VARCHAR,    -- `human`, or `model` if any item of the dataset is model-labelled.
-    {metric} DOUBLE,         -- Mean over the items. Per item: {description}
-    {metric}_lo DOUBLE,      -- Lower end of its 95% interval.
-    {metric}_hi DOUBLE       -- Upper end of its 95% interval.
+    dataset VARCHAR,              -- Name of the dataset.
+    yardstick VARCHAR,            -- `uniform`: a uniform guess. `mean`: the dataset's mean distribution. `noise_floor`: an item's true distribution against as many labels as it has. `human`: half of its labels against the other half.
+    n INTEGER,                    -- Items behind the means.
+    n_excluded INTEGER,           -- Items left out: those without two counted labels, for `noise_floor` and `human`.
+    label_origin VARCHAR,         -- `human`, or `model` if any item of the dataset is model-labelled.
+    {metric} DOUBLE WITH interval -- Mean over the items. Per item: {description}
 );

@@ -3,7 +3,7 @@
 from duckdb import DuckDBPyConnection
 
 from hlv_assets.store.sql import Tables
-from hlv_assets.studies.cross_cot.logits.mass_drift import STEADY_MASS
+from hlv_assets.studies.cross_cot.logits.option_mass import STEADY_MASS
 from hlv_assets.studies.cross_cot.logits.rows import logits_of_imports, logits_of_readings
 from hlv_assets.studies.cross_cot.logits.work import Reading
 from hlv_assets.studies.cross_cot.plan import READ, CrossCotPlan

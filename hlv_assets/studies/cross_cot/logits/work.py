@@ -10,8 +10,8 @@ from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.hashing import fingerprint
 from hlv_assets.store.rows import Row
 from hlv_assets.studies.cross_cot.config import OLD_REDACTION
-from hlv_assets.studies.cross_cot.logits.diagnosis import diagnose_readings
 from hlv_assets.studies.cross_cot.logits.former_defaults import former_defaults
+from hlv_assets.studies.cross_cot.logits.option_mass import diagnose_readings
 from hlv_assets.studies.cross_cot.logits.reading import (
     NOTHING_ASKED,
     OLD_READING,

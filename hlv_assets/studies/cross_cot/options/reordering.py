@@ -99,7 +99,7 @@ def _around(item: Item, spans: Sequence[Span]) -> str:
 
 
 def _as_rendered(item: Item) -> list[Span]:
-    """As `{options}` puts them, where an option may have several lines."""
+    """Options laid out as `{options}` puts them, where an option may have several lines."""
     start, spans = item.prompt.rfind(block := Options(item.options).lettered), []
     if start < 0 or item.prompt[start + len(block) :].partition("\n")[0].strip():
         return []

@@ -18,11 +18,7 @@ _BIAS = Verbs("is favoured", "is shunned", "is not clearly favoured or shunned",
 
 
 def report(results: CrossCotResults) -> Chapter:
-    return Chapter(sections(results, INSTRUMENTS, _tables), list(findings(results)))
-
-
-def findings(results: CrossCotResults) -> Iterator[Statement]:
-    yield Statement(
+    finding = Statement(
         "Do the readers favour a letter, whatever it stands for?",
         list(_letter_bias(results)),
         "Each item is asked under several orders of its options. A figure is a letter's mean softmax probability minus "
@@ -30,6 +26,7 @@ def findings(results: CrossCotResults) -> Iterator[Statement]:
         "its traces add to the reader's. The estimator over_orders averages the orders.",
         ["letters", "orders"],
     )
+    return Chapter(sections(results, INSTRUMENTS, _tables), [finding])
 
 
 def _tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:

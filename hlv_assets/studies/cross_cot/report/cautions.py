@@ -9,7 +9,7 @@ from hlv_assets.report.wording import counted, listed, share
 from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.analysis.one_letter import ADVICE
 from hlv_assets.studies.cross_cot.config import OLD_REDACTION
-from hlv_assets.studies.cross_cot.logits.mass_drift import DRIFT_ADVICE, DRIFTING_CELLS, LOW_OPTION_MASS
+from hlv_assets.studies.cross_cot.logits.option_mass import DRIFT_ADVICE, DRIFTING_CELLS, LOW_OPTION_MASS
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step
 from hlv_assets.studies.cross_cot.text.prefixes import FEW_UNITS
 

@@ -103,7 +103,7 @@ def final_changes(results: CrossCotResults) -> tuple[pd.DataFrame, int]:
 
 
 def _tested_on_ranks(last: pd.DataFrame) -> pd.DataFrame:
-    """Those of the final rows whose change in Spearman is tested."""
+    """The final rows whose change in Spearman is tested."""
     return where(last, probability_mode="softmax").dropna(subset="delta_spearman")
 
 

@@ -9,10 +9,8 @@ from typing import Self
 import duckdb
 import pandas as pd
 
-from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.report.results import Results, where
 from hlv_assets.report.wording import listed
-from hlv_assets.studies.cross_cot.analysis.cells import PROBABILITY_MODES
 from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
 from hlv_assets.studies.cross_cot.items.config import CHAOSNLI
 from hlv_assets.studies.cross_cot.metrics import METRICS, Metric
@@ -65,8 +63,6 @@ class CrossCotResults(Results):
     """The tables on one connection, in one probability mode unless their names end in `by_mode`."""
 
     def __init__(self, con: duckdb.DuckDBPyConnection, mode: str, scored_by: Sequence[Metric] = METRICS) -> None:
-        if mode not in PROBABILITY_MODES:
-            raise HlvError(f"Unknown probability mode '{mode}'. {suggestion(mode, PROBABILITY_MODES)}")
         super().__init__(con)
         self.mode, self.scored_by = mode, scored_by
         self.labels = {metric.name: metric.label for metric in scored_by}
@@ -83,7 +79,7 @@ class CrossCotResults(Results):
         return cls(con, mode, [*METRICS, *(Metric(name, name, None, "") for name in added)])
 
     def in_mode(self, mode: str) -> Self:
-        """The same tables, with all that has been read of them."""
+        """A copy in another probability mode. It keeps what has been read so far."""
         other = copy(self)
         other.mode = mode
         return other

@@ -90,7 +90,9 @@ def _draw_grid(results: CrossCotResults, dataset: Dataset, rows: pd.DataFrame) -
     x = panels.name_axis("Source", room=width / len(sources), widest=panels.width_of(sources))
     layers = panels.heatmap(x, panels.name_axis("Reader"), "blues")
     groups = []
-    for metric in (each for each in results.scored_by if rows[each.name].notna().any()):
+    for metric in results.scored_by:
+        if not (rows[metric.name].notna().any()):
+            continue
         cells = panels.points(rows, metric.name).reindex(rows.index).assign(**place)
         least, most = cells["value"].min(), cells["value"].max()
         shade = 0.5 + (cells["value"] - (least + most) / 2) / max(1.3 * (most - least), 0.02)

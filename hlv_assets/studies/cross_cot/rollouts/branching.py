@@ -9,7 +9,7 @@ from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.markers import end_of_reasoning
 from hlv_assets.engine.protocol import GenerateRequest, Generation, Program, Sampling
 from hlv_assets.hashing import seed_for
-from hlv_assets.studies.cross_cot.text.sentence_cuts import SentenceCut
+from hlv_assets.studies.cross_cot.text.segments import SentenceCut
 
 ANSWER_TOKENS = 8
 

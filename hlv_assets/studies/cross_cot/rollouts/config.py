@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from hlv_assets.config.affects import Affects
-from hlv_assets.config.section import Section, distinct, true_takes_the_defaults
+from hlv_assets.config.section import Distinct, Section, Switch
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
 
 MOST_CUTS = 1000
@@ -25,15 +25,13 @@ class RolloutsConfig(Section):
     temperature: Annotated[float | None, Affects("rollouts", name="rollouts.temperature")] = Field(
         None, gt=0, description="By default the source's own. One that decodes greedily is sampled at 1."
     )
-    sources: Annotated[Annotated[list[str], AfterValidator(distinct)] | None, Affects()] = Field(
+    sources: Annotated[Distinct[str] | None, Affects()] = Field(
         None, min_length=1, description="Whose traces. By default every source that can go on from a cut."
     )
     limit: Annotated[int | None, Affects()] = Field(
         None, ge=1, description="Only the first so many items of each dataset's sample."
     )
-    uids: Annotated[Annotated[list[str], AfterValidator(distinct)] | None, Affects()] = Field(
-        None, min_length=1, description="Only these items."
-    )
+    uids: Annotated[Distinct[str] | None, Affects()] = Field(None, min_length=1, description="Only these items.")
 
     @field_validator("cuts", mode="before")
     @classmethod
@@ -46,8 +44,6 @@ class RolloutsConfig(Section):
 
 
 class RolloutSettings(CrossCotConfig):
-    rollouts: Annotated[RolloutsConfig | None, Affects("rollouts")] = Field(
+    rollouts: Annotated[Switch[RolloutsConfig], Affects("rollouts")] = Field(
         None, description="If present, `rollouts` is built. Its cost is large."
     )
-
-    _rollouts = field_validator("rollouts", mode="before")(true_takes_the_defaults)

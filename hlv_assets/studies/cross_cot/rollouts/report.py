@@ -29,17 +29,14 @@ _TOP_CUTS = f"""
 
 
 def report(results: CrossCotResults) -> Chapter:
-    return Chapter(sections(results, INSIDE, _tables), list(findings(results)), list(cautions(results)))
-
-
-def findings(results: CrossCotResults) -> Iterator[Statement]:
-    yield Statement(
+    finding = Statement(
         "Does any sentence decide the source's own answer?",
         list(_rollouts(results)),
         "The source finishes its trace many times from each cut. A trace counts if the answers from two neighbouring "
         f"cuts differ by more than chance explains. With no real change, up to {LEVEL:.0%} of traces would count.",
         ["rollouts", "decisive"],
     )
+    return Chapter(sections(results, INSIDE, _tables), [finding], list(cautions(results)))
 
 
 def cautions(results: CrossCotResults) -> Iterator[Statement]:

@@ -42,24 +42,16 @@ CREATE TABLE rollout_cuts (
 
 -- A source's rollouts in a dataset. Figures are means over items.
 CREATE TABLE rollout_summary (
-    dataset VARCHAR,         -- Name of the dataset.
-    cot_source VARCHAR,      -- Who wrote the trace.
-    n INTEGER,               -- Items with answers from the first and the last cut.
-    n_excluded INTEGER,      -- Items of the dataset that are left out.
-    label_origin VARCHAR,    -- `human`, or `model` if any item of the dataset is model-labelled.
-    cuts DOUBLE,             -- Cuts that are tested in a trace.
-    share_changed DOUBLE,    -- Share of traces with a cut that is `changed`. With no real change it is at most about 0.05.
-    share_changed_lo DOUBLE, -- Lower end of its 95% interval.
-    share_changed_hi DOUBLE, -- Upper end of its 95% interval.
-    first_jsd DOUBLE,        -- JS distance to the labels from cut 0.
-    first_jsd_lo DOUBLE,     -- Lower end of its 95% interval.
-    first_jsd_hi DOUBLE,     -- Upper end of its 95% interval.
-    last_jsd DOUBLE,         -- JS distance to the labels after the whole trace.
-    last_jsd_lo DOUBLE,      -- Lower end of its 95% interval.
-    last_jsd_hi DOUBLE,      -- Upper end of its 95% interval.
-    delta_jsd DOUBLE,        -- `last_jsd` minus `first_jsd`.
-    delta_jsd_lo DOUBLE,     -- Lower end of its 95% interval.
-    delta_jsd_hi DOUBLE,     -- Upper end of its 95% interval.
-    valid_share DOUBLE,      -- Share of rollouts with an answer.
-    truncated_share DOUBLE   -- Share of rollouts that were cut off.
+    dataset VARCHAR,                    -- Name of the dataset.
+    cot_source VARCHAR,                 -- Who wrote the trace.
+    n INTEGER,                          -- Items with answers from the first and the last cut.
+    n_excluded INTEGER,                 -- Items of the dataset that are left out.
+    label_origin VARCHAR,               -- `human`, or `model` if any item of the dataset is model-labelled.
+    cuts DOUBLE,                        -- Cuts that are tested in a trace.
+    share_changed DOUBLE WITH interval, -- Share of traces with a cut that is `changed`. With no real change it is at most about 0.05.
+    first_jsd DOUBLE WITH interval,     -- JS distance to the labels from cut 0.
+    last_jsd DOUBLE WITH interval,      -- JS distance to the labels after the whole trace.
+    delta_jsd DOUBLE WITH interval,     -- `last_jsd` minus `first_jsd`.
+    valid_share DOUBLE,                 -- Share of rollouts with an answer.
+    truncated_share DOUBLE              -- Share of rollouts that were cut off.
 );

@@ -17,7 +17,7 @@ from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.rollouts.branching import ANSWER_TOKENS, Brancher
 from hlv_assets.studies.cross_cot.rollouts.config import RolloutsConfig, RolloutSettings
 from hlv_assets.studies.cross_cot.sources.source import Source, TraceRef, with_traces
-from hlv_assets.studies.cross_cot.text.sentence_cuts import cut_numbers, sentence_cuts
+from hlv_assets.studies.cross_cot.text.segments import cut_numbers, sentence_cuts
 from hlv_assets.studies.cross_cot.traces.work import Writing
 from hlv_assets.studies.cross_cot.traces.writing import source_prompt
 from hlv_assets.work.model_work import ModelWork, Work

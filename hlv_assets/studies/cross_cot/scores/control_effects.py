@@ -10,9 +10,8 @@ import numpy as np
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.stats.anova import Cell
 from hlv_assets.studies.cross_cot.analysis.arrays import Block
-from hlv_assets.studies.cross_cot.analysis.cells import Scores, is_complete, load_scores
+from hlv_assets.studies.cross_cot.analysis.cells import Scores, is_complete, load_scores, paired
 from hlv_assets.studies.cross_cot.analysis.datasets import Dataset
-from hlv_assets.studies.cross_cot.analysis.paired import paired
 from hlv_assets.studies.cross_cot.metrics import Metric
 
 log = logging.getLogger(__name__)

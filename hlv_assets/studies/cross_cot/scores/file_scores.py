@@ -7,16 +7,14 @@ from itertools import compress, islice, starmap
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pandas as pd
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from hlv_assets.errors import HlvError, suggestion
+from hlv_assets.errors import HlvError
 from hlv_assets.store.sql import connect
-from hlv_assets.studies.cross_cot.analysis.cells import PROBABILITY_MODES
 from hlv_assets.studies.cross_cot.analysis.one_letter import COMMONEST_LETTERS, one_letter_notice
 from hlv_assets.studies.cross_cot.analysis.scores import item_metrics
-from hlv_assets.studies.cross_cot.imports.released import FIELDS, ReleasedRecord
+from hlv_assets.studies.cross_cot.imports.released import ReleasedRecord
 from hlv_assets.studies.cross_cot.metrics import INFINITE_KL, METRICS
 
 log = logging.getLogger(__name__)
@@ -82,14 +80,6 @@ _NO_SCORE = {
 }
 
 
-def evaluate(
-    records: Iterable[ReleasedRecord], probability_mode: str, protocol: str, aggregate: bool, **more: bool
-) -> pd.DataFrame:
-    """A row per record and step, in the file's order, or else the means per dataset, cell and step."""
-    with evaluated(records, probability_mode, protocol, aggregate, **more) as rows:
-        return rows.to_arrow_table().to_pandas()
-
-
 @contextmanager
 def evaluated(
     records: Iterable[ReleasedRecord],
@@ -100,11 +90,7 @@ def evaluated(
     all_metrics: bool = False,
     ordinal: bool = False,
 ) -> Iterator[DuckDBPyRelation]:
-    """The same rows as a relation. Records are scored a batch at a time, and scores spill to disk."""
-    if probability_mode not in PROBABILITY_MODES:
-        raise HlvError(
-            f"unknown probability mode '{probability_mode}'. {suggestion(probability_mode, PROBABILITY_MODES)}"
-        )
+    """A row per record and step, or else the means per dataset, cell and step. Memory does not grow with the file."""
     metrics = _ALL_COLUMNS if all_metrics or ordinal else _RELEASED_COLUMNS
     with TemporaryDirectory(prefix="hlv-") as spill, connect(Path(spill), "400MB") as con:
         con.execute(_SCORES)
@@ -115,9 +101,10 @@ def evaluated(
             con.register("item_metrics", scored["item_metrics"])
             con.execute(_ADD_SCORES)
         con.execute("SET threads = 1")  # So that sums have one order, and the same file gives the same digits.
-        for first, fewer, second, more in con.sql(_UNLIKE_STEPS).fetchall() if aggregate else ():
+        if aggregate and (unlike := con.execute(_UNLIKE_STEPS).fetchone()):
+            first, fewer, second, longer = unlike
             raise HlvError(
-                f"The record '{first}' has {fewer} steps, and '{second}' has {more}, so the mean of a step would mix "
+                f"The record '{first}' has {fewer} steps, and '{second}' has {longer}, so the mean of a step would mix "
                 "unlike prefixes. Leave out --aggregate, or give those that differ another `cot_source`."
             )
         _warn(con, probability_mode, "kl" in metrics)
@@ -139,9 +126,6 @@ def _batches(rows: Iterator[dict[str, object]], *, by_cell: bool) -> Iterator[pa
 
 
 def _without_texts(place: int, record: ReleasedRecord) -> dict[str, object]:
-    for attribute in ("label_dist", "logits"):
-        if getattr(record, attribute) is None:
-            raise record.record.missing(*FIELDS[attribute])
     own = {"place": place, "line": record.record.where, "steps": record.logits}
     return own | {name: getattr(record, name) for name in _RECORDS.names if name not in own}
 

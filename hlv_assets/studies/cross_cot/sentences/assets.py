@@ -4,11 +4,9 @@ from duckdb import DuckDBPyConnection
 
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.cross_cot.plan import READ, CrossCotPlan
-from hlv_assets.studies.cross_cot.sentences.config import SentenceSettings
-from hlv_assets.studies.cross_cot.sentences.effects import effects_of
+from hlv_assets.studies.cross_cot.sentences.effects import compare_readers, effects_of, summarise_sentences
 from hlv_assets.studies.cross_cot.sentences.report import report
-from hlv_assets.studies.cross_cot.sentences.summary import compare_readers, summarise_sentences
-from hlv_assets.studies.cross_cot.sentences.work import SentenceReading
+from hlv_assets.studies.cross_cot.sentences.work import SentenceReading, SentenceSettings
 from hlv_assets.work.assets import model_asset, table_asset
 from hlv_assets.work.partitions import SUMMARY, Partition
 from hlv_assets.work.study import Part

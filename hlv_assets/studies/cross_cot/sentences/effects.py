@@ -1,4 +1,4 @@
-"""The rows of `sentence_effects` for one cell, from its reader's stored readings."""
+"""A cell's sentence effects, what they come to, and whether two readers are moved by the same sentences."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,13 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.store.macros import define_macros
-from hlv_assets.store.rows import Row
+from hlv_assets.store.rows import Row, as_table
 from hlv_assets.studies.cross_cot import sql
+from hlv_assets.studies.cross_cot.analysis.arrays import fetch
+from hlv_assets.studies.cross_cot.analysis.datasets import load_datasets
+from hlv_assets.studies.cross_cot.analysis.trace_means import grouped, trace_means
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.sentences.work import SENTENCE_SCHEMA, SentenceReading
 from hlv_assets.studies.cross_cot.sources.source import SourceTrace, with_traces
@@ -23,6 +27,7 @@ _TEXTS = pa.schema(
         "texts": pa.list_(pa.large_string()),
     }
 )
+_AGREEMENT = ("spearman", "same_top", "same_top_by_chance")
 
 
 def effects_of(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> DuckDBPyRelation:
@@ -47,3 +52,22 @@ def _texts(units: Sequence[Unit[SourceTrace]], readings: pa.Table) -> Iterator[R
         texts = [row["reasoning"][start:end].strip() for start, end in zip([0, *own], own, strict=False)]
         names = {"dataset": trace.item.dataset, "uid": trace.item.uid, "replicate": trace.replicate}
         yield {"key": unit.key, **names, "ends": own, "texts": texts}
+
+
+def summarise_sentences(con: DuckDBPyConnection, cell: Partition, bootstrap: BootstrapConfig) -> pa.Table:
+    """`sentence_summary`, from the views `items` and `sentence_effects`, which holds one cell."""
+    datasets, traces = load_datasets(con), fetch(con, sql.text("sentence_summary.sql"))
+    names = [name for name in traces if name not in ("position", "replicate")]
+    rows = (cell.where | row for row in trace_means(datasets, traces, names, bootstrap))
+    return as_table(sql.tables()["sentence_summary"], rows)
+
+
+def compare_readers(con: DuckDBPyConnection, bootstrap: BootstrapConfig) -> pa.Table:
+    """`sentence_agreement`, from the views `items` and `sentence_effects`."""
+    datasets, rows = load_datasets(con), list[Row]()
+    for (source,) in con.sql("SELECT DISTINCT cot_source FROM sentence_effects ORDER BY ALL").fetchall():
+        traces = fetch(con, sql.text("sentence_agreement.sql"), {"source": source})
+        for pair, own in grouped(traces, "model", "other_model"):
+            means = trace_means(datasets, own, _AGREEMENT, bootstrap, shares=["same_top"])
+            rows += [{"cot_source": source} | pair | row for row in means]
+    return as_table(sql.tables()["sentence_agreement"], rows)

@@ -28,11 +28,7 @@ _TOP_SENTENCES = f"""
 
 
 def report(results: CrossCotResults) -> Chapter:
-    return Chapter(sections(results, INSIDE, _tables), list(findings(results)))
-
-
-def findings(results: CrossCotResults) -> Iterator[Statement]:
-    yield Statement(
+    movers = Statement(
         "Which sentences move the readers?",
         list(_sentences(results)),
         "A sentence's effect is the total variation between the reader's softmax before and after it, and a trace's "
@@ -40,13 +36,14 @@ def findings(results: CrossCotResults) -> Iterator[Statement]:
         "of them to carry half of it.",
         ["spread", "sentences"],
     )
-    yield Statement(
+    agreement = Statement(
         "Are different readers moved by the same sentences?",
         list(_agreement(results)),
         "A cell here is two readers with one source. First sentences are left out. Readers also agree if both are "
         "merely moved more by long sentences, or by early ones.",
         ["reader_pairs"],
     )
+    return Chapter(sections(results, INSIDE, _tables), [movers, agreement])
 
 
 def _tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:

@@ -3,21 +3,27 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import tee
-from typing import cast
+from typing import Annotated, cast
 
 import pyarrow as pa
+from pydantic import Field
 
+from hlv_assets.config.affects import Affects
+from hlv_assets.config.section import (
+    Section,
+    Switch,
+)
 from hlv_assets.engine.model import Model
 from hlv_assets.hashing import fingerprint
+from hlv_assets.studies.cross_cot.config import CrossCotConfig
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.logits.reading import ItemPrefixes, option_mass, read_prefixes
 from hlv_assets.studies.cross_cot.logits.work import reading_refusal
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.reader_work import TOKENS_PER_PROMPT, TOKENS_PER_WORD, ReaderWork
-from hlv_assets.studies.cross_cot.sentences.config import SentenceSettings
 from hlv_assets.studies.cross_cot.sources.source import SourceTrace, as_given, with_traces
 from hlv_assets.studies.cross_cot.text.prefixes import as_read
-from hlv_assets.studies.cross_cot.text.sentence_cuts import SentenceCut, sentence_cuts
+from hlv_assets.studies.cross_cot.text.segments import SentenceCut, sentence_cuts
 from hlv_assets.work.model_work import Work
 from hlv_assets.work.partitions import Partition
 from hlv_assets.work.units import Awaited, Done, Unit
@@ -36,6 +42,20 @@ SENTENCE_SCHEMA = pa.schema(
         "option_mass": pa.float64(),
     }
 )
+
+
+class SentencesConfig(Section):
+    """Every reader reads every trace at the end of each sentence."""
+
+    max_cuts: Annotated[int, Affects("sentences")] = Field(
+        100, ge=1, le=10_000, description="A trace with more sentences is cut this often, by joining neighbours."
+    )
+
+
+class SentenceSettings(CrossCotConfig):
+    sentences: Annotated[Switch[SentencesConfig], Affects("sentences")] = Field(
+        None, description="If present, `sentence_effects` is built."
+    )
 
 
 class SentenceReading(ReaderWork[SourceTrace]):

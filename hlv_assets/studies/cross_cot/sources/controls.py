@@ -122,7 +122,7 @@ def filler(reasoning: str) -> str:
 
 
 def shuffled(reasoning: str, seed: int) -> str:
-    """The same sentences in another order, if they have one. Each takes along the whitespace that follows it."""
+    """A trace's sentences in another order, if they have one. Each takes along the whitespace that follows it."""
     text = reasoning.strip()
     starts = [len(text) - len(text[end:].lstrip()) for end in segment_ends(text)[:-1]]
     sentences = [f"{text}\n"[start:end] for start, end in pairwise([0, *starts, len(text) + 1])]

@@ -1,13 +1,14 @@
-"""Splits a trace into segments: sentences, list items and other lines."""
+"""Splits a trace into segments (sentences, list items and other lines), and chooses those to cut after."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from sentencex import get_sentence_boundaries
 
 LANGUAGE = "en"
-"""It chooses the abbreviations. The full stops of other scripts end a sentence all the same."""
+"""The language chooses the abbreviations. The full stops of other scripts end a sentence all the same."""
 
 _LIST_MARK = re.compile(r"[\s#>*_•-]*(?:\d{1,3}|[A-Za-z])\.[*_]* +(?=\S)")
 _CLOSING_EMPHASIS = re.compile(r"(?<=\S)[*_]+(?!\S)")
@@ -41,3 +42,27 @@ def _piece_ends(text: str) -> Iterator[int]:
             if piece := line[first:last].rstrip():
                 yield start + first + len(piece)
         start += len(line)
+
+
+class SentenceCut(NamedTuple):
+    """The sentences and the characters before a cut."""
+
+    n_sentences: int
+    end_offset: int
+
+
+def sentence_cuts(reasoning: str, chosen: int | Sequence[int]) -> list[SentenceCut]:
+    ends = [0, *segment_ends(reasoning)]
+    return [SentenceCut(number, ends[number]) for number in cut_numbers(len(ends) - 1, chosen)]
+
+
+def cut_numbers(n_sentences: int, chosen: int | Sequence[int]) -> list[int]:
+    """The sentences before each cut: none, all, and those up to the ends of `chosen` even runs, or the listed ones.
+
+    Listed sentences count from 1, or back from -1. One that the trace does not have is passed over.
+    """
+    if isinstance(chosen, int):
+        numbers = {round(n_sentences * run / chosen) for run in range(chosen)}
+    else:
+        numbers = {number if number >= 0 else n_sentences + 1 + number for number in chosen}
+    return [number for number in sorted({0, n_sentences, *numbers}) if 0 <= number <= n_sentences]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hlv_assets.errors import HlvError
-from hlv_assets.files.write import atomic
+from hlv_assets.files.write import write_file
 from hlv_assets.store.layout import Layout
 
 _SCRIPTS = {
@@ -41,8 +41,8 @@ def stored_counts(layout: Layout, paths: Iterable[Path]) -> Mapping[str, int]:
         for path in new:
             counts |= _counts_in(path)
         if not layout.read_only:
-            with suppress(HlvError), atomic(cache) as temporary:  # A store that cannot be written still opens.
-                temporary.write_text(json.dumps([[*searched, *(path.name for path in new)], counts]), encoding="utf-8")
+            with suppress(HlvError):  # A store that cannot be written still opens.
+                write_file(cache, json.dumps([[*searched, *(path.name for path in new)], counts]))
     return counts
 
 

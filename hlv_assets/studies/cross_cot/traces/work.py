@@ -15,7 +15,7 @@ from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.traces.diagnosis import diagnose_traces
 from hlv_assets.studies.cross_cot.traces.source import ModelSource
-from hlv_assets.studies.cross_cot.traces.writing import Trace, write_hosted_traces, write_traces
+from hlv_assets.studies.cross_cot.traces.writing import Trace, ask_hosted, write_traces
 from hlv_assets.work.model_work import ModelWork, Work
 from hlv_assets.work.partitions import Partition
 from hlv_assets.work.units import Diagnosis, Done, Unit
@@ -61,7 +61,7 @@ class Writing(ModelWork[CrossCotPlan, Slot]):
         return map(_done, write_traces(model, self.study.config, (unit.input for unit in units)))
 
     def compute_hosted(self, units: Sequence[Unit[Slot]], model: HostedModel) -> Iterator[Done]:
-        return map(_done, write_hosted_traces(model, self.study.config, (unit.input for unit in units)))
+        return map(_done, model.engine.run(ask_hosted(model, self.study.config, *unit.input) for unit in units))
 
     def source(self, name: str) -> ModelSource | None:
         works = self.works(Partition(source=name))

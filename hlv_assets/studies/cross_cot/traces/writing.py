@@ -35,13 +35,6 @@ def write_traces(model: Model, config: CrossCotConfig, wanted: Iterable[tuple[It
     return model.engine.run(_sample(model, config, item, replicate) for item, replicate in wanted)
 
 
-def write_hosted_traces(
-    model: HostedModel, config: CrossCotConfig, wanted: Iterable[tuple[Item, int]]
-) -> Iterator[Trace]:
-    """As `write_traces`, through a chat API."""
-    return model.engine.run(_ask_hosted(model, config, item, replicate) for item, replicate in wanted)
-
-
 def source_prompt(chat: ChatFormat, config: CrossCotConfig, item: Item) -> list[int]:
     """What comes before a source's reasoning."""
     return chat.reasoning_prompt(item.prompt if chat.markers else _told_to_reason(item, config))
@@ -59,7 +52,7 @@ def _sample(model: Model, config: CrossCotConfig, item: Item, replicate: int) ->
     return Trace(item, replicate, reply.reasoning, answer, output.finish_reason, len(output.tokens), seed, sampling)
 
 
-def _ask_hosted(model: HostedModel, config: CrossCotConfig, item: Item, replicate: int) -> ChatProgram[Trace]:
+def ask_hosted(model: HostedModel, config: CrossCotConfig, item: Item, replicate: int) -> ChatProgram[Trace]:
     # An API does not say beforehand whether it shows reasoning, so only the settings can spare it the instruction.
     thinks = model.spec.markers or model.spec.template in ("think", "gpt-oss")
     prompt, seed = item.prompt if thinks else _told_to_reason(item, config), _seed(config, item, replicate)

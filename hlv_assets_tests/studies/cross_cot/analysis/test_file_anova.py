@@ -66,6 +66,13 @@ def test_controls_stay_out(anova, caplog):
     assert "x:redacted" in caplog.text
 
 
+@pytest.mark.parametrize("rows", [GRID[:3], [*GRID[:3], "b,y,0.5"]], ids=["no freedom", "exactly additive"])
+def test_without_a_residual_there_are_shares_but_no_tests(anova, rows):
+    found = anova(HEADER, *rows)
+    assert found["contribution_pct"].tolist() == pytest.approx([90, 10, 0])
+    assert found[["F", "PR(>F)"]].isna().all(axis=None)
+
+
 def test_equal_scores_have_no_contributions(anova, caplog):
     assert anova(HEADER, "a,x,0.3", "a,y,0.3", "b,x,0.3", "b,y,0.3")["contribution_pct"].isna().all()
     assert "all scores are equal" in caplog.text

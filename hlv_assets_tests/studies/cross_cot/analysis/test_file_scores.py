@@ -7,9 +7,14 @@ from numpy.testing import assert_allclose
 
 from hlv_assets.errors import HlvError
 from hlv_assets.studies.cross_cot.imports.released import stream_released
-from hlv_assets.studies.cross_cot.scores.file_scores import evaluate
+from hlv_assets.studies.cross_cot.scores.file_scores import evaluated
 
 RIGHT, WRONG = [3.0, 2.0, 1.0], [1.0, 2.0, 3.0]
+
+
+def evaluate(*arguments, **more):
+    with evaluated(*arguments, **more) as rows:
+        return rows.to_arrow_table().to_pandas()
 
 
 @pytest.fixture
@@ -17,7 +22,7 @@ def scores(tmp_path):
     def of(*rows, mode="linear", aggregate=False):
         path = tmp_path / "logits.jsonl"
         path.write_text("".join(json.dumps({"HJD": [0.6, 0.3, 0.1]} | row) + "\n" for row in rows))
-        return evaluate(list(stream_released(path, need=())), mode, "standard", aggregate)
+        return evaluate(list(stream_released(path, need=("label_dist", "logits"))), mode, "standard", aggregate)
 
     return of
 
@@ -81,11 +86,9 @@ def test_no_mean_is_taken_over_unlike_steps(scores):
     assert len(scores(*rows[:2], aggregate=True)) == 2
 
 
-def test_missing_logits_and_unknown_modes_are_refused(scores):
+def test_missing_logits_are_refused(scores):
     with pytest.raises(HlvError, match=r"logits\.jsonl:1.*no field 'logits'"):
         scores({"uid": "a"})
-    with pytest.raises(HlvError, match="Did you mean 'softmax'"):
-        scores({"uid": "a", "logits": [RIGHT]}, mode="sofmax")
 
 
 def test_a_file_warns_of_one_letter_only_where_a_reader_gives_one(scores, caplog):

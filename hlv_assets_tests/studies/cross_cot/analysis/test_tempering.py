@@ -9,7 +9,7 @@ from scipy.special import log_softmax, softmax
 from hlv_assets.stats.resampling import counts
 from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics
 from hlv_assets.studies.cross_cot.imports.released import stream_released
-from hlv_assets.studies.cross_cot.scores.file_scores import evaluate
+from hlv_assets_tests.studies.cross_cot.analysis.test_file_scores import evaluate
 
 from .study import BOOTSTRAP, ends, frame, item, random_items, random_readings, readings, scored, store
 

@@ -1,4 +1,4 @@
-"""What a few readings tell `hlv doctor`: how much of a reader's probability is on the options."""
+"""How much of a reader's probability is on the options. A change across steps biases the measured curve."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,9 +7,29 @@ from statistics import fmean
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.protocol import Reading
 from hlv_assets.store.rows import Row
-from hlv_assets.studies.cross_cot.logits.mass_drift import DRIFT_ADVICE, LOW_OPTION_MASS, MOST_DRIFT
+from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.logits.reading import option_mass
+from hlv_assets.work.checks import Check
 from hlv_assets.work.units import Diagnosis
+
+LOW_OPTION_MASS = 0.1
+MOST_DRIFT = 0.1
+
+DRIFTING_CELLS = sql.text("mass_drift.sql").replace("$most_drift", str(MOST_DRIFT))
+
+DRIFT_ADVICE = (
+    "A change in the scores across steps may come from how the reader words its answer. Change `cross_cot.cue` or, if "
+    "the other tokens are formatting and `cross_cot.reading` is `first_token`, remove that setting."
+)
+
+STEADY_MASS = Check(
+    asset="logits",
+    name="steady_mass",
+    query=DRIFTING_CELLS,
+    holds="In every cell the mean option mass stays within a tenth of the probability from step to step.",
+    failure=f"The option mass drifts across steps, and the report names the tokens that took it. {DRIFT_ADVICE}",
+    is_error=False,
+)
 
 
 def diagnose_readings(first_steps: Mapping[str, str | None], rows: list[Row], chat: ChatFormat) -> Diagnosis:

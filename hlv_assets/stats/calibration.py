@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.hashing import seed_for
 from hlv_assets.stats.ece import NOISE_BAND, ece_bounds, ece_floor
-from hlv_assets.stats.resampling import Floats, interval, unseen_share, weights
+from hlv_assets.stats.resampling import Floats, interval, ratio, unseen_share, weights, with_interval
 
 MIN_QUESTIONS = 10
 """Budgets are not compared, and confidences not recalibrated, on fewer questions."""
@@ -47,11 +47,6 @@ def folds_of(question_ids: pd.Series, n_folds: int, seed: int) -> NDArray[np.int
     return np.random.default_rng(seed_for("folds", seed)).permutation(len(ids))[question] % n_folds
 
 
-def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
-    """The quotient, NaN where nothing was counted."""
-    return np.divide(numerator, np.where(np.greater(denominator, 0), denominator, np.nan))
-
-
 def mean(weight: Floats, values: ArrayLike) -> Floats:
     """The draws of a mean."""
     return ratio((weight * np.asarray(values, dtype=float)).sum(axis=1), weight.sum(axis=1))
@@ -60,16 +55,6 @@ def mean(weight: Floats, values: ArrayLike) -> Floats:
 def mean_of_known(draws: Sequence[Floats] | Floats) -> Floats:
     """The mean of several figures, in each draw over those that it defines."""
     return ratio(np.nansum(draws, axis=0), np.isfinite(draws).sum(axis=0))
-
-
-def with_interval(name: str, value: float, lo: ArrayLike, hi: ArrayLike) -> dict[str, float]:
-    """A figure's column and those of its interval, which is stretched to hold the figure."""
-    return {name: float(value), f"{name}_lo": float(np.minimum(lo, value)), f"{name}_hi": float(np.maximum(hi, value))}
-
-
-def estimate(name: str, draws: Floats) -> dict[str, float]:
-    """A figure with its percentile interval."""
-    return with_interval(name, draws[0], *interval(draws[1:]))
 
 
 def share_estimate(name: str, draws: Floats, n_questions: int, n_responses: int, whole: float = 1) -> dict[str, float]:
