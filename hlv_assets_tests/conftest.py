@@ -3,6 +3,7 @@ import logging
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,10 +35,15 @@ def pytest_collection_modifyitems(items):
     items[:] = [*first, *fast[:middle], *second, *fast[middle:], *last]
 
 
-def pytest_collection_finish():
+def pytest_collection_finish(session):
     """By now torch and Dagster are imported, and the garbage collector would walk through them again and again."""
     gc.freeze()
     gc.set_threshold(50_000)
+    # DuckDB's small queries are faster on one core. Slow tests start whole runs, which can use both.
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    if worker and sys.platform == "linux" and not any(item.get_closest_marker("slow") for item in session.items):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [cores[int(worker.removeprefix("gw")) % len(cores)]])
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,8 @@ from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.tasks import Scope
 from hlv_assets.running import run_project
-from hlv_assets.store.database import open_database
+from hlv_assets.store.database import attach
+from hlv_assets.store.sql import borrowed
 
 ROOT = Path(__file__).resolve().parents[1]
 HLV = [sys.executable, "-m", "hlv_assets"]
@@ -63,6 +64,8 @@ class Lab:
     """A project whose settings a test edits."""
 
     ASSETS = tuple(name for name in ASSETS if name != "report")
+    WORK = ("items", "traces", "prefixes", "logits", "questions", "responses")
+    """The inputs and the models' usual work, for tests that need no statistics."""
 
     def __init__(self, folder, checkpoints, models=("a", "b"), **sections):
         self.folder, self.checkpoints = Path(folder), checkpoints
@@ -124,16 +127,22 @@ class Lab:
     def start(self, *args, **environment):
         return background([*HLV, *map(str, args), "--project", str(self.folder)], self.folder, **environment)
 
+    @contextmanager
+    def database(self):
+        with borrowed(self.folder / "spill") as con:
+            attach(con, self.folder / "results.duckdb", read_only=True)
+            yield con
+
     def sql(self, query):
-        with open_database(self.folder / "results.duckdb") as con:
-            return con.sql(query).fetchall()
+        with self.database() as con:
+            return con.execute(query).fetchall()
 
     def count(self, rows):
         return self.sql(f"SELECT count(*) FROM {rows}")[0][0]
 
     def tables(self):
         """Every table's rows, in order."""
-        with open_database(self.folder / "results.duckdb") as con:
+        with self.database() as con:
             names = [name for (name,) in con.sql("SHOW TABLES").fetchall()]
             return {name: con.execute(f"FROM {name} ORDER BY ALL").fetchall() for name in names}
 

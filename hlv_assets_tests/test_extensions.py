@@ -143,6 +143,7 @@ def test_a_metric_or_a_rule_that_fails_is_named_with_its_line(finished, code, me
     ],
 )
 def test_an_edit_to_a_module_that_an_extension_imports_rebuilds_its_tables(built, monkeypatch, helper, imports, value):
+    built.set(cross_cot={"readers": ["a"], "sources": ["a"]})
     monkeypatch.setattr(sys, "path", [*sys.path])
     (built.folder / helper).parent.mkdir(exist_ok=True)
     (built.folder / "middle.py").write_text("import helper")

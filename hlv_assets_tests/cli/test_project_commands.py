@@ -40,7 +40,7 @@ def test_a_dry_run_shows_the_work_and_its_cost_and_does_none(lab, loads, cli):
 
     assert line("traces") == "traces a 0 3 up to 72 not measured yet not run yet"
     assert not lab.shards()
-    lab.build()
+    lab.build(*lab.WORK)
     lab.set(datasets={"demo": {"limit": 5}})
     assert line("logits").startswith("logits a 6 4 about ")
     assert " s new or changed inputs" in line("logits")

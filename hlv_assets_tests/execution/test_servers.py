@@ -23,7 +23,7 @@ def test_a_hosted_api_writes_traces_and_answers_prompts_but_takes_no_other_role(
     lab.set(models={"b": {"checkpoint": "big", "server": server}})
     lab.set(calibration=CALIBRATION | {"budget_modes": ["forced", "prompted"]})
     assert "b is a hosted chat API" in cli("run", "--dry-run", "--project", lab.folder).err
-    lab.build()
+    lab.build(*lab.WORK)
     assert lab.sql("SELECT DISTINCT reasoning, answer FROM traces WHERE cot_source = 'b'") == [("I think.", "7")]
     assert lab.sql("SELECT DISTINCT model FROM logits") == [("a",)]
     assert lab.sql("SELECT DISTINCT budget_mode, confidence FROM responses WHERE model = 'b'") == [("prompted", 0.8)]

@@ -21,7 +21,7 @@ def test_prune_asks_and_deletes_only_what_the_settings_no_longer_use(built, load
     assert len(lab.saved_units()) == len(units) - 20
     assert len(list(lab.folder.glob("store/imports/*"))) == 1
     loads.clear()
-    lab.build()
+    lab.build(*lab.WORK)
     assert (loads, lab.tables()) == ([], before)
 
 

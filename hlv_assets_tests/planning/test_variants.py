@@ -23,7 +23,8 @@ TERSE = {"cross_cot": {"cue": "Answer:"}}
 
 def tables_of(lab, variant):
     query = "SELECT * EXCLUDE (variant) FROM variants.{} WHERE variant = '{}' ORDER BY ALL"
-    return {name: lab.sql(query.format(name, variant)) for name in TABLES if name != "contrasts"}
+    with lab.database() as con:
+        return {name: con.execute(query.format(name, variant)).fetchall() for name in TABLES if name != "contrasts"}
 
 
 def main_tables(lab):
@@ -184,11 +185,11 @@ def test_an_edit_to_either_side_takes_its_contrasts_out_at_once(built, loads):
 
 def test_a_chosen_variant_is_the_only_one_that_works(built, loads):
     built.set(variants={"terse": TERSE, "more": {"models": {"c": built.model("c")}}})
-    for asset in built.ASSETS[:-1]:
+    for asset in built.WORK:
         materialize(built.project.choosing(["more"]), asset, built.plan.partitions(asset))
     publish_now(built.project)
     assert sorted(loads) == [("logits", "a", 3), ("logits", "b", 3), ("logits", "c", 12), ("traces", "c", 3)]
-    assert built.sql("SELECT variant, count(DISTINCT model) FROM variants.metrics GROUP BY ALL ORDER BY ALL") == [
+    assert built.sql("SELECT variant, count(DISTINCT model) FROM variants.logits GROUP BY ALL ORDER BY ALL") == [
         ("base", 2),
         ("more", 3),
     ]
@@ -234,7 +235,7 @@ def test_dagster_shows_a_variant_as_stale_until_it_has_run(finished, cli):
 
 def test_a_users_own_table_is_kept_and_edited_rows_are_restored(built, loads):
     built.set(variants={"terse": TERSE})
-    built.build()
+    built.build(*built.WORK, "metrics", "anova")
     before = tables_of(built, "terse")
     edits = "DELETE FROM hlv.variant_logits; DROP TABLE hlv.variant_anova; DROP VIEW variants.metrics;"
     with holding(

@@ -4,7 +4,7 @@ from hlv_assets_tests.report.stores import (
     add_readings,
     add_responses,
     calibrate,
-    copy_of,
+    draft_of,
     empty_store,
     insert,
     page_of,
@@ -23,7 +23,7 @@ def both_studies():
 
 @pytest.fixture
 def store(both_studies):
-    return copy_of(both_studies)
+    yield from draft_of(both_studies)
 
 
 @pytest.fixture(scope="session")

@@ -30,8 +30,9 @@ SENTENCE = "The premise leaves this open. "
 
 def empty_store():
     con = connect()
-    for table in TABLES.values():
-        table.create(con)
+    for table in TABLES.values():  # Their comments would take ten times as long.
+        columns = ", ".join(f'"{column.name}" {column.type}' for column in table.columns)
+        con.execute(f"CREATE TABLE {table.name} ({columns})")
     return con
 
 
@@ -129,11 +130,10 @@ def set_settings(con, section, value):
     con.execute("INSERT INTO settings VALUES (?, ?)", [section, json.dumps(value)])
 
 
-def copy_of(con):
-    """A store that a test may change."""
-    copy = empty_store()
-    fill(copy, {name: con.sql(f"FROM {name}").to_arrow_table() for name in TABLES})
-    return copy
+def draft_of(con):
+    """A store that a test may change: a transaction that is never committed."""
+    with con.cursor() as draft:
+        yield draft.begin()
 
 
 def chapters(con, mode="linear"):

@@ -4,9 +4,10 @@ import pytest
 
 from hlv_assets.studies.calibration.curves.recalibration import recalibration_tables
 from hlv_assets.studies.calibration.curves.selective import selective_tables
+from hlv_assets.studies.calibration.report.findings import calibration_findings
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.calibration.study import STUDY
-from hlv_assets_tests.report.stores import BOOTSTRAP, CALIBRATION, add_responses, calibrate, copy_of, empty_store, fill
+from hlv_assets_tests.report.stores import BOOTSTRAP, CALIBRATION, add_responses, calibrate, draft_of, empty_store, fill
 
 DRIFT, GAP, ACCURACY, ECE, RIVAL = "drift", "overconfident", "best fixed budget", "better calibrated", "another"
 
@@ -20,11 +21,11 @@ def calibrated():
 
 @pytest.fixture
 def con(calibrated):
-    return copy_of(calibrated)
+    yield from draft_of(calibrated)
 
 
 def finding(con, words):
-    (found,) = (each for each in STUDY.chapter_of(CalibrationResults(con)).findings if words in each.heading)
+    (found,) = (each for each in calibration_findings(CalibrationResults(con)) if words in each.heading)
     return " ".join(found.lines)
 
 

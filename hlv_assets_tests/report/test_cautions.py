@@ -1,10 +1,21 @@
 import pytest
 
+from hlv_assets.studies.calibration.report import cautions as calibration
+from hlv_assets.studies.calibration.report.results import CalibrationResults
+from hlv_assets.studies.cross_cot.report import cautions as cross_cot
+from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 from hlv_assets_tests.report.stores import chapters
 
 
 def warnings_of(con):
-    return {each.heading: each.lines for chapter in chapters(con) for each in chapter.cautions if each.lines}
+    found = [*cross_cot.cautions(CrossCotResults(con, "linear")), *calibration.cautions(CalibrationResults(con))]
+    return {each.heading: each.lines for each in found if each.lines}
+
+
+def test_the_chapters_have_the_warnings_of_both_studies(store):
+    store.execute("UPDATE traces SET truncated = true; UPDATE responses SET valid = false, invalid_reason = 'refusal'")
+    shown = {each.heading for chapter in chapters(store) for each in chapter.cautions if each.lines}
+    assert shown == {"Truncated traces", "Invalid responses"}
 
 
 def test_a_clean_run_has_no_warnings(both_studies):

@@ -6,12 +6,14 @@ from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.report.elements import kind_of
 from hlv_assets.stats.evidence import detectable, directions, sample_for
 from hlv_assets.stats.resampling import interval, weights
+from hlv_assets.studies.cross_cot.report.findings import cross_cot_findings
+from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 from hlv_assets.studies.cross_cot.sensitivity import SHARE_FLIPPED, detectable_changes
 from hlv_assets_tests.report.stores import BOOTSTRAP, add_readings, chapters, empty_store, score, sections
 
 
 def finding(con, words):
-    (found,) = (f for chapter in chapters(con) for f in chapter.findings if words in f.heading)
+    (found,) = (each for each in cross_cot_findings(CrossCotResults(con, "linear")) if words in each.heading)
     return " ".join(found.lines)
 
 

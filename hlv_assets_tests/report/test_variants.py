@@ -1,5 +1,7 @@
 """Contrasts and the verdicts on them, on stores with known differences."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from hlv_assets.overview.variants import differences, robustness
 from hlv_assets.report.elements import Claim
 from hlv_assets.studies.calibration.analysis.contrasts import budget_contrasts
+from hlv_assets.studies.calibration.analysis.points import calibration_tables
 from hlv_assets.studies.calibration.report import claims as calibration
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.cross_cot.analysis.contrasts import cell_contrasts
@@ -18,6 +21,7 @@ from hlv_assets_tests.report import stores
 from hlv_assets_tests.studies.cross_cot.analysis import study
 
 
+@cache
 def readings(effect, n=60):
     con = stores.empty_store()
     stores.add_readings(con, ["a"], n=n, steps=2, effect=effect)
@@ -55,8 +59,8 @@ def test_a_finding_holds_or_depends_on_the_variant_as_planted(effect, verdict, w
 def test_scores_against_another_number_of_labels_are_not_compared(lab, loads, n_labels, as_counts, said):
     """The model is random. With as many labels, the variant's are of items on which people agree more."""
     rng = np.random.default_rng(0)
-    truth = rng.dirichlet([8, 8, 8], 60)
-    other = rng.multinomial(n_labels, truth if said else [[0.96, 0.02, 0.02]] * 60)
+    truth = rng.dirichlet([8, 8, 8], 20)
+    other = rng.multinomial(n_labels, truth if said else [[0.96, 0.02, 0.02]] * 20)
     rows = [
         {"id": n, "text": f"Text {n}", "many": many.tolist(), "other": (own if as_counts else own / n_labels).tolist()}
         for n, (many, own) in enumerate(zip(rng.multinomial(100, truth), other, strict=True))
@@ -128,7 +132,8 @@ def answers(change):
     con = stores.empty_store()
     stores.add_responses(con, ["a"], n=150)
     con.execute(f"UPDATE responses SET {change}")
-    return stores.calibrate(con)
+    stores.fill(con, calibration_tables(con, stores.CALIBRATION, stores.BOOTSTRAP))
+    return con
 
 
 def test_calibration_contrasts_pair_questions_and_decide_whether_overconfidence_holds():

@@ -50,7 +50,7 @@ def test_a_silently_flipped_bit_never_reaches_a_model(lab, loads):
     flip_a_bit(min(lab.shards()))
     with pytest.raises(HlvError, match="this shard is damaged"):
         lab.build("logits")
-    lab.build()
+    lab.build(*lab.WORK)
     assert lab.count("logits") == 36
 
 

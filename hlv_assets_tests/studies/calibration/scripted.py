@@ -117,8 +117,12 @@ def asked(n):
     return [Question(f"q{i}", "anchor", f"Question {i}?", "5", "10") for i in range(n)]
 
 
+_DATABASE = connect()
+"""Each cursor of it has views of its own, and starts far sooner than a database."""
+
+
 def views(found):
-    con = connect()
+    con = _DATABASE.cursor()
     for name, rows in found.items():
         con.register(name, rows)
     return con

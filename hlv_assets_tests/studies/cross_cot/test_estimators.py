@@ -96,7 +96,7 @@ def test_estimators_are_a_list_or_a_section():
 
 def test_over_traces_averages_before_it_scores_and_logits_is_the_first_trace(built, loads):
     built.set(cross_cot={"replicates": 2, "estimators": {"over_traces": {"steps": [-1]}}})
-    built.build()
+    built.build(*built.WORK, "estimates", "estimate_metrics")
     assert {asset for asset, *_ in loads} == {"traces", "logits"}
     cell = "model = 'a' AND cot_source = 'b' AND step = 2"
     labels, plain = dict(built.sql("SELECT uid, label_dist FROM items")), {"over_traces": [], "logits": []}

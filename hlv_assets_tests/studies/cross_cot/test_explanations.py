@@ -34,7 +34,7 @@ def test_explanations_are_a_source_that_needs_no_model_and_is_read_in_every_orde
             "option_orders": "rotations",
         }
     )
-    lab.build()
+    lab.build(*lab.WORK)
     ((uid, text),) = lab.sql("SELECT uid, reasoning FROM traces WHERE cot_source = 'explanations'")
     assert (uid, sorted(text.splitlines())) == ("1", kept)
     assert lab.sql("SELECT kind FROM sources ORDER BY cot_source") == [("human",), ("control",)]

@@ -18,7 +18,7 @@ def records(**more):
 
 def test_imported_traces_are_a_source_that_every_model_reads(lab, loads, cli, tmp_path):
     cli("import", write_lines(tmp_path / "t.jsonl", records()), "--source", "people", "--project", lab.folder)
-    lab.build()
+    lab.build(*lab.WORK)
     assert lab.sql("SELECT kind FROM sources WHERE cot_source = 'people'") == [("imported",)]
     assert lab.sql("SELECT DISTINCT dataset, model FROM logits WHERE cot_source = 'people' ORDER BY ALL") == [
         ("own", "a"),
