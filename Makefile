@@ -42,6 +42,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.explore
 	$(BIN)/python -m benchmarks.large_files
+	$(BIN)/python -m benchmarks.sources
 	$(BIN)/python -m benchmarks.whole_run
 	$(BIN)/python -m benchmarks.validity
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from hlv_assets.files.write import atomic
 from hlv_assets.store.layout import write_json
@@ -19,6 +20,8 @@ from hlv_assets.store.sql import Tables, literal
 
 SHARED_TABLES = ("models", "settings")
 """Tables to which several builds may give the same rows."""
+
+LONG_ROW_BYTES, PIECE_BYTES = 24_000, 48_000_000
 
 _MANIFEST = "build.json"
 
@@ -35,6 +38,8 @@ class Build:
     assumptions: Sequence[str]
     where: Mapping[str, str]
     rows: Mapping[str, int] = field(default_factory=dict)
+    pieces: Mapping[str, int] = field(default_factory=dict)
+    """For each table whose texts are long, how many of its rows to publish at a time."""
 
     @property
     def name(self) -> str:
@@ -55,17 +60,18 @@ def was_built(folder: Path) -> bool:
 
 def load_build(folder: Path) -> Build | None:
     """The stored build, unless it is absent or one of its files has changed."""
-    with suppress(OSError, ValueError, KeyError):
+    with suppress(OSError, ValueError, KeyError, TypeError):
         manifest = json.loads((folder / _MANIFEST).read_bytes())
-        build = Build(folder, manifest["version"], manifest["assumptions"], manifest["where"], manifest["rows"])
-        if all(build.file(table).stat().st_size == size for table, size in manifest["bytes"].items()):
+        sizes = manifest.pop("bytes")
+        build = Build(folder, **manifest)
+        if all(build.file(table).stat().st_size == size for table, size in sizes.items()):
             return build
     return None
 
 
 def save_build(con: duckdb.DuckDBPyConnection, build: Build, tables: Tables, schema: Mapping[str, Table]) -> Build:
     """Write the files, then switch to them by replacing the manifest. The caller holds the tables' lock."""
-    rows = {}
+    rows, pieces = {}, {}
     for name, content in tables.items():
         with atomic(build.file(name)) as temporary:
             if isinstance(content, pa.RecordBatchReader):
@@ -73,13 +79,17 @@ def save_build(con: duckdb.DuckDBPyConnection, build: Build, tables: Tables, sch
             else:
                 con.register("new_rows", content)
                 schema[name].conform(con.table("new_rows")).to_parquet(str(temporary), use_tmp_file=False)
-        rows[name] = con.sql(f"SELECT count(*) FROM {scan([build.file(name)])}").fetchall()[0][0]
+        about = pq.read_metadata(build.file(name))
+        size = sum(about.row_group(number).total_byte_size for number in range(about.num_row_groups))
+        rows[name] = about.num_rows
+        if size > LONG_ROW_BYTES * about.num_rows > 0 and name not in SHARED_TABLES:
+            pieces[name] = max(about.num_rows * PIECE_BYTES // size, 1)
     sizes = {name: build.file(name).stat().st_size for name in tables}
     manifest = {"version": build.version, "assumptions": build.assumptions, "where": build.where}
-    write_json(build.folder / _MANIFEST, manifest | {"rows": rows, "bytes": sizes})
+    write_json(build.folder / _MANIFEST, manifest | {"rows": rows, "pieces": pieces, "bytes": sizes})
     for path in set(build.folder.iterdir()) - {build.folder / _MANIFEST, *map(build.file, tables)}:
         path.unlink()
-    return replace(build, rows=rows)
+    return replace(build, rows=rows, pieces=pieces)
 
 
 def drop_damaged(builds: Iterable[Build]) -> list[Build]:
@@ -105,6 +115,21 @@ def select(table: str, builds: Iterable[Build]) -> str | None:
     """SQL for a table's rows in some builds, or None if they have none."""
     files = [build.file(table) for build in builds if build.rows.get(table)]
     return f"SELECT {'DISTINCT' if table in SHARED_TABLES else ''} * FROM {scan(files)}" if files else None
+
+
+def insert(con: duckdb.DuckDBPyConnection, into: str, table: str, builds: Sequence[Build], more: str = "") -> None:
+    """Add a table's rows in some builds, after `more` columns, to another table. It may commit the open transaction.
+
+    To write a row group, DuckDB holds 2,048 of its rows several times over. So long texts get groups of fewer rows.
+    """
+    start = f"INSERT INTO {into} BY NAME SELECT {more} *"
+    if rows := select(table, [build for build in builds if table not in build.pieces]):
+        con.execute(f"{start} FROM ({rows})")
+    for build in builds:
+        if size := build.pieces.get(table):
+            for first in range(0, build.rows[table], size):
+                piece = f"{scan([build.file(table)])} WHERE file_row_number BETWEEN {first} AND {first + size - 1}"
+                con.execute(f"{start} FROM {piece}; COMMIT; CHECKPOINT; BEGIN")
 
 
 def create_views(con: duckdb.DuckDBPyConnection, builds: Sequence[Build], tables: Iterable[Table]) -> None:

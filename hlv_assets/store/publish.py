@@ -13,7 +13,7 @@ from pathlib import Path
 import duckdb
 
 from hlv_assets.hashing import fingerprint
-from hlv_assets.store.builds import SHARED_TABLES, Build, select
+from hlv_assets.store.builds import SHARED_TABLES, Build, insert
 from hlv_assets.store.database import attach, is_lock_conflict, unreadable
 from hlv_assets.store.edits import differs, note_published, published_digests, set_aside, stamp, users_own
 from hlv_assets.store.layout import FORMAT_VERSION, Layout
@@ -115,21 +115,27 @@ def _publish(layout: Layout, contents: Contents) -> bool:
         raise unreadable(path, error) from None
     copy = path.with_name(f".{path.name}.next")
     with ExitStack() as stack:
-        _discard(copy)
         stack.callback(_discard, copy)
-        if path.exists():
+        live = stack.enter_context(path.open("rb")) if path.exists() else None
+        if live:
             # Closing any descriptor of a file drops this process's lock on it, so one descriptor serves throughout.
-            live = stack.enter_context(path.open("rb"))
             if not _share(live.fileno()) or wal.exists():
                 return False
-            with copy.open("wb") as target:
-                shutil.copyfileobj(live, target, 1 << 22)
-            shutil.copymode(path, copy)
             known = _known(layout, contents)
         elif wal.exists():
             raise unreadable(path, duckdb.IOException(f"it is missing, but {wal.name} is there"))
+
+        def update_a_copy(memory: str) -> None:
+            _discard(copy)
+            if live:
+                live.seek(0)
+                with copy.open("wb") as target:
+                    shutil.copyfileobj(live, target, 1 << 22)
+                shutil.copymode(path, copy)
+            _update(layout, copy, contents, known, memory)
+
         parallel = any(_is_long(name, contents.builds) for name in contents.tables)
-        in_least_memory(partial(_update, layout, copy, contents, known), parallel=parallel)
+        in_least_memory(update_a_copy, parallel=parallel)
         with copy.open("rb") as finished:
             os.fsync(finished.fileno())
         written = stamp(copy)
@@ -184,7 +190,8 @@ def _update(layout: Layout, copy: Path, contents: Contents, known: Mapping[str, 
     """`known` has the digests of what the database holds. If others have touched it, no table is taken on trust."""
     touched, has_schema = known is None, bool(known)
     with borrowed(layout.scratch / "publishing", memory) as con:
-        con.execute("SET threads = 1")
+        has_pieces = any(build.pieces for builds in contents.variants.values() for build in builds)
+        con.execute(f"SET threads = 1; SET max_vacuum_tasks = {0 if has_pieces else 100}")  # These would join them.
         con.execute(f"ATTACH {literal(str(copy))} AS results (STORAGE_VERSION '{STORAGE_VERSION}'); USE results")
         if not has_schema:
             for name, kind in _users_own(con, contents):
@@ -206,9 +213,8 @@ def _update(layout: Layout, copy: Path, contents: Contents, known: Mapping[str, 
             new = [build for entry, build in wanted.items() if entry[0] == name and (whole or entry not in published)]
             if old or whole:
                 con.execute(f"DELETE FROM {name} WHERE {'true' if whole else ' OR '.join(old)}")
-            if rows := select(name, new):
-                con.execute("RESET threads" if _is_long(name, new) else "SET threads = 1")
-                con.execute(f"INSERT INTO {name} BY NAME {rows}")
+            con.execute("RESET threads" if _is_long(name, new) else "SET threads = 1")
+            insert(con, name, name, new)
         values = ", ".join(f"({', '.join(map(literal, entry))})" for entry in wanted)
         con.execute("DELETE FROM hlv.parts" + (f"; INSERT INTO hlv.parts VALUES {values}" if values else ""))
         con.execute("SET threads = 1")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import duckdb
 
 from hlv_assets.hashing import fingerprint
-from hlv_assets.store.builds import SHARED_TABLES, Build, scan
+from hlv_assets.store.builds import SHARED_TABLES, Build, insert, scan
 from hlv_assets.store.edits import checksum, relations, set_aside
 from hlv_assets.store.schema import Column, Table
 from hlv_assets.store.sql import literal
@@ -113,7 +113,7 @@ def _store_rows(con: duckdb.DuckDBPyConnection, view: _View, *, can_keep: bool) 
     there = {part for (part,) in con.sql(f"SELECT DISTINCT part FROM {stored.name}").fetchall()}
     for version, build in own.items():
         if version not in there:
-            con.execute(f"INSERT INTO {stored.name} BY NAME {view.rows(build)}")
+            insert(con, stored.name, view.table.name, [build], f"{literal(version)} AS part,")
 
 
 def _was_edited(con: duckdb.DuckDBPyConnection, view: _View) -> bool:

@@ -16,12 +16,12 @@ from hlv_assets_tests.report import stores
 
 
 def test_each_set_has_the_figures_and_findings_that_it_would_have_alone():
-    con = stores.empty_store()
-    stores.add_responses(con, ["a"], n=120)
-    con.execute("UPDATE questions SET question_set = if(question_id[2:]::INT < 60, 'traps', 'Hard.1')")
+    con, alone = stores.empty_store(), stores.empty_store()
     hard = "question_id IN (SELECT question_id FROM questions WHERE question_set = 'Hard.1')"
-    con.execute(f"UPDATE responses SET confidence = if({hard}, 0.99, 0.05)")
-    alone = stores.copy_of(con)
+    for store in (con, alone):
+        stores.add_responses(store, ["a"], n=120)
+        store.execute("UPDATE questions SET question_set = if(question_id[2:]::INT < 60, 'traps', 'Hard.1')")
+        store.execute(f"UPDATE responses SET confidence = if({hard}, 0.99, 0.05)")
     alone.execute(f"DELETE FROM responses WHERE NOT {hard}; DELETE FROM questions WHERE question_set = 'traps'")
     for store in (con, alone):
         for analysis in (calibration_tables, drift_tables):

@@ -172,8 +172,11 @@ def test_planning_reads_no_imported_reasoning(lab, cli, tmp_path, monkeypatch):
 
 def test_traces_too_long_for_the_lowest_memory_limit_are_published_and_exported(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("hlv_assets.store.sql.COPYING_LIMITS", ("20MB", "800MB"))
+    monkeypatch.setattr("hlv_assets.store.builds.PIECE_BYTES", 15_000_000)
     rows = [records()[0] | {"uid": n, "ReasoningQ": os.urandom(50_000).hex()} for n in range(400)]
     cli("import", write_lines(tmp_path / "t.jsonl", rows), "--source", "s", "--project", tmp_path)
+    groups = "SELECT count(DISTINCT row_group_id) AS n FROM pragma_storage_info('traces')"
+    assert cli("sql", groups, "--format", "csv", "--project", tmp_path).out.split()[1:] == ["3"]
     for choice, field in ((("--table", "traces"), "reasoning"), (("--source", "s"), "ReasoningQ")):
         cli("export", *choice, "--output", tmp_path / "out.jsonl", "--project", tmp_path)
         exported = {int(row["uid"]): row[field] for row in read_lines(tmp_path / "out.jsonl")}
