@@ -95,7 +95,6 @@ def test_a_new_cue_shows_as_stale_and_materializing_clears_it(finished):
         assert not is_unsynced(page, url, "logits", "b|a")
 
         page.goto(f"{url}/assets/metrics?view=events")
-        page.get_by_text("Show Markdown").last.click()
         plot = page.get_by_role("img", name="metrics")
         assert plot.evaluate("image => image.decode().then(() => image.naturalWidth)") > 100
         page.goto(f"{url}/assets/report?view=events")
