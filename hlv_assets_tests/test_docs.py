@@ -12,6 +12,7 @@ from hlv_assets.cli.parser import build_parser
 from hlv_assets.studies.cross_cot.items.load import load_items
 from hlv_assets.studies.listed import ProjectConfig
 from hlv_assets_tests.projects import CALIBRATION, ROOT, SMOL_135M, Lab
+from hlv_assets_tests.studies.toy_experiment import assets as toy_experiment
 
 DOCS = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # These serve until they are stopped, or download models. Their own tests run them.
@@ -56,8 +57,10 @@ def test_commands_sql_and_python_run(page, project, checkpoints, cli, monkeypatc
             Lab(project / words[1], checkpoints, models="a")
     for query in blocks(page, "sql"):
         assert len(cli("sql", query, "--format", "csv").out.splitlines()) > 1
+    # The outline of an experiment leaves its imports to the whole example.
+    imported = vars(toy_experiment) if page.name == "architecture.md" else {}
     for code in blocks(page, "python"):
-        exec(code.replace(SMOL_135M, tiny), {})
+        exec(code.replace(SMOL_135M, tiny), dict(imported))
 
 
 @pytest.mark.parametrize("page", [page for page in DOCS if blocks(page, "yaml")], ids=lambda page: page.name)

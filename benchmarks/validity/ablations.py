@@ -130,7 +130,8 @@ def _instruments(effect: float, n_items: int, runs: int) -> tuple[pd.Series, pd.
     for name in names:
         con.execute("SET VARIABLE run = ?", [name])
         results = CrossCotResults(con, "softmax")
-        said.append([" ".join(each.lines) for part in (on_orders, on_estimates) for each in part.findings(results)])
+        chapters = on_orders.report(results), on_estimates.report(results)
+        said.append([" ".join(each.lines) for chapter in chapters for each in chapter.findings])
     letters, estimators = zip(*said, strict=True)
     return pd.Series(letters), pd.Series(estimators)
 

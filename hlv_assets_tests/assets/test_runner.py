@@ -46,9 +46,9 @@ def test_sigkill_of_every_process_loses_no_saved_work(slow_lab, uninterrupted):
     lab = slow_lab
     moments = {
         "some traces are saved": lambda run: lab.shards(),
-        "the database is being published": lambda run: (lab.folder / ".results.duckdb.next").exists(),
         "a model is about to read": lambda run: "logits a: loading" in run.output(),
         "the report is being written": lambda run: any(lab.project.layout.running.glob("*.report.step.running")),
+        "the database is being published": lambda run: (lab.folder / ".results.duckdb.next").exists(),
     }
     for what, has_come in moments.items():
         # Only the first kill needs to hit a model at work, and so to pay for importing torch.
