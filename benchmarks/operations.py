@@ -32,17 +32,17 @@ def decode_step_operations(engine: LocalEngine, lengths: Sequence[int]) -> int:
     # Enough for the first sequence to go on until the last has started.
     steps = min(len(lengths), sum(lengths) // engine.limits.batch_tokens) + STEPS
 
-    def note(_model: Any, _args: Any, kwargs: Any) -> None:
-        rows, tokens = len(kwargs["logits_to_keep"]), kwargs["input_ids"].shape[1]
+    def note(_model: Any, _args: Any, kwargs: Any, output: Any) -> None:
+        rows, tokens = output.logits.shape[1], kwargs["input_ids"].shape[1]
         passes.append((counter.count, rows if rows == tokens else 0))
 
     def program(length: int) -> Program[None]:
         # The prompts share their start, so that it is computed once. Each still has a cache of its own.
         yield [GenerateRequest([1 + position % 97 for position in range(length)], steps)]
 
-    with engine.model.register_forward_pre_hook(note, with_kwargs=True), counter:
+    with engine.model.register_forward_hook(note, with_kwargs=True), counter:
         next(engine.run(map(program, lengths)))
-    counts = [after - before for (before, rows), (after, _) in pairwise(passes) if rows == len(lengths)]
+    counts = [after - before for (before, old), (after, new) in pairwise(passes) if old == new == len(lengths)]
     return median_high(counts)
 
 

@@ -13,7 +13,7 @@ from dagster._daemon import backfill
 
 from hlv_assets.assets import internals
 from hlv_assets.assets.record import own_events
-from hlv_assets.engine.local.products import cpu_products, using
+from hlv_assets.engine.local.kernels import cpu_products, using
 from hlv_assets.execution.slurm_commands import _Executor
 from hlv_assets_tests.projects import ROOT
 

@@ -1,15 +1,12 @@
 """Time the local backend against its baselines, and print Markdown tables."""
 
 import argparse
-import os
-import platform
-from pathlib import Path
 
 import torch
 import transformers
 
 from benchmarks.engine import calibration, cues, formatting, generation, inside, memory, reading
-from benchmarks.engine.harness import Bench
+from benchmarks.engine.harness import Bench, hardware, positive
 
 PEERS = ["transformers", "llama.cpp"]
 SECTIONS = {
@@ -22,21 +19,6 @@ SECTIONS = {
     "calibration": calibration.report,
     "memory": memory.report,
 }
-
-
-def hardware(device: str) -> str:
-    if device == "cuda":
-        return torch.cuda.get_device_name()
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    name = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
-    return f"{name}, {os.cpu_count()} cores, {torch.backends.cpu.get_cpu_capability()}"
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be 1 or more")
-    return int(text)
 
 
 def main() -> None:

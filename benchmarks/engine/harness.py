@@ -1,10 +1,13 @@
 """The model under test, interleaved timing, and tables."""
 
+import os
+import platform
 import sys
 import time
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -107,3 +110,18 @@ def print_table(title: str, note: str, header: Sequence[str], rows: Iterable[Seq
     print(f"\n### {title}\n\n{note}\n")
     for row in [header, ["---"] * len(header), *rows]:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def hardware(device: str) -> str:
+    if device == "cuda":
+        return torch.cuda.get_device_name()
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    name = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
+    return f"{name}, {os.cpu_count()} cores, {torch.backends.cpu.get_cpu_capability()}"
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ArgumentTypeError("must be 1 or more")
+    return int(text)

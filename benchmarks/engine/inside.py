@@ -6,7 +6,7 @@ from statistics import median
 from benchmarks.engine import baselines, text
 from benchmarks.engine.harness import Bench, Side, interleave, print_table, run_apart
 from benchmarks.engine.reading import HALF_LOGIT_TOLERANCE, LOGIT_TOLERANCE, TARGET_WORDS
-from hlv_assets.engine.local.products import Products, cpu_products, using
+from hlv_assets.engine.local.kernels import Products, cpu_products, using
 from hlv_assets.engine.protocol import GenerateRequest, Generation, Program
 from hlv_assets.studies.cross_cot.logits.reading import Asker, ItemPrefixes, Step, read_together
 from hlv_assets.studies.cross_cot.rollouts.branching import Brancher

@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.engine import baselines, text
 from benchmarks.engine.harness import Bench, Side, interleave, print_table
 from benchmarks.engine.llama import Llama, llama
-from hlv_assets.engine.local.products import Products, cpu_products, using
+from hlv_assets.engine.local.kernels import Products, cpu_products, using
 from hlv_assets.engine.protocol import Reading, ReadRequest
 
 ENGINE, PLAIN = "engine", "one plain pass per trace"

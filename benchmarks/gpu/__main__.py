@@ -12,13 +12,12 @@ from collections.abc import Sequence
 import torch
 import transformers
 
-from benchmarks.engine.__main__ import hardware as hardware_name
-from benchmarks.engine.__main__ import positive
-from benchmarks.engine.harness import Endless, print_table
+from benchmarks.engine.harness import Endless, positive, print_table
+from benchmarks.engine.harness import hardware as hardware_name
 from benchmarks.gpu import trials
 from benchmarks.gpu.limits import Hardware
 from benchmarks.gpu.shapes import SHAPES, Shape, random_model, tiny
-from hlv_assets.engine.local import LocalEngine
+from hlv_assets.engine.local import LocalEngine, checkup
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -59,14 +58,17 @@ def _report(
     if engine.fallback_reason:
         print(f"\n{name}: FAILED. It takes the slower path: {engine.fallback_reason}.")
         return False
-    errors, tolerance = trials.errors(engine, sizes), trials.TOLERANCES[dtype]
-    passed = all(error < tolerance for error in errors)
+    errors, tolerance = checkup.errors(engine), checkup.tolerance(engine.model)
+    passed = all(error < tolerance for error in errors.values())
+    spread = trials.batch_dependence(engine, sizes)
     rows = [*trials.reading(engine, hardware, sizes), *trials.generating(engine, hardware, sizes)]
     ours = {work: seconds for work, side, seconds, _ in rows if side == "engine"}
     print_table(
         f"{name}, {layers} layers",
-        f"{'Passed' if passed else 'FAILED'}: readings are off by {errors[0]:.1e} and generation by {errors[1]:.1e} "
-        f"standard deviations of the logits, where {tolerance} is allowed. Seconds are medians.",
+        f"{'Passed' if passed else 'FAILED'}: the logits are off by "
+        + ", ".join(f"{error:.1e} in {way}" for way, error in errors.items())
+        + f" standard deviations, where {tolerance} is allowed. Other passes move a reading by {spread.median():.1e} "
+        f"of them, and by {spread.max():.1e} at most. Seconds are medians.",
         ["Work", "Side", "Seconds", "Times the engine's", "Of the hardware's limit"],
         [
             [work, side, f"{took:.3f}", f"{took / ours[work]:.2f}", f"{limit / took:.0%}"]

@@ -49,10 +49,15 @@ def random_model(shape: Shape, layers: int, device: str, dtype: torch.dtype) -> 
         **more,
         num_hidden_layers=layers,
         max_position_embeddings=131072,
-        # Scores of about unit size, so that attention is far from uniform and a wrong mask shows.
         initializer_range=shape.hidden_size**-0.5,
         **dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id"]),
     )
     torch.manual_seed(0)
     with torch.device(device):
-        return AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
+        model = AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
+    # As in a trained model, a few tokens and the sinks get much of the attention. Else no wrong mask would show.
+    for layer in model.model.layers:
+        layer.self_attn.scaling *= 2
+        if hasattr(layer.self_attn, "sinks"):
+            torch.nn.init.normal_(layer.self_attn.sinks, mean=7)
+    return model

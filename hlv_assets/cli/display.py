@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 
 from rich import box
@@ -19,6 +19,12 @@ def say(text: str = "") -> None:
 
 def heading(text: str) -> None:
     _console().print(Text(f"\n{_printable(text)}", "bold"), soft_wrap=True)
+
+
+def show_facts(facts: Mapping[str, str]) -> None:
+    width = max(map(len, facts)) + 1
+    for name, value in facts.items():
+        say(f"{name + ':':{width}} {value}")
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

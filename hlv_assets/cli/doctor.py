@@ -8,7 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from hlv_assets.cli.display import heading, say
+from hlv_assets.cli.display import heading, say, show_facts
+from hlv_assets.cli.doctor_gpu import check_gpus
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.dispatch import MODEL_SERVER, in_model_process
 from hlv_assets.execution.trials import Examination, Trial, examine
@@ -36,9 +37,12 @@ def doctor(args: Namespace) -> int:
     project = Project.open(args.project)
     plan = Plan(project)
     check_scope(plan, Scope(None, args.models))
-    read_inputs(plan)
-    project.layout.create()
     aliases = list(dict.fromkeys(args.models or plan.aliases))
+    if not args.gpu:
+        read_inputs(plan)
+    project.layout.create()
+    if args.gpu:
+        return check_gpus({alias: _defining(plan, alias) for alias in aliases})
     found, errors = _examine_all(plan, aliases, args.items, args.max_new_tokens)
     left = [line for line in status(Plan(project), Scope()) if line.left and line.model in aliases]
     estimates = []
@@ -55,6 +59,11 @@ def doctor(args: Namespace) -> int:
     return 1 if errors else 0
 
 
+def _defining(plan: Plan, alias: str) -> Project:
+    """The first variant that has a model."""
+    return next(each.project for each in plan.variants.values() if alias in each.project.config.models)
+
+
 def _examine_all(
     plan: Plan, aliases: Sequence[str], n_items: int, cap: int
 ) -> tuple[dict[str, Examination], dict[str, HlvError]]:
@@ -63,11 +72,10 @@ def _examine_all(
     with MODEL_SERVER.open(), TemporaryDirectory() as scratch:
         found = {alias: Examination(plan.project, alias, n_items, cap, Path(scratch)) for alias in aliases}
         for alias in (*aliases, *aliases):
-            own = next(each.project for each in plan.variants.values() if alias in each.project.config.models)
             try:
                 if alias not in errors:
                     # The dtype is not locked, since the run may be on another machine.
-                    pin(own, alias, runs_here=False).check_files()
+                    pin(_defining(plan, alias), alias, runs_here=False).check_files()
                     while ready := next(found[alias].untried(), None):
                         found[alias] = _in_child(found[alias], ready[0][0].model)
             except HlvError as error:
@@ -93,9 +101,7 @@ def _show(found: Examination, lines: Sequence[Line]) -> list[Estimate]:
             estimates.append(_total([estimate(line, trial, capped) for line in own]))
             n_left = sum(line.left for line in own)
             facts[trial.activity] += f"; {estimates[-1]} for the {n_left:,} {trial.unit} that are left"
-    width = max(map(len, facts)) + 1
-    for name, value in facts.items():
-        say(f"{name + ':':{width}} {value}")
+    show_facts(facts)
     for warning in (warning for each in diagnoses for warning in each.warnings):
         say(f"warning: {warning}")
     return estimates

@@ -74,6 +74,9 @@ def _project_commands(add: AddCommand) -> None:
 
     doctor = add("doctor", "doctor:doctor", "Try each model on a few items, and estimate the time of the whole plan.")
     doctor.add_argument("--models", nargs="+", metavar="ALIAS", help="try no other model")
+    doctor.add_argument(
+        "--gpu", action="store_true", help="instead, check our engine against plain passes, and time it"
+    )
     doctor.add_argument("--items", type=_positive, default=4, metavar="N", help="items and questions (default: 4)")
     doctor.add_argument(
         "--max-new-tokens", type=_positive, default=2048, metavar="N", help="the trial's cap on a trace (default: 2048)"

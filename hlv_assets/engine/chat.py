@@ -23,6 +23,7 @@ from hlv_assets.engine.options import letter_forms, option_ids
 from hlv_assets.engine.protocol import Sampling
 from hlv_assets.engine.spec import Markers, ModelSpec, ProtocolName
 from hlv_assets.engine.template import ChatTemplate
+from hlv_assets.engine.tokenizing import encode_with_ending
 from hlv_assets.errors import HlvError
 
 __all__ = ["ChatFormat", "Reply"]
@@ -84,7 +85,7 @@ class ChatFormat:
 
     def reasoning_prompt(self, user: str) -> list[int]:
         """The chat prompt with the reasoning block open, so that what is generated next is reasoning."""
-        return self._encode_prompts([self._open_prompt(user)])[0]
+        return self._with_bos(self._encode_batch([self._open_prompt(user)])[0])
 
     def split(self, tokens: Sequence[int]) -> Reply:
         """The reasoning and the answer in the tokens generated after `reasoning_prompt`."""
@@ -100,15 +101,16 @@ class ChatFormat:
         return next(start for start in reversed(range(end)) if marker in self.decode(tokens[start:end]))
 
     def injected(self, user: str, prefixes: Sequence[str], cue: str, protocol: ProtocolName) -> list[list[int]]:
-        """One reader prompt per prefix. Each is tokenized whole, since a cut can change the tokens before it."""
-        if not prefixes:
-            return []
+        """One reader prompt per prefix. Each has the tokens that it would get if it were tokenized whole."""
         ending = self._ending(cue, protocol)
         if protocol == "cot-hlv":
             start = self._template.render(user) + (GPT_OSS.open if self.markers == GPT_OSS else "")
-            return self._encode_batch([start + prefix + ending for prefix in prefixes], add_special_tokens=True)
+            before, after = self._added
+            prompts = encode_with_ending(self._tokenizer, [start + prefix for prefix in prefixes], ending)
+            return [before + prompt + after for prompt in prompts]
         start = self._open_prompt(user)
-        return self._encode_prompts([start + self._defuse(prefix) + ending for prefix in prefixes])
+        texts = [start + self._defuse(prefix) for prefix in prefixes]
+        return list(map(self._with_bos, encode_with_ending(self._tokenizer, texts, ending)))
 
     def option_ids(self, letters: Sequence[str], cue: str, protocol: ProtocolName) -> list[int]:
         """The token of each option letter, where an `injected` prompt ends."""
@@ -157,10 +159,10 @@ class ChatFormat:
         )
         return batch["input_ids"]
 
-    def _encode_prompts(self, texts: list[str]) -> list[list[int]]:
-        """Whole prompts, each with the BOS once, whether the template or the tokenizer supplies it."""
-        bos = self._bos
-        return [ids if ids[: len(bos)] == bos else bos + ids for ids in self._encode_batch(texts)]
+    def _with_bos(self, prompt: list[int]) -> list[int]:
+        """A prompt with the BOS once, whether the template or the tokenizer supplies it."""
+        bos, _ = self._added
+        return prompt if prompt[: len(bos)] == bos else bos + prompt
 
     def _encode(self, text: str) -> list[int]:
         """Text in the middle of a prompt, without the space that SentencePiece puts before a first word."""
@@ -171,10 +173,11 @@ class ChatFormat:
         return self._encode_batch([text])[0]
 
     @cached_property
-    def _bos(self) -> list[int]:
-        """What the tokenizer puts before a text by default."""
-        full = self._encode_batch(["a"], add_special_tokens=True)[0]
-        return full[: full.index(self._encode_batch(["a"])[0][0])]
+    def _added(self) -> tuple[list[int], list[int]]:
+        """What the tokenizer puts before and after a text by default."""
+        (full,), (bare,) = self._encode_batch(["a"], add_special_tokens=True), self._encode_batch(["a"])
+        start = full.index(bare[0])
+        return full[:start], full[start + len(bare) :]
 
     @cached_property
     def _adds_space(self) -> bool:

@@ -52,6 +52,23 @@ def test_it_tries_every_model_stores_nothing_and_fails_if_one_does(lab, cli, ser
     assert not lab.shards() and not (lab.folder / "results.duckdb").exists()
 
 
+def test_the_gpu_check_says_of_each_model_whether_it_ran_and_names_no_path(lab, cli, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    lab.set(
+        models={
+            "a": lab.model("a", gpus=0),
+            "api": {"checkpoint": "big", "server": {"kind": "openai", "url": "http://a"}},
+        }
+    )
+    printed = cli("doctor", "--gpu", "--project", lab.folder, status=1)
+    found = sections(printed)
+    assert re.search(r"fast path: +equals plain passes.*reading: +[\d,]+ tokens/s", found["a"], re.DOTALL)
+    assert "shows no GPU" in found["b"] and "a server runs it" in found["api"]
+    assert printed.out.endswith("```\nFailed: b. For a bug report, paste the block above.\n")
+    assert not re.search(r"\s/", printed.out)
+    assert "Failed" not in cli("doctor", "--gpu", "--models", "api", "--project", lab.folder).out
+
+
 def test_it_passes_with_the_chosen_model_and_counts_only_what_is_left(built, cli):
     shards = built.shards()
     built.set(datasets={"demo": {"limit": 5}})

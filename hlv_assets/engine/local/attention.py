@@ -6,17 +6,16 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from hlv_assets.engine.local.cache import Span
+from hlv_assets.engine.local.kernels import flash_attention, has_flash
 from hlv_assets.engine.local.paged_attention import PagedAttention, short_spans
 from hlv_assets.engine.local.pages import PagedCache
 from hlv_assets.engine.local.tiles import LayerKind, Scoring, Tile, Tiler
 
 IMPLEMENTATION = "hlv_packed"
-CAUSAL_KERNEL_DEVICES = frozenset({"cuda"})
 HARMLESS_ARGUMENTS = frozenset(
     {"dropout", "position_ids", "use_cache", "output_attentions", "output_hidden_states", "output_router_logits"}
 )
@@ -47,10 +46,9 @@ class PackedPass:
             raise Unsupported("its layers do not attend as its configuration says")
         _, heads, length, size = query.shape
         key_heads = key.shape[1]
-        causal_kernel = query.device.type in CAUSAL_KERNEL_DEVICES and scoring.is_fused
-        kind = LayerKind(window, heads // key_heads, query.device, query.dtype, causal_kernel)
+        flash = has_flash(query) and scoring.softcap is None
+        kind = LayerKind(window, heads // key_heads, query.device, query.dtype, flash)
 
-        # The query heads of one key head become extra rows, so that keys are read once and never repeated.
         queries, fresh = query.transpose(1, 2).reshape(length, key_heads, -1, size), torch.cat([key, value])
         if not self._short:
             output = self._attend_apart(layer, kind, queries, fresh, scoring)
@@ -79,8 +77,7 @@ class PackedPass:
         if kind not in self._tilers:
             self._tilers[kind] = Tiler(list(self._long.values()), kind)
         tiler = self._tilers[kind]
-        length, key_heads, group, size = queries.shape
-        folded = iter(queries.transpose(0, 1).reshape(1, key_heads, -1, size).split_with_sizes(tiler.query_rows, dim=2))
+        by_tile = iter(queries.split_with_sizes(tiler.sizes))
         outputs = []
         for span, new, tiles in zip(tiler.spans, fresh.split_with_sizes(tiler.lengths, 2), tiler.tiles, strict=True):
             buffer = span.cache.buffer(layer, new)
@@ -90,29 +87,35 @@ class PackedPass:
             elif span.kept_in is not None:
                 span.kept_in.store(layer, buffer, 0, span.end)
             for tile in tiles:
-                rows = next(folded)
+                rows = next(by_tile)
                 if not tile.is_read and self.layers_done == len(self._windows):
                     outputs.append(rows)  # Nothing uses the last layer's output here, so any filler will do.
+                    continue
+                seen = buffer.narrow(2, tile.first, tile.end - tile.first)
+                if kind.flash and tile.mask is None:
+                    outputs.append(_attend_with_flash(rows, seen, kind.window, scoring))
                 else:
-                    keys, values = buffer.narrow(2, tile.first, tile.end - tile.first).chunk(2)
-                    outputs.append(_attend(rows, keys, values, tile, scoring))
-        return torch.cat(outputs, dim=2).view(key_heads, length, group, size).transpose(0, 1)
+                    outputs.append(_attend_with_mask(rows, seen, tile, scoring))
+        return torch.cat(outputs)
 
 
-def _attend(rows: Tensor, keys: Tensor, values: Tensor, tile: Tile, scoring: Scoring) -> Tensor:
-    if not scoring.is_fused:
-        return _by_hand(rows, keys, values, tile, scoring)
-    if tile.mask is None and tile.size > 1:
-        return _causal_kernel(rows, keys, values, tile, scoring.scale)
-    return scaled_dot_product_attention(rows, keys, values, tile.mask, scale=scoring.scale)
+def _attend_with_flash(queries: Tensor, seen: Tensor, window: int | None, scoring: Scoring) -> Tensor:
+    keys, values = seen.transpose(1, 2).chunk(2)
+    output, log_sums = flash_attention(queries.flatten(1, 2)[None], keys, values, scoring.scale, window)
+    if scoring.sinks is not None:
+        # A sink adds its own term to the softmax's denominator, which scales the head's output down.
+        output *= (log_sums.mT - scoring.sinks).sigmoid_()[..., None]
+    return output.view(queries.shape)
 
 
-def _causal_kernel(rows: Tensor, keys: Tensor, values: Tensor, tile: Tile, scale: float) -> Tensor:
-    """Flash kernels take no mask, so the heads are unfolded: each key head becomes one entry of a batch."""
-    query = rows[0].unflatten(1, (tile.size, -1)).transpose(1, 2)
-    keys, values = (part.transpose(0, 1).expand(-1, query.shape[1], -1, -1) for part in (keys, values))
-    bias = causal_lower_right(tile.size, tile.end - tile.first)
-    return scaled_dot_product_attention(query, keys, values, bias, scale=scale).transpose(1, 2).reshape(rows.shape)
+def _attend_with_mask(queries: Tensor, seen: Tensor, tile: Tile, scoring: Scoring) -> Tensor:
+    """The query heads of one key head become extra rows, so that keys are read once and never repeated."""
+    rows, (keys, values) = queries.transpose(0, 1).flatten(1, 2)[None], seen.chunk(2)
+    if scoring.sinks is None and scoring.softcap is None:
+        output = scaled_dot_product_attention(rows, keys, values, tile.mask, scale=scoring.scale)
+    else:
+        output = _by_hand(rows, keys, values, tile, scoring)
+    return output[0].unflatten(1, (tile.size, -1)).transpose(0, 1)
 
 
 def _by_hand(rows: Tensor, keys: Tensor, values: Tensor, tile: Tile, scoring: Scoring) -> Tensor:

@@ -35,7 +35,8 @@ class Batcher(ABC, Generic[Work, Outcome, Result]):
 
     def _step(self) -> None:
         """Run one pass, or lower the limits if it runs out of memory."""
-        spans = self._plan()
+        if not (spans := self._plan()):
+            return
         try:
             outcome = self._compute(spans)
         except (RuntimeError, MemoryError) as error:

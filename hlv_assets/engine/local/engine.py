@@ -92,6 +92,10 @@ class LocalEngine:
         return placement(self.model)
 
     @property
+    def context_length(self) -> int | None:
+        return self._rules.context_length
+
+    @property
     def tokens_computed(self) -> int:
         """How many tokens have gone through the model. One that is shared counts once."""
         return self._runner.tokens_computed

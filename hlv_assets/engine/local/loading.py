@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM
 from transformers.utils import logging as transformers_logging
+from transformers.utils.quantization_config import Mxfp4Config
 
 from hlv_assets.engine.devices import default_dtype
 from hlv_assets.engine.local.placement import check_cuda, quantization, quantized_advice, warn_of_fallbacks
@@ -22,15 +23,13 @@ def load_model(spec: ModelSpec) -> Any:
     try:
         with quiet():
             method = quantization(spec)
-            loaded: Any = AutoModelForCausalLM.from_pretrained(
-                spec.checkpoint,
-                revision=spec.revision,
-                dtype=getattr(torch, dtype),
-                device_map=dict(spec.device_map) if isinstance(spec.device_map, Mapping) else spec.device_map,
-                cache_dir=spec.cache_dir,
-                trust_remote_code=spec.trust_remote_code,
-                output_loading_info=True,
-            )
+            try:
+                loaded = _from_pretrained(spec, dtype)
+            except Exception:
+                if method != "mxfp4":
+                    raise
+                # Its kernel comes from the hub, which a cluster's node may not reach. Widened, the weights need none.
+                loaded = _from_pretrained(spec, dtype, quantization_config=Mxfp4Config(dequantize=True))
     except Exception as error:  # The hub, safetensors, torch and accelerate each raise types of their own.
         raise HlvError(
             f"Cannot load the model '{spec.checkpoint}': {' '.join(str(error).split())} "
@@ -45,6 +44,19 @@ def load_model(spec: ModelSpec) -> Any:
         )
     warn_of_fallbacks(spec, model, method)
     return model
+
+
+def _from_pretrained(spec: ModelSpec, dtype: str, **options: Any) -> Any:
+    return AutoModelForCausalLM.from_pretrained(
+        spec.checkpoint,
+        revision=spec.revision,
+        dtype=getattr(torch, dtype),
+        device_map=dict(spec.device_map) if isinstance(spec.device_map, Mapping) else spec.device_map,
+        cache_dir=spec.cache_dir,
+        trust_remote_code=spec.trust_remote_code,
+        output_loading_info=True,
+        **options,
+    )
 
 
 def input_device(model: Any) -> torch.device:

@@ -12,16 +12,16 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from hlv_assets.engine.devices import keep_freed_memory
 from hlv_assets.engine.local.attention import IMPLEMENTATION, PackedPass, Unsupported
 from hlv_assets.engine.local.cache import Span
-from hlv_assets.engine.local.head import float32_head, last_mlp, only_at
+from hlv_assets.engine.local.head import fed_only_at, float32_head, last_mlp, only_at
+from hlv_assets.engine.local.kernels import Products, cpu_products, using
 from hlv_assets.engine.local.loading import input_device
-from hlv_assets.engine.local.products import Products, cpu_products, using
 
 # cuDNN's kernel is left out: it builds a plan for each new shape, and here the shapes change at every pass.
 KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class PackedModel:
-    """Runs spans. `windows` has each layer's sliding window, or None. With `copy_weights`, see `products`."""
+    """Runs spans. `windows` has each layer's sliding window, or None. With `copy_weights`, see `kernels`."""
 
     def __init__(self, model: Any, windows: Sequence[int | None], *, copy_weights: bool = True) -> None:
         self.tokens_computed = 0
@@ -44,22 +44,22 @@ class PackedModel:
             reads.extend(len(tokens) + offset for offset in span.reads)
             tokens.extend(span.tokens)
             positions.extend(span.positions)
-        # A list, since accelerate would move a tensor to the first device, and the states end on the last.
-        kept = reads or [0]
+        # Made before the pass, since a copy to a GPU waits for all the work that it has been given.
+        kept = torch.tensor(reads or [0], device=self._device)
         state = PackedPass(spans, self.windows)
         # The model is switched for this pass only, so that its owner can still call it in the usual way.
         with sdpa_kernel(KERNELS), ExitStack() as changes:
             changes.callback(setattr, self._config, "_attn_implementation", self._config._attn_implementation)
             self._config._attn_implementation = IMPLEMENTATION
             changes.enter_context(using(self._products))
+            changes.enter_context(fed_only_at(self._model.get_output_embeddings(), kept))
             if precise:
                 changes.enter_context(float32_head(self._model))
             if self._last_mlp is not None and len(kept) < len(tokens):
-                changes.enter_context(only_at(self._last_mlp, torch.tensor(kept), len(tokens)))
+                changes.enter_context(only_at(self._last_mlp, kept, len(tokens)))
             output = self._model(
                 input_ids=torch.tensor([tokens], device=self._device),
                 position_ids=torch.tensor([positions], device=self._device),
-                logits_to_keep=kept,
                 use_cache=False,
                 packed_pass=state,
             )

@@ -4,6 +4,9 @@ Each prompt overwrites the cache from where it leaves the one before. So shared 
 a finished branch takes no memory, and the cache is no longer than the longest prompt.
 
 A walk has to pause at a request that may be followed up. To fill the passes, such groups get walks of their own.
+
+A pass's logits are fetched just before the next pass. Until then a GPU works on, while the caller stores the groups
+that are finished and tokenizes new ones.
 """
 
 from collections import deque
@@ -16,7 +19,7 @@ from hlv_assets.engine.local.batcher import Batcher
 from hlv_assets.engine.local.cache import KVCache, Span, common_length
 from hlv_assets.engine.local.limits import Limits, does_not_fit
 from hlv_assets.engine.local.packed import PackedModel
-from hlv_assets.engine.local.requests import Rules, follow_ups, reading, too_long
+from hlv_assets.engine.local.requests import Rules, follow_ups, readings, too_long
 from hlv_assets.engine.protocol import Reading, ReadRequest
 
 MOST_WALKS = 16
@@ -84,16 +87,17 @@ class Reader(Batcher[Sequence[ReadRequest], Tensor, list[Reading]]):
         self._groups: deque[list[Answer]] = deque()
         self._walks: list[Walk] = []
         self._idle: list[Walk] = []
+        self._unfetched: tuple[list[tuple[Walk, Prompt]], Tensor] | None = None
 
     def _add(self, requests: Sequence[ReadRequest]) -> None:
         self._groups.append(answers := [Answer(request) for request in requests])
-        if not self._walks or any(request.follow for request in requests):
-            self._walks.append(self._free_walk(max((len(request.prompt) for request in requests), default=0)))
-        walk = self._walks[-1]
+        is_apart = not self._walks or any(request.follow for request in requests)
+        walk = self._free_walk(max((len(each.prompt) for each in requests), default=0)) if is_apart else self._walks[-1]
         if prompts := self._in_order(answers, walk.last, walk.cache):
             walk.queue += prompts
             walk.last = prompts[-1].tokens
-        self._retire_walks()
+            if is_apart:
+                self._walks.append(walk)
 
     def _free_walk(self, longest: int) -> Walk:
         """An idle walk, or a new one. A cache that a far longer prompt has grown would crowd out the other walks."""
@@ -115,11 +119,6 @@ class Reader(Batcher[Sequence[ReadRequest], Tensor, list[Reading]]):
             before = tokens
         return prompts
 
-    def _retire_walks(self) -> None:
-        """A finished walk is kept for the next group, which is likely to start with the same tokens."""
-        self._idle += [walk for walk in self._walks if not walk.queue]
-        self._walks = [walk for walk in self._walks if walk.queue]
-
     def _has_work(self) -> bool:
         return bool(self._walks)
 
@@ -137,6 +136,10 @@ class Reader(Batcher[Sequence[ReadRequest], Tensor, list[Reading]]):
             yield [answer.result() for answer in self._groups.popleft()]
 
     def _plan(self) -> list[Span]:
+        self._fetch()
+        # A finished walk is kept for the next group, which is likely to start with the same tokens.
+        self._idle += [walk for walk in self._walks if not walk.queue]
+        self._walks = [walk for walk in self._walks if walk.queue]
         spans: list[Span] = []
         limits = self._throttle.limits
         room, cached = limits.batch_tokens, 0
@@ -154,23 +157,31 @@ class Reader(Batcher[Sequence[ReadRequest], Tensor, list[Reading]]):
         return spans
 
     def _compute(self, spans: Sequence[Span]) -> Tensor:
-        return self._model.logits(spans, precise=True).cpu()
+        return self._model.logits(spans, precise=True)
 
     def _commit(self, spans: Sequence[Span], logits: Tensor) -> None:
-        rows = iter(logits)
+        read = []
         for span in spans:
             walk = next(walk for walk in self._walks if walk.cache is span.cache)
-            if not span.reads:
+            if span.reads:
+                read.append((walk, walk.queue.popleft()))
+            else:
                 walk.queue[0].cached = span.end
-                continue
-            prompt, row = walk.queue.popleft(), next(rows)
-            for answer in prompt.answers:
-                answer.reading = reading(answer.request, row)
-                answer.followed = [Answer(request) for request in follow_ups(answer.request, answer.reading)]
+        self._unfetched = (read, logits) if read else None
+
+    def _fetch(self) -> None:
+        """Wait for the last pass, make its readings, and queue their follow-ups."""
+        if self._unfetched is None:
+            return
+        (read, logits), self._unfetched = self._unfetched, None
+        made = readings([[answer.request for answer in prompt.answers] for _, prompt in read], logits)
+        for (walk, prompt), own in zip(read, made, strict=True):
+            for answer, reading in zip(prompt.answers, own, strict=True):
+                answer.reading = reading
+                answer.followed = [Answer(request) for request in follow_ups(answer.request, reading)]
             if followed := [each for answer in prompt.answers for each in answer.followed]:
                 # They extend this prompt, so they leave in the cache all that the next one counts on.
                 walk.queue.extendleft(reversed(self._in_order(followed, prompt.tokens, walk.cache)))
-        self._retire_walks()
 
     def _back_off(self, spans: Sequence[Span]) -> None:
         first, *others = self._walks

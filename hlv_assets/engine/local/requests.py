@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from torch import Tensor, special
 
@@ -39,11 +40,23 @@ def too_long(request: ReadRequest) -> Reading:
     return Reading([None] * len(request.option_ids), None, "too_long")
 
 
+def readings(requests: Sequence[Sequence[ReadRequest]], logits: Tensor) -> list[list[Reading]]:
+    """For each row of logits, the readings of its requests. All rows are scored at once, where the logits lie."""
+    totals, top = _finite(logits.logsumexp(-1)), logits.topk(min(TOP_TOKENS, logits.shape[1]))
+    rows = [row for row, own in enumerate(requests) for request in own for _ in request.option_ids]
+    columns = [token for own in requests for request in own for token in request.option_ids]
+    options, made = iter(logits[rows, columns].tolist()), []
+    for own, total, tokens, values in zip(
+        requests, totals.tolist(), top.indices.tolist(), top.values.tolist(), strict=True
+    ):
+        likeliest = [(token, logit - total) for token, logit in zip(tokens, values, strict=True)]
+        made.append([Reading(list(islice(options, len(each.option_ids))), total, top=likeliest) for each in own])
+    return made
+
+
 def reading(request: ReadRequest, logits: Tensor) -> Reading:
     """The reading from one row of logits."""
-    total, top = float(_finite(logits.logsumexp(-1))), logits.topk(min(TOP_TOKENS, len(logits)))
-    likeliest = [(token, logit - total) for token, logit in zip(top.indices.tolist(), top.values.tolist(), strict=True)]
-    return Reading(logits[list(request.option_ids)].tolist(), total, top=likeliest)
+    return readings([[request]], logits[None])[0][0]
 
 
 def follow_ups(request: ReadRequest, made: Reading) -> Sequence[ReadRequest]:

@@ -1,6 +1,5 @@
 """Decides whether the packed path gives a model's own logits."""
 
-import inspect
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from hlv_assets.engine.local.limits import is_out_of_memory
 from hlv_assets.engine.local.packed import PackedModel
 from hlv_assets.engine.local.pages import PAGE_SLOTS, PagedCache, Pools
 from hlv_assets.engine.local.plain import PlainModel, rope_switch_length
+from hlv_assets.errors import HlvError
 
 # Relative errors. Half precision is noisy, and there a rounding can also send a token to another expert.
 FLOAT32_TOLERANCE = 1e-3
@@ -22,7 +22,7 @@ def pack(model: Any) -> tuple[PackedModel, list[torch.Tensor]]:
     config = model.config.get_text_config()
     if not type(model).__module__.startswith("transformers."):
         raise Unsupported("it brings its own code")
-    if "logits_to_keep" not in inspect.signature(model.forward).parameters or not model._supports_attention_backend:
+    if not model._supports_attention_backend:
         raise Unsupported("it does not use the attention interface of transformers")
     if rope_switch_length(config) is not None:
         raise Unsupported("its rotary embedding changes with the length of the input")
@@ -34,6 +34,11 @@ def pack(model: Any) -> tuple[PackedModel, list[torch.Tensor]]:
     except (TypeError, ValueError, IndexError, AttributeError, RuntimeError) as error:
         if is_out_of_memory(error):
             raise
+        if isinstance(error, RuntimeError) and model.device.type == "cuda":
+            raise HlvError(
+                f"A trial pass of {type(model).__name__} failed on the GPU: {error} Check the driver and torch's build "
+                "with `hlv doctor --gpu`. To do without the local engine, give the model a `server`."
+            ) from error
         raise Unsupported(f"a trial pass failed with {error!r}") from error
     return PackedModel(model, windows), [buffer[:, :, 0] for buffer in cache.layers.values()]
 

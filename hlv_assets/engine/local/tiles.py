@@ -20,19 +20,18 @@ class Scoring(NamedTuple):
     sinks: Tensor | None
     softcap: float | None
 
-    @property
-    def is_fused(self) -> bool:
-        return self.sinks is None and self.softcap is None
-
 
 class LayerKind(NamedTuple):
-    """All that a layer's tiles depend on. `group` is the number of query heads per key head."""
+    """All that a layer's tiles depend on. `group` is the number of query heads per key head.
+
+    With `flash`, a kernel applies the causal mask and the window, so only a span that branches is cut and masked.
+    """
 
     window: int | None
     group: int
     device: torch.device
     dtype: torch.dtype
-    causal_kernel: bool
+    flash: bool
 
 
 @dataclass(frozen=True)
@@ -60,13 +59,13 @@ class Tiler:
         self.spans = spans
         self.lengths = [len(span.tokens) for span in spans]
         self.tiles = [list(self._cut(span)) for span in spans]
-        self.query_rows = [tile.size * kind.group for tiles in self.tiles for tile in tiles]
+        self.sizes = [tile.size for tiles in self.tiles for tile in tiles]
 
     def _cut(self, span: Span) -> Iterator[Tile]:
         window, length = self._kind.window, len(span.tokens)
         if window is not None and span.start + length <= window:
             window = None
-        needs_no_mask = self._kind.causal_kernel and window is None and span.ancestry is None
+        needs_no_mask = self._kind.flash and span.ancestry is None
         step = length if needs_no_mask else TILE_TOKENS
         mask: Tensor | None
         for offset in range(0, length, step):
@@ -76,7 +75,7 @@ class Tiler:
                 mask = self._additive(span.ancestry.visible(slice(offset, offset + size), end, window))
             elif window is not None:
                 first = max(0, end - size - window + 1)
-                mask = None if size == 1 else self._band(size, end - first)
+                mask = None if size == 1 or needs_no_mask else self._band(size, end - first)
             else:
                 mask = None if size == 1 or needs_no_mask else self._triangle(size, end)
             yield Tile(size, first, end, mask, any(offset <= read < offset + size for read in span.reads))

@@ -2,10 +2,11 @@ import logging
 
 import pytest
 import torch
-from accelerate.utils import send_to_device
 
-from hlv_assets.engine.local import LocalEngine, attention, paged_attention, products
+from hlv_assets.engine.local import LocalEngine, kernels, paged_attention
+from hlv_assets.engine.local.attention import PackedPass
 from hlv_assets.engine.protocol import GenerateRequest, ReadRequest
+from hlv_assets.errors import HlvError
 
 from .tiny import (
     ARCHITECTURES,
@@ -95,14 +96,6 @@ def test_bfloat16_is_as_close_to_float32_as_a_plain_pass_is(name, device):
 
 
 @pytest.mark.parametrize("name", ["llama", "olmo3"])
-def test_the_layout_for_flash_kernels_gives_plain_logits(name, monkeypatch):
-    monkeypatch.setattr(attention, "CAUSAL_KERNEL_DEVICES", {"cpu"})
-    engine, requests = tiny_engine(name), item_group(lengths=(300, 20))
-    assert engine.fallback_reason is None
-    assert_plain_readings(engine.model, requests, next(engine.read([requests])))
-
-
-@pytest.mark.parametrize("name", ["llama", "olmo3"])
 def test_decoding_with_the_products_of_a_gpu_equals_uncached_generation(name, monkeypatch):
     monkeypatch.setattr(paged_attention, "ROW_SUM_DEVICES", set())
     engine, requests = tiny_engine(name), [GenerateRequest(random_tokens(length, length), 9) for length in (3, 60, 130)]
@@ -112,16 +105,16 @@ def test_decoding_with_the_products_of_a_gpu_equals_uncached_generation(name, mo
 
 
 def test_weights_with_no_room_for_a_second_copy_give_plain_logits(monkeypatch):
-    monkeypatch.setattr(products, "COPY_SHARE", 0)
-    monkeypatch.setattr(products, "_laid_out", lambda _: pytest.fail("a weight was copied"))
+    monkeypatch.setattr(kernels, "COPY_SHARE", 0)
+    monkeypatch.setattr(kernels, "_laid_out", lambda _: pytest.fail("a weight was copied"))
     engine, requests = tiny_engine("qwen2"), item_group()
     assert engine.fallback_reason is None
     assert_plain_readings(engine.model, requests, next(engine.read([requests])))
 
 
 def test_the_second_copy_of_the_weights_is_made_on_first_use(monkeypatch):
-    copied, laid_out = [], products._laid_out
-    monkeypatch.setattr(products, "_laid_out", lambda linear: copied.append(linear) or laid_out(linear))
+    copied, laid_out = [], kernels._laid_out
+    monkeypatch.setattr(kernels, "_laid_out", lambda linear: copied.append(linear) or laid_out(linear))
     engine = tiny_engine()
     assert copied == []
     next(engine.read([[ReadRequest(random_tokens(200, 0), [1])]]))
@@ -130,16 +123,17 @@ def test_the_second_copy_of_the_weights_is_made_on_first_use(monkeypatch):
     assert len(copied) == 1 + 3 * 7
 
 
-def test_a_model_whose_inputs_go_to_another_device_than_its_head_takes_the_packed_path():
-    def as_accelerate_does(_module, args, kwargs):
-        """The first device is `meta`, and so not the one where the last layer's states lie."""
-        return args, kwargs | send_to_device({"logits_to_keep": kwargs.get("logits_to_keep", 0)}, "meta")
+@every_device
+def test_a_trial_pass_that_fails_on_a_gpu_is_an_error_and_elsewhere_takes_the_slower_path(device, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("no kernel image is available")
 
-    model = build_model("llama")
-    model.register_forward_pre_hook(as_accelerate_does, with_kwargs=True)
-    engine, requests = LocalEngine(model, Tokens()), item_group()
-    assert engine.fallback_reason is None
-    assert_plain_readings(model, requests, next(engine.read([requests])))
+    monkeypatch.setattr(PackedPass, "attend", fail)
+    if device == "cpu":
+        assert "no kernel image" in tiny_engine().fallback_reason
+    else:
+        with pytest.raises(HlvError, match="failed on the GPU: no kernel image"):
+            tiny_engine(device=device)
 
 
 @every_architecture

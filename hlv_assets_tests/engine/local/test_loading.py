@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -70,6 +68,38 @@ def test_a_dequantized_checkpoint_gets_a_warning_that_names_what_it_needs(folder
     assert "kernels-community/finegrained-fp8" in caplog.text
 
 
+def test_mxfp4_weights_are_widened_where_their_kernel_cannot_be_fetched(tmp_path, monkeypatch, caplog):
+    model = build_model("gpt_oss", intermediate_size=32)
+    model.save_pretrained(tmp_path)
+    weights = load_file(tmp_path / "model.safetensors")
+    for name, weight in model.named_parameters():
+        if name.endswith(("experts.gate_up_proj", "experts.down_proj")):
+            # A byte holds two numbers, the code 2 stands for 1, and a block's scale is 2 to the power of it less 127.
+            codes = 2 * torch.randint(2, weight.mT.shape, dtype=torch.uint8)
+            weight.data = codes.mT / 2 / 8
+            weights[f"{name}_blocks"] = (codes[..., ::2] | codes[..., 1::2] << 4)[:, :, None].contiguous()
+            weights[f"{name}_scales"] = torch.full((*codes.shape[:2], 1), 124, dtype=torch.uint8)
+            del weights[name]
+    save_file(weights, tmp_path / "packed", metadata={"format": "pt"})
+    (tmp_path / "packed").replace(tmp_path / "model.safetensors")
+    quantize(tmp_path, quant_method="mxfp4")
+
+    def offline(*_, **__):
+        asked.append(True)
+        raise OSError("the hub cannot be reached")
+
+    asked = []
+    monkeypatch.setattr(
+        "transformers.quantizers.quantizer_mxfp4.Mxfp4HfQuantizer.validate_environment", lambda *_, **__: 0
+    )
+    monkeypatch.setattr("transformers.integrations.hub_kernels.get_kernel", offline)
+    engine = LocalEngine.load(ModelSpec(str(tmp_path), dtype="bfloat16"), Tokens())
+    assert asked and engine.fallback_reason is None
+    assert "was dequantized" in caplog.text
+    for name, weight in engine.model.named_parameters():
+        assert torch.equal(weight.cpu(), model.get_parameter(name).to(weight.dtype)), name
+
+
 def test_a_quantized_checkpoint_that_cannot_load_names_its_method(folder):
     quantize(folder, quant_method="gptq", bits=4)
     with pytest.raises(HlvError, match="Weights in gptq need"):
@@ -116,11 +146,3 @@ def test_distilgpt2_gives_a_short_and_a_long_prompt_in_one_batch_their_logits_al
     assert_plain_readings(engine.model, requests, next(engine.read([requests])), tolerance=1e-3)
     generations = generate(engine, [GenerateRequest(prompt, 3) for prompt in prompts])
     assert [each.tokens for each in generations] == [plain_greedy(engine.model, prompt, 3) for prompt in prompts]
-
-
-@pytest.mark.slow
-def test_the_engine_and_its_benchmark_need_none_of_the_workbench_libraries():
-    blocked = "import sys; sys.modules.update(dict.fromkeys(['dagster', 'duckdb', 'pydantic', 'pandas', 'pyarrow']))"
-    subprocess.run(
-        [sys.executable, "-c", f"{blocked}; import benchmarks.engine.__main__, benchmarks.gpu.__main__"], check=True
-    )

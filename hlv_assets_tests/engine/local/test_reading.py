@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from hlv_assets.engine.local import LocalEngine
+from hlv_assets.engine.local import LocalEngine, reader
 from hlv_assets.engine.protocol import TOP_TOKENS, GenerateRequest, Reading, ReadRequest
 from hlv_assets.errors import HlvError
 
@@ -54,6 +54,15 @@ def test_short_groups_are_packed_up_to_the_token_budget():
     passes = limit_memory(engine.model, tokens=40)
     list(engine.read([ReadRequest([index] * 10, OPTIONS)] for index in range(10)))
     assert passes == [40, 40, 20]
+
+
+def test_groups_are_drawn_and_handed_over_between_the_start_of_a_pass_and_the_use_of_its_logits(monkeypatch):
+    engine, events, score = LocalEngine(build_model("llama"), Tokens(), batch_tokens=10), [], reader.readings
+    engine.model.register_forward_hook(lambda *_: events.append("pass"))
+    monkeypatch.setattr(reader, "readings", lambda *args: events.append("fetch") or score(*args))
+    for _ in engine.read(events.append("draw") or [ReadRequest([index] * 10, OPTIONS)] for index in range(3)):
+        events.append("store")
+    assert " ".join(events) == "draw pass draw fetch pass store draw fetch pass store fetch store"
 
 
 @both_paths

@@ -1,6 +1,5 @@
 import pytest
 import torch
-from scipy.stats import chisquare
 from transformers import (
     LogitsProcessorList,
     MinPLogitsWarper,
@@ -46,7 +45,8 @@ def test_draws_follow_the_distribution(varying):
     draws = [Draw(Sampling(), 1, 1, ())._replace(**{varying: index}) for index in range(5000)]
     counts = draw_tokens(logits, draws).bincount(minlength=600)[tokens]
     assert counts.sum() == 5000
-    assert chisquare(counts.tolist(), (5000 * weights).round().tolist()).pvalue > 0.01
+    chi_squared = ((counts - 5000 * weights) ** 2 / (5000 * weights)).sum()
+    assert torch.distributions.Chi2(len(counts) - 1).cdf(chi_squared) < 0.99
 
 
 def test_rounding_noise_in_the_logits_changes_no_draw():

@@ -1,11 +1,15 @@
-"""Faster matrix products on a CPU, through oneDNN.
+"""The private operators of torch that the engine calls: flash attention on a GPU, and oneDNN's products on a CPU.
 
-`x @ W.T` lays the weight out anew at every call, which is much of its time when `x` has few rows. In float32 it also
-goes to MKL, which reaches less than half of oneDNN's rate on AMD processors with AVX-512.
+Torch's public attention takes a sliding window only as a mask, which rules out its flash kernel, and does not give the
+sums that attention sinks need.
+
+On a CPU, `x @ W.T` lays the weight out anew at every call, which is much of its time when `x` has few rows. In float32
+it also goes to MKL, which reaches less than half of oneDNN's rate on AMD processors with AVX-512.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import psutil
@@ -18,6 +22,32 @@ Products = Mapping[torch.nn.Linear, Callable[[Tensor], Tensor]]
 TYPICAL_ROWS = 32
 # The share of the free memory that a second copy of the weights may take.
 COPY_SHARE = 0.25
+
+
+def has_flash(query: Tensor) -> bool:
+    """Whether the flash kernel takes queries of this device, dtype and head size."""
+    size = query.shape[-1]
+    return query.dtype.itemsize == 2 and size % 8 == 0 and size <= 256 and _is_ampere_or_later(query.device)
+
+
+def flash_attention(
+    queries: Tensor, keys: Tensor, values: Tensor, scale: float, window: int | None
+) -> tuple[Tensor, Tensor]:
+    """Causal attention for the last tokens of a sequence. Inputs and the output are (1, tokens, heads, head size).
+
+    The second result is the logarithm of each softmax's denominator, as (1, heads, tokens).
+    """
+    band = {} if window is None else {"window_size_left": window - 1, "window_size_right": 0}
+    output, log_sums, *_ = torch.ops.aten._flash_attention_forward.default(
+        queries, keys, values, None, None, queries.shape[1], keys.shape[1], 0.0, True, False, scale=scale, **band
+    )
+    return output, log_sums
+
+
+@cache
+def _is_ampere_or_later(device: torch.device) -> bool:
+    is_built = device.type == "cuda" and torch.backends.cuda.is_flash_attention_available()
+    return is_built and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
 def cpu_products(model: Any) -> Products:
