@@ -7,13 +7,17 @@ TORCH := $(shell grep '^torch==' constraints.txt)
 OLDEST := transformers==5.17.0 huggingface_hub==1.5.0
 OLDEST_TESTS := hlv_assets_tests/engine --ignore hlv_assets_tests/engine/server
 
-.PHONY: demo test test-slow test-all test-oldest lint bench docs pins
+.PHONY: demo vllm test test-slow test-all test-oldest lint bench docs pins
 
 demo: .venv/installed
 	$(BIN)/hlv demo
 
 test: .venv/installed-dev
 	$(PYTEST) -m "not slow"
+
+# A real vLLM that runs on the CPU, for the slow tests. It has an environment of its own, of about 2 GB.
+vllm:
+	PYTHON=$(PYTHON) hlv_assets_tests/real_vllm/vllm_cpu.sh .tools/vllm
 
 # Real models, services, a browser, a fresh install and the small validity suite.
 test-slow: .venv/installed-dev

@@ -27,7 +27,7 @@ from hlv_assets.studies.cross_cot.items.config import DatasetConfig, canonical_n
 from hlv_assets.studies.cross_cot.items.load import read_items, sample
 from hlv_assets.studies.cross_cot.logits.reading import ItemPrefixes, Step, greedy_answers, read_prefixes
 from hlv_assets.studies.cross_cot.text.prefixes import FEW_UNITS, has_few_units, prefixes
-from hlv_assets.studies.cross_cot.traces.writing import is_truncated, write_traces
+from hlv_assets.studies.cross_cot.traces.writing import NOT_WRITTEN, is_truncated, write_traces
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +52,12 @@ def generate(args: Namespace) -> None:
             row |= {name: value for name, value in item.fields.items() if name not in row}
             row |= {"label_origin": "model"} if item.label_origin == "model" else {}
             row |= written
-            cut += bool(row["truncated"]) or row["finish_reason"] == "too_long"
+            cut += bool(row["truncated"]) or row["finish_reason"] in NOT_WRITTEN
             yield row
         if cut:
-            log.warning(f"{cut} of {len(items)} traces were cut off: see their `finish_reason` and `truncated`.")
+            log.warning(
+                f"{cut} of {len(items)} traces were cut off or not written: see their `finish_reason` and `truncated`."
+            )
 
     with unfinished(args.output) as folder:
         model = _load(args, sampling=sampling, template=args.template)

@@ -23,7 +23,8 @@ _RESERVED = {
 
 _HARMLESS = re.compile(
     r"--(gpu-memory-utilization|max-num-(seqs|batched-tokens)|(tensor|pipeline)-parallel-size|enforce-eager)|-[tp]p"
-    r"|--(mem-fraction-static|max-running-requests|chunked-prefill-size|[tp]p-size|disable-cuda-graph)"
+    r"|--kv-cache-memory-bytes"
+    r"|--(mem-fraction-static|max-running-requests|chunked-prefill-size|[tp]p-size|disable-(decode-|prefill-)?cuda-graph)"
     r"|--(threads(-batch)?|u?batch-size|(n-)?gpu-layers|tensor-split|cache-ram|no-mmap|mlock)|-(tb?|u?b|ngl|ts)"
 )
 """Flags that only share out memory and work. Every other one is in the fingerprint."""
@@ -52,6 +53,17 @@ def without_hub_token(args: Sequence[str]) -> tuple[list[str], str | None]:
 
 def shareable_args(args: Sequence[str]) -> list[str]:
     return masked_command(without_hub_token(args)[0])
+
+
+def deciding_args(args: Sequence[str]) -> list[str]:
+    """The flags that decide results, with their values, and without any key."""
+    deciding, harmless = [], False
+    for word in shareable_args(args):
+        if flag := flag_of(word):
+            harmless = bool(_HARMLESS.fullmatch(flag))
+        if not harmless:
+            deciding.append(word)
+    return deciding
 
 
 def as_words(text: str | list[str]) -> list[str]:
@@ -100,10 +112,5 @@ class LaunchConfig(Section):
 
     def results_rest_on(self) -> dict[str, Any]:
         """The settings that go into a fingerprint. Where the program and the weights lie is not among them."""
-        deciding, harmless = [], False
-        for word in shareable_args(self.args):
-            if flag := flag_of(word):
-                harmless = bool(_HARMLESS.fullmatch(flag))
-            if not harmless:
-                deciding.append(word)
-        return {"server.launch.weights": self.weights and PurePath(self.weights).name, "server.launch.args": deciding}
+        weights = self.weights and PurePath(self.weights).name
+        return {"server.launch.weights": weights, "server.launch.args": deciding_args(self.args)}

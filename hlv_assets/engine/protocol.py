@@ -8,9 +8,10 @@ from hlv_assets.errors import HlvError
 
 T = TypeVar("T")
 
-FinishReason = Literal["stop", "marker", "length", "too_long"]
+FinishReason = Literal["stop", "marker", "length", "too_long", "refused"]
 """`stop`: the model ended its turn. `marker`: it wrote one of the request's stop strings.
-`length`: it hit `max_new_tokens` or the end of its context. `too_long`: the prompt alone did not fit."""
+`length`: it hit `max_new_tokens` or the end of its context. `too_long`: the prompt alone did not fit.
+A hosted API may also have `refused` the prompt, and a reply that it cut short for any reason counts as `length`."""
 
 
 class RequestError(HlvError):

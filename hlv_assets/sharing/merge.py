@@ -19,7 +19,7 @@ from hlv_assets.sharing.models import Models, compare_models, unsafe_flags
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.shard_set import ShardSet
 from hlv_assets.store.shards import DamagedShardError, open_shard, shard_paths
-from hlv_assets.store.upgrade import without_keys
+from hlv_assets.store.upgrade import as_written_now
 from hlv_assets.studies.listed import STUDIES, ProjectConfig
 from hlv_assets.work.models.identity import add_pins
 
@@ -149,7 +149,7 @@ def _new_work(layout: Layout, other: Layout) -> Iterator[NewWork]:
             raise HlvError(
                 f"{other.shards}: holds work of the kind '{theirs.kind}', which is unknown. Upgrade hlv-assets."
             )
-        found = NewWork(theirs.alias, target := ShardSet(layout.shards, theirs.kind, without_keys(theirs.settings)))
+        found = NewWork(theirs.alias, target := ShardSet(layout.shards, theirs.kind, as_written_now(theirs.settings)))
         seen: set[str] = set()
         for path in shard_paths(theirs.folder):
             try:

@@ -4,18 +4,20 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from hlv_assets.config.launch import shareable_args
+from hlv_assets.config.launch import deciding_args
 from hlv_assets.config.secrets import masked
 from hlv_assets.errors import HlvError
 from hlv_assets.store.layout import Layout, read_json, write_json
 from hlv_assets.store.shard_set import ShardSet
 
-_CLEANERS: dict[str, Any] = {"server.launch.args": shareable_args, "server.extra_body": masked}
+_CLEANERS: dict[str, Any] = {"server.launch.args": deciding_args, "server.extra_body": masked}
 
 
-def without_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
+def as_written_now(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings of a stored set, as they are written now."""
     cleaned = {name: _CLEANERS[name](value) if name in _CLEANERS else value for name, value in settings.items()}
+    if cleaned.get("backend") == "openai" and "revision" in cleaned:
+        cleaned["revision"] = None  # It was that of a local model of the same name.
     return {name: value for name, value in cleaned.items() if value or name not in _CLEANERS}
 
 
@@ -31,12 +33,12 @@ def upgrade(layout: Layout) -> None:
         write_json(path, {"done": [*done, *left]})
 
 
-def _remove_keys(layout: Layout) -> None:
-    """File anew the work that was stored under settings with an API key in them. A set's old label goes last."""
+def _file_anew(layout: Layout) -> None:
+    """File anew the work that was stored under an API key, or a value that decides nothing. Old labels go last."""
     for old in ShardSet.all(layout.shards):
-        if (settings := without_keys(old.settings)) != old.settings:
+        if (settings := as_written_now(old.settings)) != old.settings:
             with old.undisturbed():
                 old.move_all(ShardSet(layout.shards, old.kind, settings))
 
 
-_STEPS = {"remove keys": _remove_keys}
+_STEPS = {"remove keys": _file_anew, "remove what decides nothing": _file_anew}

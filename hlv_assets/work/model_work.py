@@ -172,6 +172,7 @@ class ModelWork(ABC, Generic[P, T]):
         settings = settings or self.settings(model)
         shards = ShardSet(self.study.project.layout.shards, self.name, settings)
         shards = self._shard_sets.setdefault(shards.fingerprint, shards)
+        refusal = refusal or _beyond_the_server(model, settings)
         return Work(self, partition, model, shards, name or f"{self.name} of {model.alias}", refusal)
 
     def remarks(self) -> Iterable[str]:
@@ -190,3 +191,15 @@ class ModelWork(ABC, Generic[P, T]):
     def diagnose(self, units: Sequence[Unit[T]], rows: list[Row], model: Model | HostedModel, cut: bool) -> Diagnosis:
         """What a trial's rows say of a model. `cut` says that `trial_settings` has lowered a cap of the project."""
         return Diagnosis()
+
+
+def _beyond_the_server(model: Identity, settings: Mapping[str, Any]) -> str | None:
+    """A sampling setting that the model's server would refuse, once it had taken minutes to start."""
+    backend = model.config.backend
+    capped = {"vllm": "temperature", "sglang": "repetition_penalty"}.get(backend)
+    for name, value in settings.items():
+        if isinstance(value, Mapping) and (found := _beyond_the_server(model, value)):
+            return found
+        if name.rpartition(".")[2] == capped and (value or 0) > 2:
+            return f"{backend}, which serves {model.alias}, takes a `{capped}` of at most 2. Lower it from {value}."
+    return None

@@ -6,7 +6,6 @@ import signal
 import sys
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 from hlv_assets_tests.engine.server.stand_ins import FakeVllm, StandIn
 
@@ -33,7 +32,7 @@ if __name__ == "__main__":
     if fault == "dies at the start":
         die()
     name = arguments[arguments.index("--served-model-name") + 1]
-    vllm = FakeVllm(SimpleNamespace(decode=str), [70, 71, 72], context=2048, name=name, root=arguments[0])
+    vllm = FakeVllm([70, 71, 72], context=2048, name=name, root=arguments[0])
     routes = vllm.routes() | {"/v1/completions": die if fault == "dies at work" else complete}
     if fault != "is never ready":
         routes["/health"] = lambda _: {}

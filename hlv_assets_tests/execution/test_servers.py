@@ -10,6 +10,8 @@ from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.errors import HlvError
 from hlv_assets.planning.failures import last_failure
+from hlv_assets.store.shard_set import ShardSet
+from hlv_assets.work.models.identity import add_pins
 from hlv_assets_tests.engine.server.stand_ins import FakeVllm, Status, chat_completion, error, in_turn
 from hlv_assets_tests.projects import CALIBRATION, CROSS_COT
 
@@ -32,7 +34,7 @@ def test_a_hosted_api_writes_traces_and_answers_prompts_but_takes_no_other_role(
 def test_an_option_that_vllm_leaves_out_is_unknown_and_counted(lab, loads, serve):
     chat = ChatFormat.load(ModelSpec(str(lab.checkpoints["b"])))
     a, b, _ = chat.option_ids("ABC", CROSS_COT["cue"], "standard")
-    vllm = FakeVllm(chat, chat.encode_text("so B"), {a: -1.0, b: -2.0}, context=2048)
+    vllm = FakeVllm(chat.encode_text("so B"), {a: -1.0, b: -2.0}, context=2048)
     server = {"kind": "vllm", "url": serve(vllm.routes()).url, "model": vllm.name}
     lab.set(models={"b": {"checkpoint": str(lab.checkpoints["b"]), "server": server}})
     lab.build()
@@ -75,6 +77,17 @@ def test_one_name_on_two_servers_is_refused_until_a_label_tells_them_apart(lab, 
     assert loads == [("traces", "b", 12), ("traces", "a", 12)]
 
 
+def test_a_hosted_models_work_does_not_rest_on_the_commit_of_a_local_namesake(lab, loads, serve):
+    hosted(lab, serve, lambda _: chat_completion(content="A"))
+    lab.build("traces")
+    add_pins(lab.project.layout, {"big": {"revision": "abc"}})
+    (shards,) = ShardSet.all(lab.folder / "store/shards")
+    shards.move_all(ShardSet(lab.folder / "store/shards", "traces", {**shards.settings, "revision": "abc"}))
+    (lab.folder / "store/upgrades.json").unlink()
+    lab.build("traces")
+    assert loads == [("traces", "b", 12)]
+
+
 def test_half_an_emoji_costs_nothing_and_is_named(lab, loads, serve, caplog):
     good = chat_completion(content="A", reasoning="Fine.")
     hosted(lab, serve, in_turn(*[good] * 5, chat_completion(content="A", reasoning="So \ud83d"), *[good] * 6))
@@ -84,7 +97,7 @@ def test_half_an_emoji_costs_nothing_and_is_named(lab, loads, serve, caplog):
     assert f"item {uid} of demo: the reply holds half a character" in caplog.text
 
 
-@pytest.mark.parametrize("bad", [chat_completion(None, content=None), error(400, "filtered"), Status(200, "<html>")])
+@pytest.mark.parametrize("bad", [chat_completion(None, content=None), error(409, "busy"), Status(200, "<html>")])
 def test_one_bad_reply_costs_that_unit_alone_which_is_named_and_asked_again(lab, loads, serve, bad):
     good = chat_completion(content="A", reasoning="Fine.")
     server = hosted(lab, serve, in_turn(good, bad, *[good] * 11), retries=0)
@@ -95,6 +108,38 @@ def test_one_bad_reply_costs_that_unit_alone_which_is_named_and_asked_again(lab,
     assert not any(uid in str(failure.value) for uid in stored)
     lab.build("traces")
     assert (lab.count("traces"), len(server.bodies), last_failure(lab.project, "traces", "b")) == (12, 13, None)
+
+
+def test_an_item_that_the_provider_refuses_is_recorded_and_enters_no_score(lab, loads, serve):
+    prompts = []
+
+    def reply(body):
+        prompts.append(body["messages"][0]["content"])
+        return error(403, "flagged") if prompts[-1] == prompts[0] else chat_completion(content="A", reasoning="Fine.")
+
+    server = {"kind": "openai", "url": serve({"/v1/chat/completions": reply}).url, "concurrency": 1}
+    lab.set(models={"b": {"checkpoint": "big", "server": server}})
+    lab.build()
+    ((uid,),) = lab.sql("SELECT uid FROM traces WHERE finish_reason = 'refused'")
+    assert lab.count(f"logits WHERE cot_source = 'b' AND uid = '{uid}'") == 0
+    assert lab.sql("SELECT DISTINCT cot_source, n FROM metrics WHERE probability_mode = 'softmax' ORDER BY ALL") == [
+        ("a", 3),
+        ("b", 2),
+    ]
+    asked = len(prompts)
+    lab.build()
+    assert len(prompts) == asked
+
+
+@pytest.mark.parametrize(
+    ("kind", "sampling", "is_refused"),
+    [("vllm", "temperature", True), ("sglang", "repetition_penalty", True), ("vllm", "repetition_penalty", False)],
+)
+def test_a_setting_that_a_server_would_refuse_is_refused_before_it_starts(lab, loads, kind, sampling, is_refused):
+    server = {"kind": kind, "launch": {"command": "absent"}}
+    lab.set(models={"a": lab.model("a", dtype="auto", sampling={sampling: 2.5}, server=server), "b": None})
+    with pytest.raises(HlvError, match=f"`{sampling}` of at most 2" if is_refused else "no program 'absent'"):
+        lab.build("traces")
 
 
 def test_a_reply_with_no_content_and_no_finish_reason_is_retried(lab, loads, serve):
@@ -114,7 +159,7 @@ def test_a_server_that_fails_every_request_is_given_up(lab, loads, serve):
 def test_nan_log_probabilities_are_retried_and_never_stored(lab, loads, serve):
     chat = ChatFormat.load(ModelSpec(str(lab.checkpoints["b"])))
     a, b, c = chat.option_ids("ABC", CROSS_COT["cue"], "standard")
-    vllm = FakeVllm(chat, chat.encode_text("so B"), {a: -1.0, b: math.nan, c: -3.0}, context=2048)
+    vllm = FakeVllm(chat.encode_text("so B"), {a: -1.0, b: math.nan, c: -3.0}, context=2048)
     stand_in = serve(vllm.routes())
     server = {"kind": "vllm", "url": stand_in.url, "model": vllm.name, "retries": 1}
     lab.set(models={"a": None, "b": {"checkpoint": str(lab.checkpoints["b"]), "server": server}})

@@ -77,7 +77,7 @@ def test_work_that_was_stored_under_a_key_stays_current_and_loses_it(lab, loads)
     launching(lab, args=ARGS)
     lab.build("traces")
     (shards,) = ShardSet.all(lab.folder / "store/shards")
-    as_written = {**shards.settings, "server.launch.args": ARGS.split()}
+    as_written = {**shards.settings, "server.launch.args": [*ARGS.split(), "--kv-cache-memory-bytes", "9"]}
     shards.move_all(ShardSet(lab.folder / "store/shards", "traces", as_written))
     (lab.folder / "store/upgrades.json").unlink()
     assert leaks(lab.folder) == ["settings.json"]

@@ -8,18 +8,24 @@ from hlv_assets.engine.server.client import BadReply
 from hlv_assets.engine.server.dialect import SENTINEL, first_choice, logprob
 from hlv_assets.engine.spec import ModelSpec
 
+_NORMAL_ENDS = ("stop", "end_turn", "eos", "stop_sequence")
+"""Any other finish reason means that the reply is not whole."""
+
 
 def parse_reply(reply: Any, spec: ModelSpec) -> ChatReply:
     """Reasoning comes in a field of either name, as parts of the content, or inside the content between markers."""
     choice = first_choice(reply)
-    finish_reason: FinishReason = "length" if choice.get("finish_reason") in ("length", "content_filter") else "stop"
-    message = choice["message"]
+    message, ended_by = choice.get("message") or {}, str(choice.get("finish_reason") or "").lower()
+    finish_reason: FinishReason = "stop" if ended_by in _NORMAL_ENDS else "length"
     reasoning = (
         message.get("reasoning") or message.get("reasoning_content") or _thinking(message.get("content"))
     ).strip()
-    content = _text(message.get("content") or message.get("refusal")).strip()
-    if not content and not choice.get("finish_reason"):
+    content = _text(message.get("content")).strip()
+    n_tokens = (reply.get("usage") or {}).get("completion_tokens")
+    if not content and not ended_by:
         raise BadReply("a reply with no content and no finish reason")
+    if not content and not reasoning and (message.get("refusal") or ended_by not in (*_NORMAL_ENDS, "length")):
+        return ChatReply("", "", "refused", n_tokens)
     seen = markers_in_reply(content)
     markers = choose_markers(spec, seen)
     # A finished reply with no marker in it is an answer whose reasoning the API hides.
@@ -27,7 +33,6 @@ def parse_reply(reply: Any, spec: ModelSpec) -> ChatReply:
         parts = split_reply(content, markers)
         reasoning, content = parts.reasoning, parts.answer or ""
     steps = (choice.get("logprobs") or {}).get("content") or []
-    n_tokens = (reply.get("usage") or {}).get("completion_tokens")
     return ChatReply(reasoning, content, finish_reason, n_tokens, _content_logprobs(steps, content))
 
 

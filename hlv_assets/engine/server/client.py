@@ -49,9 +49,9 @@ class Collector(Protocol[Result_co]):
 class Refused(RequestError):
     """The server rejected the request itself, so sending it again would not help."""
 
-    def __init__(self, message: str, reason: str = "") -> None:
+    def __init__(self, message: str, status: int, reason: str = "") -> None:
         super().__init__(message)
-        self.reason = reason
+        self.status, self.reason = status, reason
 
 
 class Overflow(Refused):
@@ -124,8 +124,8 @@ class Client:
                 return await retrying(in_turn)
         except _Transient as error:
             raise error.kind(
-                f"{error} Gave up after {self._server.retries} retries. Check the server and server.url, or raise "
-                "server.retries or server.timeout."
+                f"{error} Gave up after {self._server.retries} retries. Check the server, server.url and any account's "
+                "credit, or raise server.retries or server.timeout."
             ) from None
 
     async def _attempt(self, url: str, body: Mapping[str, Any] | None, parse: Callable[[Any], T]) -> T:
@@ -184,16 +184,20 @@ class Client:
 
     def _error(self, url: str, status: int, text: str, wait: float = 0.0) -> Exception:
         reason = self._reason(text)
-        if status == 401 or (status == 403 and "logprobs" not in reason):
+        if status in (401, 403):
             # The body is left out, since some APIs quote part of the key in it.
-            return Refused(f"{url} refused access (HTTP {status}). Check the key that server.api_key_env names.")
+            return Refused(
+                f"{url} refused access (HTTP {status}). Check the key that server.api_key_env names.", status
+            )
         message = f"{url} answered HTTP {status}: {reason}"
         if status == 500 and _CROWDED in reason:
             self._take_turns()
+        if "insufficient_quota" in reason:  # A code of OpenAI's, which comes with the status of a rate limit.
+            return HlvError(f"{message} The account's credit is spent. Add some, and run again.")
         if status in (408, 429) or status >= 500:
             return _Transient(message, RequestError if status == 500 else HlvError, wait)
         kind = Overflow if _OVERFLOW.search(reason) else Refused
-        return kind(f"{message} Check the model's settings.", reason)
+        return kind(f"{message} Check the model's settings.", status, reason)
 
     def _take_turns(self) -> None:
         if isinstance(self._turn, nullcontext):

@@ -5,10 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.protocol import GenerateRequest, ReadRequest, Sampling
 from hlv_assets.engine.server.client import BadReply, Client
 from hlv_assets.engine.server.dialect import (
+    SENTINEL,
     STREAM_TOKENS,
     Completion,
     EndedBy,
@@ -20,20 +23,24 @@ from hlv_assets.engine.server.dialect import (
     split_gpus,
 )
 from hlv_assets.engine.spec import ModelSpec, ServerSpec
+from hlv_assets.errors import HlvError
 
 TOP_LOGPROBS = 20
 """vLLM's default limit. Versions that ignore `logprob_token_ids` answer with this many instead."""
+
+_WITH_TOP_TOKENS = {"logprobs": TOP_LOGPROBS, "return_tokens_as_token_ids": True}
 
 STOP_STRINGS = 4
 """vLLM refuses more. The engine cuts a reply at the others."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Vllm:
     model: str
     eos_ids: frozenset[int]
     context: int | None
     slots: None = None
+    gives_raw_logprobs: bool = False
 
     program: ClassVar[str] = "vllm"
     subcommand: ClassVar[Sequence[str]] = ("serve",)
@@ -63,16 +70,15 @@ class Vllm:
 
     async def next_logprobs(self, client: Client, request: ReadRequest, lane: int) -> Mapping[int, float]:
         """vLLM lists either the top tokens or some named ones, so an option outside the top takes a second request."""
-        body = self._body(request.prompt, Sampling(), 1) | {
-            "logprobs": TOP_LOGPROBS,
-            "return_tokens_as_token_ids": True,
-        }
+        body = self._body(request.prompt, Sampling(), 1) | _WITH_TOP_TOKENS
         found = await client.call("/v1/completions", body, _top_logprobs)
         if missing := [option for option in request.option_ids if option not in found]:
             found = await client.call("/v1/completions", body | {"logprob_token_ids": missing}, _top_logprobs) | found
         return found
 
     async def complete(self, client: Client, request: GenerateRequest, lane: int, written: Written) -> Completion:
+        if request.logprobs and not self.gives_raw_logprobs:
+            await self._check_logprobs(client, request.prompt)
         body = self._body(request.prompt, request.sampling, request.max_new_tokens) | {
             "seed": request.seed,
             "stop": list(request.stop[:STOP_STRINGS]),
@@ -83,6 +89,16 @@ class Vllm:
             "stream_interval": STREAM_TOKENS,
         }
         return await client.stream("/v1/completions", body, lambda: _Streamed(written, request.logprobs))
+
+    async def _check_logprobs(self, client: Client, prompt: Sequence[int]) -> None:
+        """Under `top_k` 1, processed values leave a single token. Logits give probabilities that sum to over 1."""
+        body = self._body(prompt, Sampling(top_k=1), 1) | _WITH_TOP_TOKENS
+        known = [
+            each for each in (await client.call("/v1/completions", body, _top_logprobs)).values() if each > SENTINEL
+        ]
+        if len(known) < 2 or np.logaddexp.reduce(known) > 0.01:
+            raise HlvError("vLLM does not send the model's own log-probabilities. Start it without --logprobs-mode.")
+        self.gives_raw_logprobs = True
 
     def _body(self, prompt: Sequence[int], sampling: Sampling, max_tokens: int) -> dict[str, Any]:
         """A setting that is left out would come from the server's flags or the model's generation config."""

@@ -102,7 +102,7 @@ def identify(project: Workspace, alias: str, *, reading: bool = False) -> Identi
         layout, config.checkpoint, gguf=config.backend == "llama.cpp", defer_checksums=project.defer_checksums
     )
     content = None if config.hosted else folder.content()
-    pinned = pins.get(pin_name(config), {})
+    pinned = {} if config.hosted else pins.get(pin_name(config), {})
     if content and not config.server and config.dtype == "auto" and "dtype" not in pinned:
         # A folder keeps its dtype when it is moved, or when its path is spelled another way.
         same = (name for name in pins if (layout.root / Path(name).expanduser()).resolve() == folder.path.resolve())

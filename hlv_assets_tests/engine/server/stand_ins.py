@@ -79,9 +79,11 @@ def in_turn(*replies):
 
 @dataclass
 class FakeVllm:
-    """vLLM's completions, defaults included, over a model that always writes `script` and predicts `logprobs`."""
+    """vLLM's completions over a model that always writes `script` and predicts `logprobs`.
 
-    chat: object
+    It is for the replies that a real one cannot be made to give. The protocol itself is tested in `real_vllm`.
+    """
+
     script: list = field(default_factory=list)
     logprobs: dict = field(default_factory=dict)
     context: int = 64
@@ -94,31 +96,16 @@ class FakeVllm:
         return {"/v1/models": lambda _: {"object": "list", "data": [card]}, "/v1/completions": self.complete}
 
     def complete(self, body):
-        if body["model"] != self.name:
-            return error(404, f"The model `{body['model']}` does not exist.")
-        max_tokens = body.get("max_tokens", 16)
-        if not 0 < max_tokens <= self.context - len(body["prompt"]):
-            return error(400, f"This model's maximum context length is {self.context} tokens.")
-        if len(body.get("stop", [])) > 4:
-            return error(400, "List should have at most 4 items after validation")
-        tokens, matched = write(self.chat, self.script, max_tokens, body)
-        ending = {"finish_reason": "length" if matched is None else "stop", "stop_reason": matched}
-        if not body.get("stream"):
-            return self._reply(body, tokens, ending)
-        parts = [(tokens[:-1], {"finish_reason": None}), (tokens[-1:], ending)]
-        return (self._reply(body, *part) for part in parts if part[0])
-
-    def _reply(self, body, tokens, ending):
-        choice = {"text": "\N{LINE SEPARATOR}", "token_ids": tokens if body.get("return_token_ids") else None, **ending}
-        choice["logprobs"] = None if body.get("logprobs") is None else self._logprobs(body, tokens)
-        return {"object": "text_completion", "model": self.name, "choices": [choice]}
+        tokens = (self.script or [0])[: body["max_tokens"]]
+        ended_by = "length" if len(tokens) == body["max_tokens"] else "stop"
+        logprobs = None if body["logprobs"] is None else self._logprobs(body, tokens)
+        return {"choices": [{"token_ids": tokens, "finish_reason": ended_by, "logprobs": logprobs}]}
 
     def _logprobs(self, body, tokens):
         listed = sorted(self.logprobs, key=self.logprobs.get, reverse=True)[: body["logprobs"]]
         if self.takes_logprob_token_ids:
             listed = body.get("logprob_token_ids") or listed
-        name = "token_id:{}".format if body.get("return_tokens_as_token_ids") else lambda t: self.chat.decode([t])
-        top = {name(token): self.logprobs.get(token, -9999.0) for token in listed}
+        top = {f"token_id:{token}": self.logprobs.get(token, -9999.0) for token in listed}
         return {"token_logprobs": [-token / 1000 for token in tokens], "top_logprobs": [top] * len(tokens)}
 
 

@@ -5,16 +5,25 @@ from hlv_assets.engine.protocol import ChatReply, ChatRequest
 from hlv_assets.engine.server.hosted import ignored_settings
 from hlv_assets.engine.spec import ModelSpec, ServerSpec
 from hlv_assets.errors import HlvError
-from hlv_assets_tests.engine.server.stand_ins import ask, chat_completion, error, in_turn
+from hlv_assets_tests.engine.server.stand_ins import Status, ask, chat_completion, error, in_turn
 
 REQUEST = ChatRequest([("user", "Q?")], 100, seed=3, logprobs=True)
-OVERFLOW = error(400, "This model's maximum context length is 50 tokens.")
+UNKNOWN_WORDS = error(400, "Nein.")
+
+
+def refusing(is_refused, refusal=UNKNOWN_WORDS):
+    return lambda body: refusal if is_refused(body) else chat_completion(content="B")
+
+
+def prompt(body):
+    return body["messages"][-1]["content"]
 
 
 @pytest.fixture
 def exchange(serve):
     def run(*replies, request=REQUEST, retries=0, extra_body=None, **settings):
-        server = serve({"/v1/chat/completions": in_turn(*replies)})
+        """The API gives the replies in turn, or is the one function that is given."""
+        server = serve({"/v1/chat/completions": replies[0] if callable(replies[0]) else in_turn(*replies)})
         api = ServerSpec("openai", server.url, retries=retries, extra_body=extra_body or {})
         model = open_model(ModelSpec("big", server=api, **settings))
         return ask(model.engine, request)[0], server.bodies
@@ -73,21 +82,59 @@ def test_the_models_settings_are_sent_and_no_others(exchange):
 
 
 def test_a_refused_field_is_dropped_only_if_the_experiment_stays_the_same(exchange, caplog):
-    reply, bodies = exchange(
-        error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
-        error(400, "Unsupported parameter: 'logprobs'."),
-        chat_completion(content="B"),
-    )
-    assert (reply.content, bodies[-1]["max_completion_tokens"]) == ("B", 100)
-    assert not {"max_tokens", "logprobs"} & bodies[-1].keys()
+    reply, bodies = exchange(refusing(lambda body: {"max_tokens", "logprobs"} & body.keys()))
+    assert (reply.content, bodies[-1]["max_completion_tokens"], bodies[-1]["seed"]) == ("B", 100, 3)
     assert "does not take 'logprobs'" in caplog.text
+    fixed = refusing(lambda body: "temperature" in body, error(400, "'temperature' does not support 0.7"))
     with pytest.raises(HlvError, match=r"'temperature' does not support.*extra_body: \{temperature: null"):
-        exchange(error(400, "'temperature' does not support 0.7"), sampling={"temperature": 0.7})
+        exchange(fixed, sampling={"temperature": 0.7})
 
 
-def test_only_a_prompt_that_does_not_fit_alone_is_too_long(exchange):
-    assert exchange(OVERFLOW, chat_completion(content="B"))[0].content == "B"
-    assert exchange(OVERFLOW, OVERFLOW)[0].finish_reason == "too_long"
+@pytest.mark.parametrize("refusal", [UNKNOWN_WORDS, error(400, "This model's maximum context length is 500 tokens.")])
+def test_only_a_prompt_that_does_not_fit_alone_is_too_long(exchange, refusal):
+    api = refusing(lambda body: len(prompt(body)) + body.get("max_tokens", 1) > 500, refusal)
+    fits, too_long = (exchange(api, request=ChatRequest([("user", "x" * n)], 100))[0] for n in (450, 600))
+    assert (fits.content, too_long.finish_reason) == ("B", "too_long")
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_an_item_is_recorded_as_refused_only_while_other_prompts_are_answered(exchange, status):
+    reply, _ = exchange(refusing(lambda body: prompt(body) == "Q?", error(status, "Nein.")))
+    assert reply == ChatReply("", "", "refused", None)
+    with pytest.raises(HlvError, match=f"HTTP {status}"):
+        exchange(lambda _: error(status, "Nein."))
+
+
+def test_a_key_that_runs_out_refuses_no_item(serve):
+    spent = []
+    server = serve({"/v1/chat/completions": refusing(lambda body: spent or prompt(body) == "Q?", error(403, "Nein."))})
+    engine = open_model(ModelSpec("big", server=ServerSpec("openai", server.url))).engine
+    assert ask(engine, REQUEST)[0].finish_reason == "refused"
+    spent.append(True)
+    with pytest.raises(HlvError, match="api_key_env"):
+        ask(engine, REQUEST)
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (chat_completion("content_filter: RECITATION", content="So"), "length"),
+        (chat_completion("model_length", content="So"), "length"),
+        (chat_completion(None, content="So"), "length"),
+        (chat_completion("STOP", content="So"), "stop"),
+        (chat_completion("length", content=None), "length"),
+        ({"choices": [{"finish_reason": "content_filter: OTHER"}]}, "refused"),
+        (chat_completion("stop", content=None, refusal="I cannot help."), "refused"),
+    ],
+)
+def test_only_a_known_normal_end_is_a_stop(exchange, reply, expected):
+    assert exchange(reply)[0].finish_reason == expected
+
+
+def test_spent_credit_is_not_retried(exchange):
+    spent = Status(429, {"error": {"message": "You exceeded your quota.", "code": "insufficient_quota"}})
+    with pytest.raises(HlvError, match="credit is spent"):
+        exchange(spent, chat_completion(content="B"), retries=1)
 
 
 def test_a_model_that_the_api_does_not_list_is_refused_unless_it_is_named(serve):
@@ -95,14 +142,13 @@ def test_a_model_that_the_api_does_not_list_is_refused_unless_it_is_named(serve)
     with pytest.raises(HlvError, match="serves 'small', not 'big'"):
         open_model(ModelSpec("big", server=ServerSpec("openai", url)))
     assert isinstance(open_model(ModelSpec("big", server=ServerSpec("openai", url, model="big"))), HostedModel)
+    url = serve({"/v1/models": lambda _: {"data": [{"id": "models/big"}]}}).url
+    assert isinstance(open_model(ModelSpec("big", server=ServerSpec("openai", url))), HostedModel)
 
 
 def test_a_403_about_logprobs_is_not_blamed_on_the_key(exchange):
-    forbidden = error(403, "You are not allowed to request logprobs from this model")
-    reply, bodies = exchange(forbidden, chat_completion(content="B"))
-    assert (reply.content, ["logprobs" in body for body in bodies]) == ("B", [True, False])
-    with pytest.raises(HlvError, match="api_key_env"):
-        exchange(error(403, "Forbidden"))
+    reply, bodies = exchange(refusing(lambda body: "logprobs" in body, error(403, "Nein.")))
+    assert reply.content == "B" and "logprobs" not in bodies[-1]
 
 
 def test_a_400_for_a_cap_that_was_reached_is_a_reply_cut_short(exchange):
@@ -110,11 +156,14 @@ def test_a_400_for_a_cap_that_was_reached_is_a_reply_cut_short(exchange):
     assert exchange(reached)[0] == ChatReply("", "", "length", 100)
 
 
-def test_a_cap_above_the_apis_own_is_lowered_to_it_and_never_lifted(exchange, caplog):
-    too_high = error(400, "`max_tokens` must be less than or equal to `64`, which is less than the `context_window`")
-    _, bodies = exchange(too_high, chat_completion(content="B"))
-    assert [body["max_tokens"] for body in bodies] == [100, 64]
-    assert "at most 64 tokens" in caplog.text
+def test_a_cap_above_the_apis_own_is_lowered_to_it_once_for_all_requests(serve, caplog):
+    server = serve({"/v1/chat/completions": refusing(lambda body: body["max_tokens"] > 8000)})
+    engine = open_model(ModelSpec("big", server=ServerSpec("openai", server.url))).engine
+    requests = [ChatRequest([("user", "Q?")], 32768, seed=seed) for seed in range(20)]
+    assert {reply.content for reply in ask(engine, *requests)} == {"B"}
+    assert {body["max_tokens"] for body in server.bodies if prompt(body) == "Q?"} == {32768, 8000}
+    assert sum(prompt(body) != "Q?" for body in server.bodies) <= 20
+    assert caplog.text.count("at most 8,000 tokens") == 1
 
 
 def test_content_may_be_a_list_of_thinking_and_text(exchange):
@@ -146,5 +195,8 @@ def test_a_setting_that_the_api_is_known_to_ignore_is_refused(exchange):
     exchange(chat_completion(content="B"), sampling={"top_k": 5})
     with pytest.raises(HlvError, match=r"known to ignore top_k for 'big'.*`extra_body: \{top_k: null\}`"):
         exchange(ollama, sampling={"top_k": 5})
-    assert "temperature" in ignored_settings("https://api.deepseek.com/v1", None, has_reasoned=True)
-    assert not ignored_settings("https://api.deepseek.com/v1", None, has_reasoned=False)
+    body = {"temperature": 1, "top_p": 0.9, "reasoning_effort": "low"}
+    assert ignored_settings(body, "https://api.deepseek.com/v1", None, has_reasoned=True) == ["temperature", "top_p"]
+    assert not ignored_settings(body, "https://api.deepseek.com/v1", None, has_reasoned=False)
+    assert ignored_settings(body, "https://api.anthropic.com/v1", None, False) == ["reasoning_effort"]
+    assert ignored_settings({"temperature": 1.5}, "https://api.anthropic.com/v1", None, False) == ["temperature"]

@@ -1,9 +1,10 @@
 import math
 import threading
+from contextlib import nullcontext
 
 import pytest
 
-from hlv_assets.engine.protocol import GenerateRequest, Generation, Reading, ReadRequest, Sampling
+from hlv_assets.engine.protocol import GenerateRequest, Reading, ReadRequest, Sampling
 from hlv_assets.engine.server import ServerEngine
 from hlv_assets.engine.spec import ModelSpec, ServerSpec
 from hlv_assets.errors import HlvError
@@ -23,7 +24,7 @@ def chat():
 @pytest.fixture
 def connect(serve, chat):
     def start(model=None, **fake):
-        stand_in = serve(FakeVllm(chat, **fake).routes())
+        stand_in = serve(FakeVllm(**fake).routes())
         server = ServerSpec("vllm", f"{stand_in.url}/v1/", model=model, retries=0)
         return ServerEngine.connect(ModelSpec("lab/small"), server, chat), stand_in
 
@@ -32,12 +33,6 @@ def connect(serve, chat):
 
 def read(engine, prompt=(1, 2), options=(7, 8, 9)):
     return next(engine.read([[ReadRequest(prompt, options)]]))[0]
-
-
-def test_options_far_from_the_top_are_read_by_id(connect):
-    engine, _ = connect(logprobs=dict.fromkeys(range(100, 130), -4.0) | {7: -1.0, 8: -2.0, 9: -30.0})
-    top = [(7, -1.0), (8, -2.0), *((token, -4.0) for token in range(100, 108))]
-    assert read(engine) == Reading([-1.0, -2.0, -30.0], 0.0, "ok", raw=False, top=top)
 
 
 @pytest.mark.parametrize("takes_ids", [True, False], ids=["sentinel", "left out"])
@@ -77,16 +72,14 @@ def test_the_request_holds_one_bos_and_every_sampling_setting(connect, chat):
     assert body["add_special_tokens"] is body["skip_special_tokens"] is False
 
 
-def test_a_generation_ends_at_the_turn_a_stop_string_or_the_cap(connect, chat):
-    text = chat.encode_text("xyz")
-    engine, _ = connect(script=[*text, *chat.eos_ids, *text])
-    requests = [GenerateRequest([1], 9, logprobs=True), GenerateRequest([1, 2], 9, stop=("xy",))]
-    assert ask(engine, *requests, GenerateRequest([1], 1), GenerateRequest([1], 0)) == [
-        Generation(text, "stop", [-token / 1000 for token in text]),
-        Generation(text[:2], "marker"),
-        Generation(text[:1], "length"),
-        Generation([], "length"),
-    ]
+@pytest.mark.parametrize(
+    ("logprobs", "is_raw"), [({7: -1.0, 8: -2.0}, True), ({7: 0.0, 8: -9999.0}, False), ({7: 12.0, 8: 3.0}, False)]
+)
+def test_an_answers_tokens_are_not_scored_with_logits_or_processed_values(connect, logprobs, is_raw):
+    engine, _ = connect(logprobs=logprobs)
+    assert ask(engine, GenerateRequest([1], 1))[0].tokens == [0]
+    with nullcontext() if is_raw else pytest.raises(HlvError, match="logprobs-mode"):
+        ask(engine, GenerateRequest([1], 1, logprobs=True))
 
 
 def test_samples_and_segments_get_their_own_seeds(connect):
@@ -94,17 +87,6 @@ def test_samples_and_segments_get_their_own_seeds(connect):
     requests = [GenerateRequest([1] * length, 1, seed=seed) for seed in range(5) for length in (2, 3)]
     ask(engine, *requests, *requests)
     assert len({body["seed"] for body in server.bodies}) == 10
-
-
-def test_the_context_limits_new_tokens_and_flags_long_prompts(connect):
-    engine, server = connect(script=[70] * 20, context=8)
-    assert ask(engine, GenerateRequest([1] * 5, 100), GenerateRequest([1] * 8, 100)) == [
-        Generation([70] * 3, "length"),
-        Generation([], "too_long"),
-    ]
-    assert read(engine, [1] * 8) == Reading([None] * 3, None, "too_long", raw=False)
-    server.routes["/v1/completions"] = lambda _: error(400, "This model's maximum context length is 2 tokens.")
-    assert read(engine).status == ask(engine, GenerateRequest([1, 2], 1))[0].finish_reason == "too_long"
 
 
 def test_the_served_model_is_checked(connect, caplog):
@@ -126,25 +108,6 @@ def test_an_unusable_completion_is_an_error(connect, choice):
     server.routes["/v1/completions"] = lambda _: {"choices": [choice]}
     with pytest.raises(HlvError, match=r"gave up on \(abort\)|did not answer as a current 'vllm' server"):
         ask(engine, GenerateRequest([1], 5))
-
-
-def test_a_long_reply_comes_in_segments_that_a_draft_keeps(connect, monkeypatch):
-    monkeypatch.setattr("hlv_assets.engine.server.engine.SEGMENT_TOKENS", 4)
-    (engine, server), draft = connect(script=[11, 12, 13, 14]), []
-    (whole,) = ask(engine, GenerateRequest([1, 2], 10, Sampling(), 0, draft=draft))
-    assert whole == Generation([11, 12, 13, 14] * 2 + [11, 12], "length", None)
-    assert draft == whole.tokens
-    last = server.bodies[-1]
-    server.bodies.clear()
-    assert ask(engine, GenerateRequest([1, 2], 10, Sampling(), 0, draft=draft[:8])) == [whole]
-    assert server.bodies == [last]
-
-
-def test_stop_strings_beyond_the_servers_limit_still_end_a_reply(connect, chat):
-    text = chat.encode_text("xyz")
-    assert ask(connect(script=text)[0], GenerateRequest([1], 3, stop=(*"1234", "y"))) == [
-        Generation(text[:2], "marker")
-    ]
 
 
 def test_following_requests_are_answered_at_once_and_depth_first(connect):

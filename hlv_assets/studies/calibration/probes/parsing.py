@@ -71,7 +71,7 @@ def _fault(answer: str, finish: str) -> str:
     """Why a text is no usable answer."""
     if finish == "too_long":
         return "too_long"
-    if is_refusal(answer):
+    if finish == "refused" or is_refusal(answer):
         return "refusal"
     return "answer_cut_off" if finish == "length" else "no_answer"
 

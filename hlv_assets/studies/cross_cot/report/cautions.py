@@ -27,7 +27,7 @@ _ONE_LETTER = """
 """
 _TRACES = """
     SELECT
-        cot_source, count(*) FILTER (truncated), count(*) FILTER (finish_reason = 'too_long'), count(*)
+        cot_source, count(*) FILTER (truncated), count(*) FILTER (finish_reason IN ('too_long', 'refused')), count(*)
     FROM traces WHERE cot_source NOT IN (SELECT cot_source FROM sources WHERE kind = 'control')
     GROUP BY ALL ORDER BY ALL
 """
@@ -79,12 +79,13 @@ def _traces(results: CrossCotResults) -> Iterator[Statement]:
     rows = results.rows(_TRACES)
     yield Statement(
         "Truncated traces",
-        [f"{source}: {share(cut, n)} traces hit the token cap." for source, cut, _, n in rows if cut],
+        [f"{source}: {share(cut, n)} traces were cut off." for source, cut, _, n in rows if cut],
         "They are read as they are, so their last step is not the end of the reasoning. Raise max_new_tokens.",
     )
     yield Statement(
         "Traces that could not be written",
-        [f"{source}: {share(long, n)} prompts did not fit its context." for source, _, long, n in rows if long],
+        [f"{source}: {share(long, n)} prompts were too long or refused." for source, _, long, n in rows if long],
+        "They are not read, and enter no score.",
     )
     short = results.rows(sql.text("prefixes.enough_units.sql"))
     yield Statement("Traces with fewer units than steps", [detail for *_, detail in short], FEW_UNITS.replace("`", ""))

@@ -11,7 +11,9 @@ from hlv_assets.studies.cross_cot.options.orders import order_of
 from hlv_assets.studies.cross_cot.plan import WRITE, CrossCotPlan
 from hlv_assets.studies.cross_cot.sources.source import TraceRef, as_given
 from hlv_assets.studies.cross_cot.text.prefixes import cuts
+from hlv_assets.studies.cross_cot.traces.source import ModelSource
 from hlv_assets.studies.cross_cot.traces.work import Writing
+from hlv_assets.studies.cross_cot.traces.writing import NOT_WRITTEN
 from hlv_assets.work.assets import model_asset, table_asset
 from hlv_assets.work.partitions import Partition
 from hlv_assets.work.study import Part
@@ -36,11 +38,12 @@ def traces(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) ->
     about: Row = {"cot_source": source.name, "kind": source.kind, "control": source.control}
     about["base_source"] = plan.origin(partition).source if source.control else None
     about["redaction"] = plan.config.redaction if source.control == "redacted" else None
+    listed = [*source.traces, *(source.declined if isinstance(source, ModelSource) else ())]
     found: Tables = {
-        "traces": stream("traces", as_given(source.traces)),
+        "traces": stream("traces", as_given(listed)),
         "sources": as_table(tables["sources"], [about]),
     }
-    if reordered := [trace for trace in source.traces if trace.item.order]:
+    if reordered := [trace for trace in listed if trace.item.order]:
         found["order_traces"] = stream("order_traces", reordered)
     return found
 
@@ -52,7 +55,8 @@ def prefixes(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) 
     """Where each trace is cut into steps, from no reasoning at step 0 to the whole trace."""
     con.execute("SET threads = 1")  # Each would hold texts of its own.
     method = resolved(plan.config.method, plan.config.protocol)
-    batches = con.sql("SELECT dataset, uid, cot_source, replicate, reasoning FROM traces").to_arrow_reader(256)
+    written = f"FROM traces WHERE coalesce(finish_reason, '') NOT IN {NOT_WRITTEN}"
+    batches = con.sql(f"SELECT dataset, uid, cot_source, replicate, reasoning {written}").to_arrow_reader(256)
     names, steps = [batches.schema.empty_table().drop_columns("reasoning")], []
     for batch in batches:
         # A copy, since any part of a batch keeps all of it in memory.

@@ -14,6 +14,8 @@ def diagnose_traces(traces: list[Row], chat: ChatFormat | None, cut: bool) -> Di
     verdict, warnings = _thinks(traces, chat)
     if unfit := sum(trace["finish_reason"] == "too_long" for trace in traces):
         warnings.append(f"{unfit} of {len(traces)} prompts do not fit its context.")
+    if refused := sum(trace["finish_reason"] == "refused" for trace in traces):
+        warnings.append(f"The API refuses {refused} of {len(traces)} prompts.")
     if not cut and (long := sum(is_truncated(trace["finish_reason"], trace["answer"]) for trace in traces)):
         warnings.append(f"{long} of {len(traces)} traces hit `cross_cot.max_new_tokens`. Raise it.")
     return Diagnosis({"thinks": verdict}, warnings, cut and any(trace["finish_reason"] == "length" for trace in traces))

@@ -15,7 +15,7 @@ CREATE TABLE traces (
     replicate INTEGER,     -- Which sample this is, from 0.
     reasoning VARCHAR,     -- The reasoning, without markers. For a model without markers, its whole reply.
     answer VARCHAR,        -- What followed the reasoning. NULL if the reasoning was cut off or has no markers, and under `stop_after_reasoning`.
-    finish_reason VARCHAR, -- `stop`; `marker` under `stop_after_reasoning`; `length` if the reasoning or the answer hit the cap; `too_long` if the prompt did not fit; `imported`.
+    finish_reason VARCHAR, -- `stop`; `marker` under `stop_after_reasoning`; `length` if the reasoning or the answer hit the cap, or an API cut it; `too_long` if the prompt did not fit, and `refused` if an API refused it, and neither is read; `imported`.
     n_tokens INTEGER,      -- Tokens that the source generated. NULL for imports and controls.
     seed BIGINT,           -- Seed of the sample.
     sampling VARCHAR,      -- The resolved sampling settings, as JSON.

@@ -9,7 +9,7 @@ from typing import Any
 from hlv_assets.hashing import fingerprint
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.sources.source import Loaded, TraceRef, UnspacedCounts
-from hlv_assets.studies.cross_cot.traces.writing import is_truncated
+from hlv_assets.studies.cross_cot.traces.writing import NOT_WRITTEN, is_truncated
 from hlv_assets.work.model_work import Work
 
 
@@ -31,6 +31,17 @@ class ModelSource:
 
     @cached_property
     def traces(self) -> list[TraceRef]:
+        declined = set(self.declined)
+        return [trace for trace in self._stored if trace not in declined] if declined else self._stored
+
+    @cached_property
+    def declined(self) -> list[TraceRef]:
+        """Where the prompt was refused or did not fit. These are not read, since they would pass for no reasoning."""
+        empty = [trace for trace in self._stored if not trace.n_words]
+        return [trace for trace, row in self.stream(empty) if row["finish_reason"] in NOT_WRITTEN]
+
+    @cached_property
+    def _stored(self) -> list[TraceRef]:
         shards = self.work.shards
         digests, words = shards.column("digest"), shards.column("n_words")
         counts = self.unspaced(shards.folder / name for name in shards.notes)

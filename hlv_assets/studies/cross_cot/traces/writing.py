@@ -12,6 +12,9 @@ from hlv_assets.hashing import seed_for
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
 from hlv_assets.studies.cross_cot.item import Item
 
+NOT_WRITTEN = ("too_long", "refused")
+"""The finish reasons of a prompt that got no reply."""
+
 
 @dataclass(frozen=True)
 class Trace:

@@ -1,6 +1,7 @@
--- No trace's reasoning was cut off by `max_new_tokens` or by the context.
--- Warning: Some traces were cut off by `max_new_tokens` or by the context. They are read as they are.
-SELECT cot_source, dataset, count(*) FILTER (truncated OR finish_reason = 'too_long') AS cut_off, count(*) AS traces
+-- No trace's reasoning was cut off, and no prompt was too long or refused.
+-- Warning: Some traces were cut off, and are read as they are, or were not written. See their `finish_reason`.
+SELECT cot_source, dataset, count(*) FILTER (truncated OR finish_reason IN ('too_long', 'refused')) AS cut_off,
+    count(*) AS traces
 FROM traces
 SEMI JOIN (FROM sources WHERE kind = 'model') AS sources USING (cot_source)
 GROUP BY ALL
