@@ -12,6 +12,13 @@ from hlv_assets.studies.cross_cot.choices import MOST_CHUNKS, Method, Probabilit
 
 AddCommand = Callable[[str, str, str], ArgumentParser]
 
+_ASSUMPTIONS = [
+    ("--trace-tokens", 2000, "tokens in a trace of Cross-CoT"),
+    ("--writing-rate", 1000, "tokens that one GPU writes in a second"),
+    ("--reading-rate", 5000, "tokens that one GPU reads in a second"),
+    ("--gpu-memory", 80, "GB in one GPU"),
+]
+
 
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="hlv", description="Measure what a model's chain of thought does to its uncertainty.")
@@ -71,6 +78,11 @@ def _project_commands(add: AddCommand) -> None:
         command.add_argument("--study", type=lambda s: s.replace("-", "_"), choices=NAMES)
         command.add_argument("--models", nargs="+", metavar="ALIAS", help="load no other model")
         command.add_argument("--variants", nargs="+", metavar="NAME", help="do no other variant's work; `base` is one")
+        assumed = command.add_argument_group("what the cost assumes, where nothing is measured")
+        for flag, default, meaning in _ASSUMPTIONS:
+            assumed.add_argument(
+                flag, type=_positive, default=default, metavar="N", help=f"{meaning} (default: {default})"
+            )
 
     doctor = add("doctor", "doctor:doctor", "Try each model on a few items, and estimate the time of the whole plan.")
     doctor.add_argument("--models", nargs="+", metavar="ALIAS", help="try no other model")

@@ -68,7 +68,7 @@ def _launched(
     # A server's own processes meet at sockets in TMPDIR.
     environment = os.environ | {"TMPDIR": str(socket_folder())} | ({"HF_TOKEN": hub_token} if hub_token else {})
     environment |= launch.env
-    command = _program(list(launch.command or [dialect.program]), environment, root, setting)
+    command = server_command(identity, root)
     # Programs of another environment, such as its compilers, lie beside its server.
     environment["PATH"] = os.pathsep.join([str(Path(command[0]).parent), *os.get_exec_path(environment)])
     if Path(command[-1]).name == dialect.program:
@@ -100,10 +100,18 @@ def _launched(
         process.stop()
 
 
-def _program(command: list[str], environment: dict[str, str], root: Path, setting: str) -> list[str]:
-    """The command with its program's whole path."""
+def server_command(model: Identity, root: Path) -> list[str]:
+    """The command of a model with `server.launch`, with its program's whole path."""
+    from hlv_assets.engine.server.kinds import DIALECTS
+
+    assert model.config.server and model.config.server.launch
+    launch = model.config.server.launch
+    command, setting = (
+        launch.command or [DIALECTS[model.config.server.kind].program],
+        f"models.{model.alias}.server.launch",
+    )
     name = str(root / Path(command[0]).expanduser()) if os.sep in command[0] else command[0]
-    if not (found := shutil.which(name, path=environment.get("PATH"))):
+    if not (found := shutil.which(name, path=launch.env.get("PATH"))):
         raise HlvError(f"{setting}.command: there is no program '{name}'. Install it, or give its whole path here.")
     return [str(Path(found).absolute()), *command[1:]]
 

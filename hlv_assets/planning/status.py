@@ -21,7 +21,7 @@ from hlv_assets.work.units import Unit
 class Line:
     """One model's share of a model asset, counted in units of work, or all of another asset, counted in partitions.
 
-    A model's line also has the `model` that does the work, which need not be the partitions' `owner`, and its `kind`.
+    A model's line with units left has a `work` of them. The model that does it need not be the partitions' `owner`.
     """
 
     asset: str
@@ -33,8 +33,7 @@ class Line:
     at_most: bool = False
     seconds: float | None = None
     variant: str = BASE
-    model: str | None = None
-    kind: str | None = None
+    work: Work[Any] | None = None
 
 
 def status(plan: Plan, scope: Scope) -> Iterator[Line]:
@@ -107,7 +106,7 @@ def _model_line(
     spent = next((each.spent for each in [work.shards for work in works] + earlier + alike if each.notes), None)
     seconds = tokens * spent.seconds / spent.tokens if spent and spent.tokens else None
     why = _why(plan, works, earlier)
-    return Line(asset, who, done, left, why, tokens, at_most, seconds, model=alias, kind=kind.name)
+    return Line(asset, who, done, left, why, tokens, at_most, seconds, work=works[0])
 
 
 def _tokens(works: Sequence[Work[Any]], missing: Sequence[Unit[Any]]) -> tuple[int, bool]:

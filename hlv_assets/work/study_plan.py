@@ -33,6 +33,11 @@ class StudyPlan(ABC):
         self.identity = cache(partial(identify, project))
         self.kinds = {kind: kind(self) for kind in kinds}
 
+    @property
+    def trace_cap(self) -> int | None:
+        """The most tokens in a trace, if the study's traces usually end well before that."""
+        return None
+
     def of(self, kind: Callable[[Self], K]) -> K:
         """This plan's instance of a class of model work."""
         return self.kinds[kind]

@@ -12,8 +12,12 @@ datasets:
   mnli: {}
   anli: {}
 
-# The wording is ours. For the released code's numbers, set `protocol: cot-hlv`,
-# and paste the authors' wording into `cue` and into each dataset's `prompt`.
+# Where this differs from CoT-HLV's released code (docs/cross-cot.md gives the reasons):
+# - The prompts and the cue are in our words. Paste the authors' into each dataset's `prompt` and into `cue`.
+# - A prefix keeps its line breaks, and is closed with the reader's own marker.
+# - An option's letter is read as the model would write it: after a space, and through formatting such as `**`.
+# - A trace ends with its reasoning, since no reader sees the answer.
+# The variant at the end reads the same traces as the released code does.
 cross_cot:
   sources: [qwen, r1-llama, r1-qwen, olmo, glm, seed, gpt]
   readers: [qwen, r1-llama, r1-qwen, olmo, glm, seed, gpt]
@@ -24,6 +28,7 @@ cross_cot:
   protocol: standard
   probability_mode: linear            # As in the released code. The tables hold `softmax` too.
 
+# Where this differs from CDUR: the questions and prompts are ours, and budgets are also forced.
 calibration:
   models: [llama-3.1-8b, llama-3.3-70b]
   questions: {per_category: 10}       # Our own, with computed answers. A `path` takes the paper's.
@@ -32,6 +37,10 @@ calibration:
   seeds: [1, 2, 3]
   temperature: 0.7
   cabstop: {delta: 0.10, max_budget: 2048, check_interval: 128, self_consistency_k: 5}
+
+# The released code's protocol, beside ours. It needs no new traces, and reads each of them once more.
+# variants:
+#   released: {cross_cot: {protocol: cot-hlv}}
 
 # While `hlv ui` runs, backfill new models every night.
 # schedule: {cron: "0 2 * * *"}

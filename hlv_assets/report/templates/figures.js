@@ -3,6 +3,7 @@
 const LETTER = 4.2;
 const WIDEST_PANEL = 400;
 const LONGEST_LABEL = 36;
+const NO_LIBRARY = "This page was written under a low `ulimit -v`. For its figures, run `hlv report` in a job.";
 
 const wrap = (text, most) => text.match(new RegExp(`\\S.{0,${most - 1}}(?=\\s|$)|\\S{${most}}`, "gu")) ?? [];
 
@@ -45,6 +46,7 @@ function specification(chart, room) {
 async function figure(chart, fileName) {
   const caption = make("figcaption", make("h3", chart.title), chart.caption);
   if (!chart.groups.length) return make("figure", caption, make("p.notice", "There is no value for these choices."));
+  if (!window.vegaEmbed) return make("figure", caption, make("p.notice", NO_LIBRARY));
   const [area, pixels] = [make("div.chart"), byId("view").clientWidth];
   const zoom = pixels < 500 ? 1.45 : 1.65;
   // With `ast`, Vega interprets its expressions, where it would otherwise need eval.

@@ -124,6 +124,10 @@ class CrossCotPlan(StudyPlan):
         asked = (Partition(model, source) for model in hosted for source in read if source == base_name(source))
         return [*read_by, *(asked if self.config.asks_for_replies else ()), *self._imported_cells]
 
+    @property
+    def trace_cap(self) -> int:
+        return self.config.max_new_tokens
+
     def obstacle(self, partition: Partition) -> str | None:
         source = self.sources.get(partition.source or "")
         if source and not source.traces and source.unwritten:

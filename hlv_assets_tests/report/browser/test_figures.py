@@ -1,10 +1,14 @@
 """Reading, choosing and comparing figures, and the way to them from the findings."""
 
 import csv
+import os
+import shutil
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
+from hlv_assets_tests.projects import HLV
 from hlv_assets_tests.report.browser.tab import VALUES
 
 pytestmark = pytest.mark.slow
@@ -100,3 +104,12 @@ def test_figures_and_tables_download_under_names_that_tell_their_mode(tab):
     scores = [float(row["jsd"]) for row in csv.DictReader(table.read_text().splitlines()) if row["cot_source"]]
     query = "SELECT jsd FROM metrics WHERE dataset = 'mine' AND probability_mode = 'softmax' AND progress = 1"
     assert scores == tab.column(f"{query} ORDER BY model, cot_source")
+
+
+def test_under_a_low_limit_on_virtual_memory_the_first_report_has_all_but_its_figures(real, open_tab, tmp_path):
+    folder = shutil.copytree(real[0], tmp_path / "project", ignore=shutil.ignore_patterns("report.html"))
+    command = ["bash", "-c", 'ulimit -v 16000000; exec "$@"', "-", *HLV, "report", "--project", folder]
+    subprocess.run(command, env=os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}, check=True)
+    tab = open_tab((folder / "report.html").as_uri()).show("scores")
+    assert "ulimit -v" in tab.texts("figure .notice")[0]
+    assert tab.texts(".table td") and tab.texts(".statement")
