@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from hlv_assets.engine.local.pages import PagedCache
+from hlv_assets.engine.local.pages import PAGE_SLOTS, PagedCache, pages_for
 
 
 class KVCache:
@@ -17,8 +17,8 @@ class KVCache:
         self.layers: dict[int, Tensor] = {}
 
     def reserve(self, slots: int) -> None:
-        """Have room for this many tokens from the next pass on."""
-        self.capacity = max(self.capacity, slots)
+        """Have room for this many tokens from the next pass on. It grows by pages, and so seldom."""
+        self.capacity = max(self.capacity, pages_for(slots) * PAGE_SLOTS)
 
     def buffer(self, layer: int, like: Tensor) -> Tensor:
         """The layer's keys and values, shaped (2, heads, capacity, head size) as `like` is."""

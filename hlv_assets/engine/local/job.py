@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-from hlv_assets.engine.local.cache import Span
+from hlv_assets.engine.local.cache import Span, common_length
 from hlv_assets.engine.local.pages import PAGE_SLOTS, PagedCache, Pools
 from hlv_assets.engine.local.requests import Row, Rules
 from hlv_assets.engine.local.tree import ROOT, TokenTree
@@ -36,13 +36,7 @@ class Job(Generic[T]):
 
     def span(self, start: int, tokens: int, rows: int) -> Span:
         """The waiting tokens from a slot on, within what is left of a pass."""
-        end = min(len(self.tree), start + tokens)
-        reads = sorted(slot for slot in self.waiting if slot < end)
-        if len(reads) > rows:
-            reads = reads[:rows]
-            end = reads[-1] + 1
-        self.tree.cache.reserve(end)
-        return self.tree.span(start, end, reads)
+        return self.tree.span(start, min(len(self.tree), start + tokens), self.waiting, rows)
 
     def commit(self, span: Span) -> None:
         """Note that a span is computed. The rows that read from it have each taken a token."""
@@ -72,7 +66,7 @@ class Job(Generic[T]):
             if fresh_start := next((request for request in requests if request.forget_branches), None):
                 self._looks_back = True
                 # Its last token is computed again, for its logits.
-                self.tree = self.tree.cut_back(fresh_start.prompt[:-1])
+                self._cut_back(tuple(fresh_start.prompt[:-1]))
             self._rows = [Row(request, self._rules) for request in requests]
             self._place_rows()
             if self.waiting:
@@ -82,6 +76,12 @@ class Job(Generic[T]):
                     self.evict()
                 return
             generations = [row.generation() for row in self._rows]
+
+    def _cut_back(self, tokens: tuple[int, ...]) -> None:
+        """Keep just the computed start of these tokens, and free the rest of the cache."""
+        tree, cache = self.tree, self.tree.cache
+        kept = 0 if cache.horizon else min(common_length(tree.trunk(), tokens), tree.computed)
+        self.tree = TokenTree(cache.cut_back(kept) if kept else PagedCache(cache.pools), tokens[:kept], kept)
 
     def _place_rows(self) -> None:
         self.waiting.clear()

@@ -1,32 +1,34 @@
-"""Reads prompts in sorted order through one cache, which makes a depth-first walk of their tree.
+"""Reads a group's bundles of prompts one after another, through one cache.
 
-Each prompt overwrites the cache from where it leaves the one before. So shared tokens are computed once,
-a finished branch takes no memory, and the cache is no longer than the longest prompt.
+Each bundle overwrites the cache from where its stem leaves the one before. So shared tokens are computed once, a
+finished bundle takes no memory, and the cache is little longer than the longest prompt.
 
-A walk has to pause at a request that may be followed up. To fill the passes, such groups get walks of their own.
+A walk has to pause after a bundle that may be followed up. To fill the passes, such groups get walks of their own.
 
 A pass's logits are fetched just before the next pass. Until then a GPU works on, while the caller stores the groups
 that are finished and tokenizes new ones.
 """
 
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 
 from hlv_assets.engine.local.batcher import Batcher
+from hlv_assets.engine.local.bundles import Tokens, bundles
 from hlv_assets.engine.local.cache import KVCache, Span, common_length
 from hlv_assets.engine.local.limits import Limits, does_not_fit
 from hlv_assets.engine.local.packed import PackedModel
 from hlv_assets.engine.local.requests import Rules, follow_ups, readings, too_long
+from hlv_assets.engine.local.tree import TokenTree
 from hlv_assets.engine.protocol import Reading, ReadRequest
 
 MOST_WALKS = 16
 """More would fill a pass better, but their groups finish together, and an interruption loses them all."""
 
-MOST_SPARE_ROOM = 2
-"""An idle cache is used again while it is at most this many times as long as it has to be."""
+MOST_SPARE_ROOM, SLACK = 2, 256
+"""An idle cache is used again while it is at most this many times as long as a prompt, with slots for branches."""
 
 
 @dataclass
@@ -46,37 +48,58 @@ class Answer:
         return replace(self.reading, followed=tuple(each.result() for each in self.followed))
 
 
-@dataclass
-class Prompt:
-    """A distinct prompt of a group. By its turn, the cache holds its first `cached` tokens."""
+Waiting = list[tuple[Answer, int]]
+"""The answers that need one row of logits, each with the slot of its last token."""
 
-    tokens: tuple[int, ...]
-    cached: int
-    answers: list[Answer]
+
+class Bundle:
+    """A tree of prompts. `waiting` is keyed by the slot that will give the logits."""
+
+    def __init__(self, tree: TokenTree[KVCache]) -> None:
+        self.tree = tree
+        self.waiting: dict[int, Waiting] = defaultdict(list)
+        self.pauses = False
 
     @property
-    def pauses(self) -> bool:
-        return any(answer.request.follow for answer in self.answers)
+    def tokens_left(self) -> int:
+        return len(self.tree) - self.tree.computed
+
+    def place(self, answer: Answer, slot: int, position: int) -> None:
+        """Add a prompt's tokens from a position on, below the slot that holds the token before."""
+        last, source = self.tree.extend(slot, answer.request.prompt[position:])
+        self.waiting[source].append((answer, last))
+        self.pauses |= answer.request.follow is not None
 
 
 class Walk:
-    """A cache, and the prompts that will go through it."""
+    """A cache, and the bundles that will go through it. `last` is the stem of the last."""
 
     def __init__(self) -> None:
         self.cache = KVCache()
-        self.queue: deque[Prompt] = deque()
-        self.last: tuple[int, ...] = ()
+        self.queue: deque[Bundle] = deque()
+        self.last: Tokens = ()
 
-    def ready(self) -> Iterator[Prompt]:
-        """The prompts up to the next pause."""
-        for prompt in self.queue:
-            yield prompt
-            if prompt.pauses:
+    def add(self, answers: Mapping[Tokens, Sequence[Answer]]) -> None:
+        for stem, prompts in bundles(answers):
+            bundle = Bundle(TokenTree(self.cache, stem, common_length(self.last, stem)))
+            for prompt, shared in prompts.items():
+                start = min(shared, len(prompt) - 1)
+                for answer in answers[prompt]:
+                    bundle.place(answer, start - 1, start)
+            self.cache.reserve(len(bundle.tree))
+            self.queue.append(bundle)
+            self.last = stem
+
+    def ready(self) -> Iterator[Bundle]:
+        """The bundles up to the next pause."""
+        for bundle in self.queue:
+            yield bundle
+            if bundle.pauses:
                 return
 
     def evict(self) -> None:
         self.cache.layers.clear()
-        self.queue[0].cached = 0
+        self.queue[0].tree.computed = 0
 
 
 class Reader(Batcher[Sequence[ReadRequest], Tensor, list[Reading]]):
@@ -87,49 +110,40 @@ class Reader(Batcher[Sequence[ReadRequest], Tensor, list[Reading]]):
         self._groups: deque[list[Answer]] = deque()
         self._walks: list[Walk] = []
         self._idle: list[Walk] = []
-        self._unfetched: tuple[list[tuple[Walk, Prompt]], Tensor] | None = None
+        self._planned: list[Bundle] = []
+        self._unfetched: tuple[list[tuple[Bundle, Waiting]], Tensor] | None = None
 
     def _add(self, requests: Sequence[ReadRequest]) -> None:
-        self._groups.append(answers := [Answer(request) for request in requests])
-        is_apart = not self._walks or any(request.follow for request in requests)
-        walk = self._free_walk(max((len(each.prompt) for each in requests), default=0)) if is_apart else self._walks[-1]
-        if prompts := self._in_order(answers, walk.last, walk.cache):
-            walk.queue += prompts
-            walk.last = prompts[-1].tokens
-            if is_apart:
-                self._walks.append(walk)
+        self._groups.append(answers := list(map(self._answer, requests)))
+        by_prompt = defaultdict(list)
+        for answer in answers:
+            if answer.reading is None:
+                by_prompt[tuple(answer.request.prompt)].append(answer)
+        if not by_prompt:
+            return
+        if not self._walks or any(request.follow for request in requests):
+            self._walks.append(self._free_walk(max(map(len, by_prompt))))
+        self._walks[-1].add(by_prompt)
+
+    def _answer(self, request: ReadRequest) -> Answer:
+        return Answer(request, None if self._rules.fits(request) else too_long(request))
 
     def _free_walk(self, longest: int) -> Walk:
         """An idle walk, or a new one. A cache that a far longer prompt has grown would crowd out the other walks."""
-        self._idle = [walk for walk in self._idle if walk.cache.capacity <= MOST_SPARE_ROOM * longest]
+        self._idle = [walk for walk in self._idle if walk.cache.capacity <= MOST_SPARE_ROOM * longest + SLACK]
         return self._idle.pop() if self._idle else Walk()
-
-    def _in_order(self, answers: Sequence[Answer], before: tuple[int, ...], cache: KVCache) -> list[Prompt]:
-        """The distinct prompts that fit the context, for a cache that holds `before`."""
-        distinct: dict[tuple[int, ...], list[Answer]] = {}
-        for answer in answers:
-            if self._rules.fits(answer.request):
-                distinct.setdefault(tuple(answer.request.prompt), []).append(answer)
-            else:
-                answer.reading = too_long(answer.request)
-        prompts = []
-        for tokens in sorted(distinct):
-            prompts.append(Prompt(tokens, min(common_length(before, tokens), len(tokens) - 1), distinct[tokens]))
-            cache.reserve(len(tokens))
-            before = tokens
-        return prompts
 
     def _has_work(self) -> bool:
         return bool(self._walks)
 
     def _is_full(self) -> bool:
-        limits, ready = self._throttle.limits, [prompt for walk in self._walks for prompt in walk.ready()]
+        limits, ready = self._throttle.limits, [bundle for walk in self._walks for bundle in walk.ready()]
         capacities = [walk.cache.capacity for walk in self._walks]
-        has_no_room = any(prompt.pauses for prompt in ready) and (
+        has_no_room = any(bundle.pauses for bundle in ready) and (
             len(self._walks) >= MOST_WALKS or sum(capacities) + max(capacities) > limits.cache_tokens
         )
-        tokens = sum(len(prompt.tokens) - prompt.cached for prompt in ready)
-        return has_no_room or tokens >= limits.batch_tokens or len(ready) >= limits.batch_size
+        tokens, rows = sum(bundle.tokens_left for bundle in ready), sum(len(bundle.waiting) for bundle in ready)
+        return has_no_room or tokens >= limits.batch_tokens or rows >= limits.batch_size
 
     def _finished(self) -> Iterator[list[Reading]]:
         while self._groups and all(answer.is_complete for answer in self._groups[0]):
@@ -137,51 +151,57 @@ class Reader(Batcher[Sequence[ReadRequest], Tensor, list[Reading]]):
 
     def _plan(self) -> list[Span]:
         self._fetch()
+        for walk in self._walks:
+            while walk.queue and not walk.queue[0].tokens_left:
+                walk.queue.popleft()
         # A finished walk is kept for the next group, which is likely to start with the same tokens.
         self._idle += [walk for walk in self._walks if not walk.queue]
         self._walks = [walk for walk in self._walks if walk.queue]
-        spans: list[Span] = []
+        planned = list(self._fill_pass())
+        self._planned = [bundle for bundle, _ in planned]
+        return [span for _, span in planned]
+
+    def _fill_pass(self) -> Iterator[tuple[Bundle, Span]]:
         limits = self._throttle.limits
-        room, cached = limits.batch_tokens, 0
+        tokens, rows, cached = limits.batch_tokens, limits.batch_size, 0
         for walk in self._walks:
             cached += walk.cache.capacity
-            if spans and cached > limits.cache_tokens:
-                break
-            for prompt in walk.ready():
-                if room == 0 or len(spans) == limits.batch_size:
-                    return spans
-                start, end = prompt.cached, min(len(prompt.tokens), prompt.cached + room)
-                reads = [end - start - 1] if end == len(prompt.tokens) else []
-                spans.append(Span(walk.cache, start, prompt.tokens[start:end], range(start, end), reads))
-                room -= end - start
-        return spans
+            if walk is not self._walks[0] and cached > limits.cache_tokens:
+                return
+            for bundle in walk.ready():
+                tree, start = bundle.tree, bundle.tree.computed
+                while start < len(tree):
+                    if not (tokens and rows):
+                        return
+                    # The stem is a span of its own, which needs no mask.
+                    end = min(start + tokens, tree.stem_length if start < tree.stem_length else len(tree))
+                    span = tree.span(start, end, bundle.waiting, rows)
+                    yield bundle, span
+                    start, tokens, rows = span.end, tokens - len(span.tokens), rows - len(span.reads)
 
     def _compute(self, spans: Sequence[Span]) -> Tensor:
         return self._model.logits(spans, precise=True)
 
     def _commit(self, spans: Sequence[Span], logits: Tensor) -> None:
         read = []
-        for span in spans:
-            walk = next(walk for walk in self._walks if walk.cache is span.cache)
-            if span.reads:
-                read.append((walk, walk.queue.popleft()))
-            else:
-                walk.queue[0].cached = span.end
+        for bundle, span in zip(self._planned, spans, strict=True):
+            bundle.tree.computed = span.end
+            read += [(bundle, bundle.waiting.pop(span.start + offset)) for offset in span.reads]
         self._unfetched = (read, logits) if read else None
 
     def _fetch(self) -> None:
-        """Wait for the last pass, make its readings, and queue their follow-ups."""
+        """Wait for the last pass, make its readings, and place their follow-ups."""
         if self._unfetched is None:
             return
         (read, logits), self._unfetched = self._unfetched, None
-        made = readings([[answer.request for answer in prompt.answers] for _, prompt in read], logits)
-        for (walk, prompt), own in zip(read, made, strict=True):
-            for answer, reading in zip(prompt.answers, own, strict=True):
+        made = readings([[answer.request for answer, _ in waiting] for _, waiting in read], logits)
+        for (bundle, waiting), own in zip(read, made, strict=True):
+            for (answer, slot), reading in zip(waiting, own, strict=True):
                 answer.reading = reading
-                answer.followed = [Answer(request) for request in follow_ups(answer.request, reading)]
-            if followed := [each for answer in prompt.answers for each in answer.followed]:
-                # They extend this prompt, so they leave in the cache all that the next one counts on.
-                walk.queue.extendleft(reversed(self._in_order(followed, prompt.tokens, walk.cache)))
+                answer.followed = list(map(self._answer, follow_ups(answer.request, reading)))
+                for further in answer.followed:
+                    if further.reading is None:
+                        bundle.place(further, slot, len(answer.request.prompt))
 
     def _back_off(self, spans: Sequence[Span]) -> None:
         first, *others = self._walks
@@ -193,4 +213,4 @@ class Reader(Batcher[Sequence[ReadRequest], Tensor, list[Reading]]):
         for walk in others:
             walk.evict()
         # The failed pass has overwritten some layers from where its later spans begin.
-        first.queue[0].cached = min(span.start for span in spans if span.cache is first.cache)
+        first.queue[0].tree.computed = min(span.start for span in spans if span.cache is first.cache)

@@ -9,7 +9,7 @@ from hlv_assets.engine.local.cache import KVCache, Span, common_length
 from hlv_assets.engine.local.job import Job
 from hlv_assets.engine.local.limits import Limits, does_not_fit
 from hlv_assets.engine.local.packed import PackedModel
-from hlv_assets.engine.local.pages import PAGE_SLOTS, Pools, pages_for
+from hlv_assets.engine.local.pages import Pools
 from hlv_assets.engine.local.requests import Choice, Row, Rules, choose
 from hlv_assets.engine.protocol import Program
 
@@ -78,7 +78,7 @@ class Scheduler(Batcher[Program[T], list[tuple[Row, Choice]], T]):
         """A job's first span. It skips what the job before began with too, such as a system prompt."""
         trunk = job.tree.trunk()
         span = job.span(min(common_length(self._entered, trunk), *job.waiting), tokens, rows)
-        self._entry.reserve(pages_for(span.end) * PAGE_SLOTS)
+        self._entry.reserve(span.end)
         self._entered = trunk[: span.end]
         return replace(span, cache=self._entry, kept_in=job.tree.cache)
 

@@ -95,4 +95,6 @@ class Tiler:
 
     def _additive(self, seen: Tensor) -> Tensor:
         mask = torch.zeros(seen.shape, dtype=self._kind.dtype, device=self._kind.device)
-        return mask.masked_fill_(~seen.to(mask.device), -torch.inf).repeat_interleave(self._kind.group, dim=0)
+        return mask.masked_fill_(~seen.to(mask.device, non_blocking=True), -torch.inf).repeat_interleave(
+            self._kind.group, dim=0
+        )

@@ -1,30 +1,37 @@
-"""The tokens of one program as a tree, so that whatever its requests have in common is computed once."""
+"""The tokens of some requests as a tree, so that whatever they have in common is computed once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Generic, TypeVar
 
 import torch
 
-from hlv_assets.engine.local.cache import Ancestry, Span, common_length
+from hlv_assets.engine.local.cache import Ancestry, KVCache, Span
 from hlv_assets.engine.local.pages import PagedCache
 
 ROOT = -1
 
+Cache = TypeVar("Cache", KVCache, PagedCache)
 
-class TokenTree:
-    """Each token has a slot, after its parent's. The slots from `computed` on wait for a pass."""
 
-    def __init__(self, cache: PagedCache) -> None:
-        self.cache = cache
-        self.computed = 0
-        self._tokens: list[int] = []
-        self._positions: list[int] = []
-        self._chains: list[int] = []
+class TokenTree(Generic[Cache]):
+    """Each token has a slot, after its parent's. The slots from `computed` on wait for a pass.
+
+    It starts with the tokens of `stem`, each in the slot of its position.
+    """
+
+    def __init__(self, cache: Cache, stem: Sequence[int] = (), computed: int = 0) -> None:
+        self.cache: Cache = cache
+        self.computed = computed
+        self.stem_length = len(stem)
+        self._tokens = list(stem)
+        self._positions = list(range(len(stem)))
+        self._chains = [0] * len(stem)
         self._children: dict[tuple[int, int], int] = {}
         self._repeats: dict[int, int] = {}
-        self._tips: dict[int, int] = {}
+        self._tips = {len(stem) - 1: 0} if stem else {}
         # For each chain, the last position that it sees of each chain above it.
-        self._forks: list[dict[int, int]] = []
-        self._layout = torch.empty(2, 0, dtype=torch.long)
+        self._forks: list[dict[int, int]] = [{}] if stem else []
+        self._layout = torch.stack([torch.zeros(len(stem), dtype=torch.long), torch.arange(len(stem))])
 
     def __len__(self) -> int:
         return len(self._tokens)
@@ -42,15 +49,6 @@ class TokenTree:
         length = next((slot for slot, position in enumerate(self._positions) if position != slot), len(self))
         return tuple(self._tokens[:length])
 
-    def cut_back(self, tokens: Sequence[int]) -> "TokenTree":
-        """A tree of just the computed start of these tokens. It takes over the cache, and frees the rest of it."""
-        kept = 0 if self.cache.horizon else min(common_length(self.trunk(), tuple(tokens)), self.computed)
-        tree = TokenTree(self.cache.cut_back(kept) if kept else PagedCache(self.cache.pools))
-        if kept:
-            tree.extend(ROOT, tokens[:kept])
-        tree.computed = kept
-        return tree
-
     def extend(self, slot: int, tokens: Sequence[int]) -> tuple[int, int]:
         """Follow or add `tokens` below `slot`. Return the last one's slot, and the slot that will give its logits.
 
@@ -59,6 +57,9 @@ class TokenTree:
         parent = slot
         for token in tokens:
             parent, key = slot, (slot, token)
+            if slot + 1 < self.stem_length and self._tokens[slot + 1] == token:
+                slot += 1
+                continue
             if key not in self._children:
                 self._children[key] = self._add(parent, token)
             slot = self._children[key]
@@ -68,8 +69,13 @@ class TokenTree:
             self._repeats[slot] = self._add(parent, tokens[-1])
         return slot, self._repeats[slot]
 
-    def span(self, start: int, end: int, reads: Sequence[int]) -> Span:
-        """Some waiting slots, with logits at the slots `reads`."""
+    def span(self, start: int, end: int, wanted: Iterable[int], rows: int) -> Span:
+        """Some waiting slots, with logits at those that are `wanted`. It ends early once it has `rows` of them."""
+        reads = sorted(slot for slot in wanted if start <= slot < end)
+        if len(reads) > rows:
+            reads = reads[:rows]
+            end = reads[-1] + 1
+        self.cache.reserve(end)
         # A token at position p has p ancestors in earlier slots. In slot p, those are all the slots before it.
         straight = self._positions[end - 1] == end - 1
         ancestry = None if straight else self._ancestry(start, end)

@@ -1,5 +1,6 @@
 import itertools
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -7,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from hlv_assets.engine.local import LocalEngine, reader
+from hlv_assets.engine.local import LocalEngine, bundles, reader
 from hlv_assets.engine.protocol import TOP_TOKENS, GenerateRequest, Reading, ReadRequest
 from hlv_assets.errors import HlvError
 
@@ -36,17 +37,30 @@ def test_tokens_that_prompts_share_are_computed_once(batch_tokens):
     assert engine.tokens_computed == distinct_tokens(request.prompt for request in requests)
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=60, deadline=None, derandomize=True)
 @given(
     st.lists(st.lists(st.lists(st.integers(0, 1), min_size=1, max_size=14), max_size=4), max_size=3),
     st.integers(2, 20),
     st.integers(1, 4),
+    st.integers(0, 14),
+    st.integers(0, 1),
 )
-def test_any_tree_of_prompts_gives_plain_logits(prompts, batch_tokens, batch_size):
+def test_any_tree_of_prompts_gives_plain_logits(prompts, batch_tokens, batch_size, longest_branch, depth):
     engine = tiny_engine("olmo3", batch_tokens=batch_tokens, batch_size=batch_size)
-    groups = [[ReadRequest(prompt, [index, 9]) for index, prompt in enumerate(group)] for group in prompts]
-    for requests, readings in zip(groups, engine.read(groups), strict=True):
-        assert_plain_readings(engine.model, requests, readings)
+    groups = [[followed(ReadRequest(each, [place, 9]), depth) for place, each in enumerate(group)] for group in prompts]
+    with patch.multiple(bundles, LONGEST_BRANCH=longest_branch, MOST_PROMPTS=2):
+        results = list(engine.read(groups))
+    for requests, readings in zip(groups, results, strict=True):
+        assert_plain_trees(engine.model, requests, readings)
+
+
+def test_many_cuts_of_several_traces_cost_their_distinct_tokens_and_follow_ups_a_pass_for_each_depth():
+    engine, requests = LocalEngine(build_model("llama"), Tokens()), item_group(lengths=(200, 120), steps=40)
+    assert_plain_readings(engine.model, requests, next(engine.read([requests])))
+    assert engine.tokens_computed == distinct_tokens(request.prompt for request in requests)
+    passes = limit_memory(engine.model, tokens=1000)
+    list(engine.read([[followed(request, 2) for request in item_group(lengths=(200,), steps=10)]]))
+    assert len(passes) == 3
 
 
 def test_short_groups_are_packed_up_to_the_token_budget():
