@@ -12,7 +12,7 @@ from hlv_assets.engine.protocol import Reading, ReadRequest
 from hlv_assets.studies.cross_cot.choices import ReadingName
 from hlv_assets.studies.cross_cot.logits.reading import Asker, ItemPrefixes, Step, read_together
 
-ITEMS = 4
+ITEMS = 8
 
 
 def report(bench: Bench) -> None:
