@@ -4,6 +4,7 @@ Every page is multiplied with the queries of the program that owns it, and each 
 pages. The keys are read where they lie, and only a program's last page is padded.
 """
 
+import math
 from collections.abc import Mapping
 from statistics import median_high
 
@@ -19,7 +20,9 @@ from hlv_assets.engine.local.tiles import LayerKind, Scoring
 WIDEST = 16
 """A span of more tokens is worth an attention call of its own."""
 ROW_SUM_DEVICES = frozenset({"cpu"})
-"""Here `bmm` is two to three times slower than `embedding_bag` on many small matrices in float32."""
+"""Here `bmm` is two to three times slower than `embedding_bag` on many matrices of a few rows in float32."""
+_BITS = math.log2(math.e)
+"""Scores are taken to base 2, since a CPU's `exp` is several times slower than `exp2` where they are masked."""
 
 
 def short_spans(spans: Mapping[int, Span]) -> dict[int, Span]:
@@ -74,22 +77,22 @@ class PagedAttention:
         """Store these tokens' keys and values, and attend. Queries and the output are (tokens, heads, group, size)."""
         keys, values = self._pool.keys_and_values(layer, fresh)
         keys[self._pages, :, self._slots], values[self._pages, :, self._slots] = fresh.transpose(1, 2)
-        scores = self._product(self._by_page(queries), keys.mT).mul_(scoring.scale)
+        scores = self._product(self._by_page(queries), keys.mT).mul_(scoring.scale * _BITS)
         if scoring.softcap is not None:
-            scores = scores.div_(scoring.softcap).tanh_().mul_(scoring.softcap)
+            scores = scores.div_(scoring.softcap * _BITS).tanh_().mul_(scoring.softcap * _BITS)
         scores += self._mask
         top = self._by_token(scores.amax(-1, keepdim=True), "max")
-        weights = scores.sub_(self._by_page(top)).exp_()
+        weights = scores.sub_(self._by_page(top)).exp2_()
         total = self._by_token(weights.sum(-1, keepdim=True), "sum")
         if scoring.sinks is not None:
-            total += (scoring.sinks.to(top).view(top.shape[1:]) - top).exp()
+            total += (scoring.sinks.to(top).view(top.shape[1:]) * _BITS - top).exp2()
         output = self._by_token(self._product(weights.to(values.dtype), values), "sum")
         return output.div_(total).to(queries.dtype)
 
     def _product(self, rows: Tensor, matrices: Tensor) -> Tensor:
         """(pages, heads, seats, group, n) times (pages, heads, n, m), in float32."""
         left, right = rows.reshape(-1, rows.shape[2] * rows.shape[3], rows.shape[4]), matrices.flatten(0, 1)
-        if left.dtype == torch.float32 and left.device.type in ROW_SUM_DEVICES:
+        if left.dtype == torch.float32 and left.device.type in ROW_SUM_DEVICES and self._width == 1:
             product = self._row_sums(left, right)
         elif left.dtype != torch.float32 and left.is_cuda:
             # Only CUDA can hand out its float32 sums of half-precision products.
