@@ -5,11 +5,13 @@ import argparse
 import torch
 import transformers
 
-from benchmarks.engine import calibration, cues, formatting, generation, inside, memory, reading
+from benchmarks.engine import arithmetic, calibration, cues, formatting, generation, inside, memory, reading
 from benchmarks.engine.harness import Bench, hardware, positive
 
 PEERS = ["transformers", "llama.cpp"]
 SECTIONS = {
+    "products": arithmetic.products,
+    "batches": arithmetic.batches,
     "reading": reading.report,
     "cues": cues.report,
     "formatting": formatting.report,
