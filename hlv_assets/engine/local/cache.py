@@ -17,8 +17,9 @@ class KVCache:
         self.layers: dict[int, Tensor] = {}
 
     def reserve(self, slots: int) -> None:
-        """Have room for this many tokens from the next pass on. It grows by pages, and so seldom."""
-        self.capacity = max(self.capacity, pages_for(slots) * PAGE_SLOTS)
+        """Have room for this many tokens from the next pass on. Growing is a copy, so it takes an eighth more."""
+        if slots > self.capacity:
+            self.capacity = pages_for(slots + slots // 8) * PAGE_SLOTS
 
     def buffer(self, layer: int, like: Tensor) -> Tensor:
         """The layer's keys and values, shaped (2, heads, capacity, head size) as `like` is."""

@@ -139,7 +139,10 @@ class PagedCache:
     def buffer(self, layer: int, like: Tensor) -> Tensor:
         """A copy of the layer's keys and values in one piece, shaped (2, heads, slots, head size)."""
         halves, index = self._locate(layer, like)
-        return torch.stack([half[index].transpose(0, 1) for half in halves]).flatten(2, 3)
+        whole = like.new_empty((2, like.shape[1], len(index), PAGE_SLOTS, like.shape[3]))
+        for half, target in zip(halves, whole, strict=True):
+            torch.index_select(half.transpose(0, 1), 1, index, out=target)
+        return whole.flatten(2, 3)
 
     def store(self, layer: int, buffer: Tensor, start: int, end: int) -> None:
         """Take over the pages of such a buffer that hold the slots from `start` to `end`."""
