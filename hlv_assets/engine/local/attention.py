@@ -112,7 +112,9 @@ def _attend_with_mask(queries: Tensor, seen: Tensor, tile: Tile, scoring: Scorin
     """The query heads of one key head become extra rows, so that keys are read once and never repeated."""
     rows, (keys, values) = queries.transpose(0, 1).flatten(1, 2)[None], seen.chunk(2)
     if scoring.sinks is None and scoring.softcap is None:
-        output = scaled_dot_product_attention(rows, keys, values, tile.mask, scale=scoring.scale)
+        # A tile's mask may be a view that starts anywhere, and CUDA's kernel needs an aligned one.
+        mask = tile.mask if tile.mask is None or tile.mask.is_cpu else tile.mask.contiguous()
+        output = scaled_dot_product_attention(rows, keys, values, mask, scale=scoring.scale)
     else:
         output = _by_hand(rows, keys, values, tile, scoring)
     return output[0].unflatten(1, (tile.size, -1)).transpose(0, 1)

@@ -36,8 +36,8 @@ def pack(model: Any) -> tuple[PackedModel, list[torch.Tensor]]:
             raise
         if isinstance(error, RuntimeError) and model.device.type == "cuda":
             raise HlvError(
-                f"A trial pass of {type(model).__name__} failed on the GPU: {error} Check the driver and torch's build "
-                "with `hlv doctor --gpu`. To do without the local engine, give the model a `server`."
+                f"A trial pass of {type(model).__name__} failed on the GPU: {error} Check that torch's build suits the "
+                "GPU and its driver. To do without the local engine, give the model a `server`."
             ) from error
         raise Unsupported(f"a trial pass failed with {error!r}") from error
     return PackedModel(model, windows), [buffer[:, :, 0] for buffer in cache.layers.values()]

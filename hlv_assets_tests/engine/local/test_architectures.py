@@ -3,8 +3,7 @@ import logging
 import pytest
 import torch
 
-from hlv_assets.engine.local import LocalEngine, kernels, paged_attention
-from hlv_assets.engine.local.attention import PackedPass
+from hlv_assets.engine.local import LocalEngine, kernels, paged_attention, support
 from hlv_assets.engine.protocol import GenerateRequest, ReadRequest
 from hlv_assets.errors import HlvError
 
@@ -123,17 +122,15 @@ def test_the_second_copy_of_the_weights_is_made_on_first_use(monkeypatch):
     assert len(copied) == 1 + 3 * 7
 
 
-@every_device
-def test_a_trial_pass_that_fails_on_a_gpu_is_an_error_and_elsewhere_takes_the_slower_path(device, monkeypatch):
+def test_a_trial_pass_that_fails_on_a_gpu_is_an_error_and_elsewhere_takes_the_slower_path(monkeypatch):
     def fail(*_):
         raise RuntimeError("no kernel image is available")
 
-    monkeypatch.setattr(PackedPass, "attend", fail)
-    if device == "cpu":
-        assert "no kernel image" in tiny_engine().fallback_reason
-    else:
-        with pytest.raises(HlvError, match="failed on the GPU: no kernel image"):
-            tiny_engine(device=device)
+    monkeypatch.setattr(support, "_check_logits", fail)
+    assert "no kernel image" in tiny_engine().fallback_reason
+    monkeypatch.setattr(type(tiny_model("llama", "cpu")), "device", torch.device("cuda"))
+    with pytest.raises(HlvError, match="failed on the GPU: no kernel image"):
+        tiny_engine()
 
 
 @every_architecture
