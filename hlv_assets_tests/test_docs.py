@@ -9,6 +9,7 @@ import yaml
 
 from docs.reference import PAGES
 from hlv_assets.cli.parser import build_parser
+from hlv_assets.engine.devices import visible_gpus
 from hlv_assets.studies.cross_cot.items.load import load_items
 from hlv_assets.studies.listed import ProjectConfig
 from hlv_assets_tests.projects import CALIBRATION, ROOT, SMOL_135M, Lab
@@ -52,7 +53,7 @@ def test_commands_sql_and_python_run(page, project, checkpoints, cli, monkeypatc
     for command in commands(page):
         words = shlex.split(command.replace(SMOL_135M, tiny), comments=True)
         if build_parser().parse_args(words).command not in ONLY_PARSED:
-            cli(*words)
+            cli(*words, status=int("--gpu" in words and not visible_gpus()))
         if words[0] == "init":
             Lab(project / words[1], checkpoints, models="a")
     for query in blocks(page, "sql"):

@@ -1,7 +1,11 @@
 """How fast the matrix products are, and how much their rounding moves a reading."""
 
-import re
+import os
+import shutil
+import subprocess
 from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
 
 import torch
 
@@ -10,15 +14,12 @@ from benchmarks.engine.harness import Bench, Side, interleave, print_table
 from hlv_assets.engine.local.kernels import cpu_products
 from hlv_assets.engine.protocol import ReadRequest
 
-OPERATIONS_PER_CYCLE = {"AVX512": 64, "AVX2": 32}
-"""In float32, for a core with two units that multiply and add."""
-
 
 @torch.inference_mode()
 def products(bench: Bench) -> None:
     layers, rows = cpu_products(bench.engine.model.base_model), bench.engine.limits.batch_tokens
-    per_cycle = OPERATIONS_PER_CYCLE.get(torch.backends.cpu.get_cpu_capability())
-    if not (layers and per_cycle and bench.is_float32):
+    if not (layers and bench.is_float32 and shutil.which("cc")):
+        print("\nThe products are not timed: that takes a CPU, float32 and a C compiler.")
         return
     inputs = {each.in_features: torch.randn(1, rows, each.in_features) for each in layers}
 
@@ -26,13 +27,17 @@ def products(bench: Bench) -> None:
         for layer, product in layers.items():
             product(inputs[layer.in_features])
 
-    interleave({"products": (side := Side(multiply, bench.options.rounds))})
-    rate = 2 * rows * sum(each.weight.numel() for each in layers) / side.median
-    megahertz = float(re.findall(r"MHz\s*: (\S+)", Path("/proc/cpuinfo").read_text())[0])
-    peak = bench.options.threads * megahertz * 1e6 * per_cycle
+    with TemporaryDirectory() as folder:
+        program, source = Path(folder, "peak"), Path(__file__).with_name("peak.c")
+        subprocess.run(["cc", "-O3", "-march=native", "-fopenmp", "-o", program, source], check=True)
+        threads = os.environ | {"OMP_NUM_THREADS": str(bench.options.threads)}
+        peaks = Side(lambda _: float(subprocess.check_output(program, env=threads)), bench.options.rounds)
+        ours = Side(multiply, bench.options.rounds)
+        interleave({"products": ours, "peak": peaks})
+    rate, peak = 2 * rows * sum(each.weight.numel() for each in layers) / ours.median, median(peaks.results)
     print_table(
         f"The layers' matrix products, for {rows:,} tokens",
-        f"The peak is that of {bench.options.threads} cores at {megahertz:.0f} MHz and {per_cycle} operations a cycle.",
+        "The peak is measured in turn with them, by a loop that only multiplies and adds registers.",
         ["GFLOP/s", "Peak", "Share"],
         [[f"{rate / 1e9:.0f}", f"{peak / 1e9:.0f}", f"{rate / peak:.0%}"]],
     )

@@ -41,12 +41,12 @@ def test_a_cut_answer_and_a_small_drift_are_no_problems(store):
         (
             "UPDATE traces SET truncated = true WHERE uid = 'u1' AND cot_source LIKE 'a%'",
             "Truncated traces",
-            "a: 1 of 80 traces hit the token cap.",
+            "a: 1 of 80 traces were cut off.",
         ),
         (
             "UPDATE traces SET finish_reason = 'too_long' WHERE uid = 'u1' AND cot_source = 'b'",
             "Traces that could not be written",
-            "b: 1 of 80 prompts did not fit its context.",
+            "b: 1 of 80 prompts were too long or refused.",
         ),
         (
             "UPDATE logits SET option_mass = 0.001 WHERE model = 'b' AND uid = 'u0'",

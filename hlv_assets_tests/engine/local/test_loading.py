@@ -84,15 +84,14 @@ def test_mxfp4_weights_are_widened_where_their_kernel_cannot_be_fetched(tmp_path
     (tmp_path / "packed").replace(tmp_path / "model.safetensors")
     quantize(tmp_path, quant_method="mxfp4")
 
-    def offline(*_, **__):
-        asked.append(True)
-        raise OSError("the hub cannot be reached")
+    def offline(quantizer, *_, **__):
+        """Where the package `kernels` is installed, transformers asks the hub for a kernel."""
+        if not quantizer.quantization_config.dequantize:
+            asked.append(True)
+            raise OSError("the hub cannot be reached")
 
     asked = []
-    monkeypatch.setattr(
-        "transformers.quantizers.quantizer_mxfp4.Mxfp4HfQuantizer.validate_environment", lambda *_, **__: 0
-    )
-    monkeypatch.setattr("transformers.integrations.hub_kernels.get_kernel", offline)
+    monkeypatch.setattr("transformers.quantizers.quantizer_mxfp4.Mxfp4HfQuantizer.validate_environment", offline)
     engine = LocalEngine.load(ModelSpec(str(tmp_path), dtype="bfloat16"), Tokens())
     assert asked and engine.fallback_reason is None
     assert "was dequantized" in caplog.text
