@@ -47,13 +47,14 @@ def needs(model: Identity, root: Path, gpu_bytes: float) -> Needs:
 
 def _downloaded(model: Identity, root: Path) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
 
     spec = model.spec(root)
-    if spec.checkpoint.count("/") > 1 or spec.checkpoint.startswith((".", "/", "~")):
+    revision = spec.revision or model.config.revision
+    try:
+        path = try_to_load_from_cache(spec.checkpoint, "config.json", spec.cache_dir, revision)
+    except HFValidationError:  # No name on the hub, such as a folder that is not there.
         return None
-    path = try_to_load_from_cache(
-        spec.checkpoint, "config.json", spec.cache_dir, spec.revision or model.config.revision
-    )
     return Path(path).parent if isinstance(path, str) else None
 
 

@@ -80,6 +80,12 @@ def test_the_hub_says_what_is_gated_and_how_large_the_rest_is(lab, serve, monkey
     assert large.download == 9e10 and "its weights are 90 GB, and 1 GPU(s) hold 80 GB" in large.missing[0]
 
 
+@pytest.mark.parametrize("checkpoint", ["./absent", "~/absent", "/no/such/folder", "my model"])
+def test_a_checkpoint_that_is_neither_a_folder_nor_a_hub_name_has_no_known_size(lab, checkpoint):
+    lab.set(models={"a": {"checkpoint": checkpoint}})
+    assert needs(identify(lab.project, "a"), lab.folder, 8e10) == ([], None)
+
+
 def test_the_presets_variant_reads_as_the_released_code_does(lab):
     text = re.sub(r"^# (variants:|  released:)", r"\1", preset_text("paper"), flags=re.MULTILINE)
     (lab.folder / "hlv.yaml").write_text(text)
