@@ -83,4 +83,4 @@ def test_every_layer_gets_the_kernel_and_a_pass_never_waits_for_the_gpu(name):
     model.register_forward_hook(lambda *_: torch.cuda.set_sync_debug_mode("default"), always_call=True)
     with FlashCalls() as calls:
         list(engine.read([item_group(lengths=(300,), steps=1)]))
-    assert calls.count == 2 * model.config.num_hidden_layers
+    assert calls.count == model.config.num_hidden_layers  # For the stem. The one branch attends under a mask.
