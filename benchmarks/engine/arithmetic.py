@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import torch
 
 from benchmarks.engine import text
-from benchmarks.engine.harness import Bench, Side, interleave, print_table
+from benchmarks.engine.harness import Bench, Side, interleave, print_table, read_together_and_alone
 from hlv_assets.engine.local.kernels import cpu_products
 from hlv_assets.engine.protocol import ReadRequest
 
@@ -47,8 +47,7 @@ def batches(bench: Bench) -> None:
     options = bench.chat.option_ids(text.LETTERS, text.CUE, "standard")
     items = [bench.chat.injected(text.question(n), text.prefixes(n, 150), text.CUE, "standard") for n in range(8)]
     groups = [[ReadRequest(prompt, options) for prompt in item] for item in items]
-    together = torch.tensor([reading.logits for group in bench.engine.read(groups) for reading in group])
-    alone = torch.tensor([next(bench.engine.read([[request]]))[0].logits for group in groups for request in group])
+    together, alone = read_together_and_alone(bench.engine, groups)
     moved = (together.softmax(-1) - alone.softmax(-1)).abs().amax(-1)
     print_table(
         "A reading alone, and in a full pass",

@@ -12,10 +12,11 @@ from statistics import median
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.local import LocalEngine
-from hlv_assets.engine.protocol import GenerateRequest, Generation, Program
+from hlv_assets.engine.protocol import GenerateRequest, Generation, Program, ReadRequest
 from hlv_assets.engine.spec import Dtype, ModelSpec
 
 
@@ -96,6 +97,13 @@ def run_apart(engine: LocalEngine, requests: Sequence[GenerateRequest]) -> list[
 
     results = dict(engine.run(map(program, range(len(requests)))))
     return [results[index] for index in range(len(requests))]
+
+
+def read_together_and_alone(engine: LocalEngine, groups: Sequence[Sequence[ReadRequest]]) -> tuple[Tensor, Tensor]:
+    """A row of logits for each request: from full passes, and from a pass of its own."""
+    together = [reading.logits for group in engine.read(groups) for reading in group]
+    alone = [next(engine.read([[request]]))[0].logits for group in groups for request in group]
+    return torch.tensor(together), torch.tensor(alone)
 
 
 def agreement(bench: Bench, name: str, ours: Sequence[Sequence[int]], theirs: Sequence[Sequence[int]]) -> str:

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from benchmarks.engine import baselines
-from benchmarks.engine.harness import Side, interleave, run_apart
+from benchmarks.engine.harness import Side, interleave, read_together_and_alone, run_apart
 from benchmarks.gpu.limits import Hardware
 from hlv_assets.engine.local import LocalEngine
 from hlv_assets.engine.local.checkup import COMPARED_LOGITS, STEPS, distance, random_item, random_tokens
@@ -37,8 +36,7 @@ def batch_dependence(engine: LocalEngine, sizes: Sizes) -> Tensor:
     """How far each reading moves, in standard deviations of the logits, when other tokens share its passes."""
     items = [random_item(engine.model, sizes.prompt, sizes.trace, sizes.sources, seed) for seed in range(2)]
     groups = [[ReadRequest(prompt, COMPARED_LOGITS) for prompt in item] for item in items]
-    together = torch.tensor([reading.logits for group in engine.read(groups) for reading in group])
-    alone = torch.tensor([next(engine.read([[request]]))[0].logits for group in groups for request in group])
+    together, alone = read_together_and_alone(engine, groups)
     return distance(together, alone) / alone.std()
 
 

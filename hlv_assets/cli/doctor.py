@@ -3,7 +3,6 @@
 import logging
 import threading
 from argparse import Namespace
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,19 +44,16 @@ def doctor(args: Namespace) -> int:
     if args.gpu:
         return check_gpus({alias: _defining(plan, alias) for alias in aliases})
     found, errors = _examine_all(plan, aliases, args.items, args.max_new_tokens)
-    left = defaultdict[str, dict[str, list[Line]]](lambda: defaultdict(list))
-    for line in status(Plan(project), Scope()):
-        if line.work:
-            left[line.work.model.alias][line.work.kind.name].append(line)
+    left = [line for line in status(Plan(project), Scope()) if line.left and line.model in aliases]
     estimates = []
     for alias in aliases:
         heading(alias)
         if alias in errors:
             say(f"failed: {errors[alias]}")
         else:
-            estimates += _show(found[alias], left[alias])
+            estimates += _show(found[alias], [line for line in left if line.model == alias])
     _show_total(estimates, list(errors), args.items)
-    untried = [line for alias in aliases if alias not in errors for line in _untried(found[alias], left[alias])]
+    untried = (line for line in left if line.model not in errors and line.kind not in found[line.model or ""].trials)
     if names := "; ".join(dict.fromkeys(f"{line.asset} ({line.owner})" for line in untried)):
         say(f"Not counted, since the trial gave it nothing to start from: {names}. `hlv status` shows its tokens.")
     return 1 if errors else 0
@@ -94,17 +90,13 @@ def _in_child(found: Examination, model: Identity) -> Examination:
     return in_model_process(found.project, model.alias, model.config, model.alias, cancelled, examine, found)
 
 
-def _untried(found: Examination, left: dict[str, list[Line]]) -> list[Line]:
-    return [line for kind, lines in left.items() if kind not in found.trials for line in lines]
-
-
-def _show(found: Examination, left: dict[str, list[Line]]) -> list[Estimate]:
+def _show(found: Examination, lines: Sequence[Line]) -> list[Estimate]:
     """Print what was found, and return the times of the model's remaining work."""
     diagnoses = [trial.diagnosis for trial in found.trials.values()]
     facts, estimates = found.facts | {name: text for each in diagnoses for name, text in each.facts.items()}, []
     for kind, trial in found.trials.items():
         facts[trial.activity] = f"{trial.tokens / trial.seconds:,.0f} tokens/s" if trial.tokens else "no tokens counted"
-        if own := left.get(kind):
+        if own := [line for line in lines if line.kind == kind]:
             capped = any(found.trials[name].diagnosis.capped for name in _of_study(kind) if name in found.trials)
             estimates.append(_total([estimate(line, trial, capped) for line in own]))
             n_left = sum(line.left for line in own)

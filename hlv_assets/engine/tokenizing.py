@@ -36,14 +36,16 @@ def encode_with_ending(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str],
         return tokenizer([each + ending for each in inputs], add_special_tokens=False, verbose=False)
 
     if not tokenizer.is_fast:  # Only the `tokenizers` library says where its words are.
-        return encode(list(texts))["input_ids"]
+        return [encode([text])["input_ids"][0] for text in texts]
     encoded: dict[str, list[int]] = {}
     waiting = sorted(set(texts), key=len)
     while waiting:
         longest = waiting.pop()
         (whole,) = encode([longest]).encodings
-        encoded[longest], words = whole.ids, _words(whole)
-        joins = {text: join for text in waiting if longest.startswith(text) and (join := _join(words, len(text)))}
+        encoded[longest] = whole.ids
+        prefixes = [text for text in waiting if longest.startswith(text)]
+        words = _words(whole) if prefixes else []
+        joins = {text: join for text in prefixes if (join := _join(words, len(text)))}
         rests = encode([text[lead_in:] for text, (lead_in, _) in joins.items()]).encodings if joins else []
         for (text, (lead_in, word)), rest in zip(joins.items(), rests, strict=True):
             same = (word.token, word.start - lead_in, word.end - lead_in)

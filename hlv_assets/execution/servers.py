@@ -104,15 +104,15 @@ def server_command(model: Identity, root: Path) -> list[str]:
     """The command of a model with `server.launch`, with its program's whole path."""
     from hlv_assets.engine.server.kinds import DIALECTS
 
-    assert model.config.server and model.config.server.launch
-    launch = model.config.server.launch
-    command, setting = (
-        launch.command or [DIALECTS[model.config.server.kind].program],
-        f"models.{model.alias}.server.launch",
-    )
+    server = model.config.server
+    assert server and server.launch
+    command = server.launch.command or [DIALECTS[server.kind].program]
     name = str(root / Path(command[0]).expanduser()) if os.sep in command[0] else command[0]
-    if not (found := shutil.which(name, path=launch.env.get("PATH"))):
-        raise HlvError(f"{setting}.command: there is no program '{name}'. Install it, or give its whole path here.")
+    if not (found := shutil.which(name, path=server.launch.env.get("PATH"))):
+        raise HlvError(
+            f"models.{model.alias}.server.launch.command: there is no program '{name}'. Install it, or give its whole "
+            "path here."
+        )
     return [str(Path(found).absolute()), *command[1:]]
 
 

@@ -35,6 +35,14 @@ class Line:
     variant: str = BASE
     work: Work[Any] | None = None
 
+    @property
+    def model(self) -> str | None:
+        return self.work.model.alias if self.work else None
+
+    @property
+    def kind(self) -> str | None:
+        return self.work.kind.name if self.work else None
+
 
 def status(plan: Plan, scope: Scope) -> Iterator[Line]:
     """What several variants share is counted once, under the first of them."""

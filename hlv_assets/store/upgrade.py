@@ -41,4 +41,4 @@ def _file_anew(layout: Layout) -> None:
                 old.move_all(ShardSet(layout.shards, old.kind, settings))
 
 
-_STEPS = {"remove keys": _file_anew, "remove what decides nothing": _file_anew}
+_STEPS = {"remove keys and what decides nothing": _file_anew}

@@ -196,7 +196,8 @@ class ModelWork(ABC, Generic[P, T]):
 def _beyond_the_server(model: Identity, settings: Mapping[str, Any]) -> str | None:
     """A sampling setting that the model's server would refuse, once it had taken minutes to start."""
     backend = model.config.backend
-    capped = {"vllm": "temperature", "sglang": "repetition_penalty"}.get(backend)
+    if not (capped := {"vllm": "temperature", "sglang": "repetition_penalty"}.get(backend)):
+        return None
     for name, value in settings.items():
         if isinstance(value, Mapping) and (found := _beyond_the_server(model, value)):
             return found

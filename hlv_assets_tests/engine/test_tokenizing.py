@@ -79,5 +79,4 @@ def test_the_prefixes_of_a_trace_cost_less_than_one_and_a_half_times_its_tokens(
 
     monkeypatch.setattr(type(tokenizer), "__call__", counting)
     prompts = encode_with_ending(tokenizer, [text.question(0) + each for each in text.prefixes(0, 700)], ENDING)
-    print(sum(counts) / len(prompts[-1]))
     assert len(prompts[-1]) < sum(counts) < 1.5 * len(prompts[-1])

@@ -65,7 +65,7 @@ def test_a_model_writes_through_a_launched_server_and_reads_as_it_would_without(
     start = started(lab)
     assert start["arguments"][-6:-1] == ["--max-num-seqs", "4", "--note", "a; b", "--uds"]
     assert not running(start["pids"])
-    assert lab.sql("SELECT DISTINCT n_tokens FROM traces") == [(2,)]
+    assert lab.sql("SELECT DISTINCT n_tokens FROM traces") == [(3,)]
     assert lab.sql("SELECT role, backend, dtype, fingerprint = '" + local + "' FROM models ORDER BY role") == [
         ("reader", "local", "float32", True),
         ("source", "vllm", None, False),

@@ -83,8 +83,7 @@ def test_a_path_that_is_broken_on_purpose_fails_its_check(name, fault, way, monk
 @pytest.mark.parametrize("name", ["olmo", "gpt"])
 def test_the_engine_as_it_is_passes(name):
     passed, facts = checkup.check_up(engine_of(name))
-    print(facts)
-    assert passed and facts["fast path"] == "equals plain passes"
+    assert passed and facts["fast path"] == "equals plain passes", facts
     assert ("peak memory" in facts) == ("cuda" in DEVICES)
 
 

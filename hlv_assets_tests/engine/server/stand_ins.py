@@ -99,9 +99,8 @@ class FakeVllm:
 
     def complete(self, body):
         tokens = (self.script or [0])[: body["max_tokens"]]
-        ended_by = "length" if len(tokens) == body["max_tokens"] else "stop"
         logprobs = None if body["logprobs"] is None else self._logprobs(body, tokens)
-        return {"choices": [{"token_ids": tokens, "finish_reason": ended_by, "logprobs": logprobs}]}
+        return {"choices": [{"token_ids": tokens, "finish_reason": "length", "logprobs": logprobs}]}
 
     def _logprobs(self, body, tokens):
         listed = sorted(self.logprobs, key=self.logprobs.get, reverse=True)[: body["logprobs"]]

@@ -12,6 +12,7 @@ from hlv_assets.studies.cross_cot.config import OLD_REDACTION
 from hlv_assets.studies.cross_cot.logits.option_mass import DRIFT_ADVICE, DRIFTING_CELLS, LOW_OPTION_MASS
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step
 from hlv_assets.studies.cross_cot.text.prefixes import FEW_UNITS
+from hlv_assets.studies.cross_cot.traces.writing import NOT_WRITTEN
 
 MOST_DRIFTING_CELLS = 10
 
@@ -25,9 +26,9 @@ _ONE_LETTER = """
     )
     GROUP BY dataset, model, letter, steps ORDER BY ALL
 """
-_TRACES = """
+_TRACES = f"""
     SELECT
-        cot_source, count(*) FILTER (truncated), count(*) FILTER (finish_reason IN ('too_long', 'refused')), count(*)
+        cot_source, count(*) FILTER (truncated), count(*) FILTER (finish_reason IN {NOT_WRITTEN}), count(*)
     FROM traces WHERE cot_source NOT IN (SELECT cot_source FROM sources WHERE kind = 'control')
     GROUP BY ALL ORDER BY ALL
 """
