@@ -68,7 +68,7 @@ class Sample:
     def rows(self, **columns: Any) -> pd.DataFrame:
         flat = {name: np.broadcast_to(values, self.shape).ravel() for name, values in columns.items()}
         unknown = ("token_confidence", "consistency_confidence", "answer_probability", "entropy", "p_true")
-        return pd.DataFrame(self._keys | dict.fromkeys(unknown, np.nan) | flat)
+        return pd.DataFrame(self._keys | dict.fromkeys(unknown, np.nan) | {"unsure": False} | flat)
 
     def responses(self, budgets: Iterable[Point | dict[str, Any]]) -> pd.DataFrame:
         """The table `responses`, from each budget's point or its answers."""

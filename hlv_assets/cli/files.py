@@ -74,7 +74,7 @@ def generate(args: Namespace) -> None:
 def chunk(args: Namespace) -> None:
     def rows() -> Iterator[Row]:
         short = 0
-        for record in stream_released(args.input, need=("reasoning",)):
+        for record in stream_released(args.input, need=("reasoning",), encoding=args.encoding):
             steps = prefixes(record.reasoning or "", args.num_chunks, args.method, args.protocol)
             short += has_few_units(steps)
             yield _fields(record) | {"chunks": steps}
@@ -88,7 +88,7 @@ def chunk(args: Namespace) -> None:
 
 def trace(args: Namespace) -> None:
     def records() -> Iterator[ReleasedRecord]:
-        return stream_released(args.input, need=("prompt", "chunks"))
+        return stream_released(args.input, need=("prompt", "chunks"), encoding=args.encoding)
 
     def rows(journal: Journal) -> Iterator[Row]:
         unread = 0
@@ -125,7 +125,8 @@ def _items(args: Namespace) -> list[Item]:
     if prompt and "{" not in prompt:  # A template has a field, so this is the name of a file.
         prompt = read_text(Path(prompt)).removesuffix("\n")
     name = canonical_name(args.dataset)
-    config = validated(DatasetConfig, {"path": str(args.input), "prompt": prompt, "limit": args.limit})
+    settings = {"path": str(args.input), "prompt": prompt, "limit": args.limit, "encoding": args.encoding}
+    config = validated(DatasetConfig, settings)
     items = read_items(name, config, Path())
     chosen = {item.uid for item in sample(items, config)}
     return [item for item in items if item.uid in chosen]

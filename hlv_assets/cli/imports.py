@@ -45,7 +45,7 @@ def _add(args: Namespace) -> None:
     if not project.config.cross_cot:
         raise HlvError(f"{layout.config}: imports belong to the Cross-CoT study. Add the line `cross_cot: {{}}`.")
     names = {"source": args.source, "model": args.model, "dataset": args.dataset}
-    rows = import_file(project, args.file or args.input, replace=args.replace, **names)
+    rows = import_file(project, args.file or args.input, replace=args.replace, encoding=args.encoding, **names)
     if is_new:
         write_file(layout.config, "# Add `models` to have them read the imported traces.\ncross_cot: {}\n")
         say(f"Wrote {layout.config}, since there was no project.")

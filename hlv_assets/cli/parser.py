@@ -7,6 +7,7 @@ from typing import get_args
 
 from hlv_assets import __version__
 from hlv_assets.engine.spec import Dtype, ProtocolName, Template
+from hlv_assets.files.text import known_encoding
 from hlv_assets.studies import NAMES
 from hlv_assets.studies.cross_cot.choices import MOST_CHUNKS, Method, ProbabilityMode, ReadingName
 
@@ -143,6 +144,7 @@ def _result_commands(add: AddCommand) -> None:
     bring = add("import", "imports:import_records", "Import traces or logits in the released CoT-HLV format.")
     bring.add_argument("file", nargs="?", type=Path, metavar="FILE")
     bring.add_argument("--input", type=Path, metavar="FILE", help="the same as FILE")
+    _add_encoding(bring)
     bring.add_argument("--replace", action="store_true", help="supersede an earlier import of the same items")
     earlier = bring.add_mutually_exclusive_group()
     earlier.add_argument("--list", action="store_true", help="list the imports so far")
@@ -222,10 +224,17 @@ def _file_commands(add: AddCommand) -> None:
     anova.add_argument("--cot-col", default="cot_source")
 
     grade = add("grade", "scores:grade", "Grade responses that were collected elsewhere.")
+    grade.add_argument(
+        "--confidence-scale",
+        type=confidence_scale,
+        metavar="SCALE",
+        help="of bare numbers: probability, percent, or the top of a scale, such as 10 (default: told from the column)",
+    )
 
     for command in (generate, chunk, trace, evaluate, anova, grade):
         jsonl = command in (generate, chunk, trace)
         command.add_argument("--input", type=Path, required=True, metavar="FILE")
+        _add_encoding(command)
         output = "JSONL" if jsonl else "CSV (default: standard output)"
         command.add_argument("--output", type=Path, required=jsonl, metavar="FILE", help=output)
     for command in (generate, trace):
@@ -248,3 +257,15 @@ def _address_flags(command: ArgumentParser, port: int) -> None:
 def _reader_flags(command: ArgumentParser) -> None:
     command.add_argument("--template", choices=get_args(Template), help="default: the detected markers")
     command.add_argument("--cue", help="the text that asks for the answer")
+
+
+def _add_encoding(command: ArgumentParser) -> None:
+    command.add_argument("--encoding", type=known_encoding, help="of a file that is not in Unicode, such as cp1252")
+
+
+def confidence_scale(text: str) -> int:
+    """The number that stands for certainty."""
+    top = {"probability": 1, "percent": 100}.get(text) or int(text)
+    if top < 1:
+        raise ValueError(text)
+    return top

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def evaluate(args: Namespace) -> None:
-    records = stream_released(args.input, need=("label_dist", "logits"))
+    records = stream_released(args.input, need=("label_dist", "logits"), encoding=args.encoding)
     more = {"all_metrics": args.all_metrics, "ordinal": args.ordinal}
     with file_scores.evaluated(records, args.probability_mode, args.protocol, args.aggregate, **more) as rows:
         write_csv(
@@ -25,11 +25,12 @@ def evaluate(args: Namespace) -> None:
 
 
 def anova(args: Namespace) -> None:
-    _write(args.output, anova_of_file(args.input, args.score, args.model_col, args.cot_col))
+    _write(args.output, anova_of_file(args.input, args.score, args.model_col, args.cot_col, args.encoding))
 
 
 def grade(args: Namespace) -> None:
-    write_csv(args.output, *(aggregate_file if args.aggregate else grade_file)(args.input))
+    graded = aggregate_file if args.aggregate else grade_file
+    write_csv(args.output, *graded(args.input, args.confidence_scale, args.encoding))
 
 
 def _write(path: Path | None, frame: pd.DataFrame) -> None:

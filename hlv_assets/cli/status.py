@@ -47,6 +47,10 @@ def show_status(args: Namespace) -> None:
         heading("Changed defaults")
         say("\n".join(stale))
     studies = [study for name, study in plan.studies.items() if args.study in (None, name)]
+    showing = (each for study in studies for each in (study, *study.kinds.values()))
+    for name, text in (example for each in showing for example in each.examples()):
+        heading(f"New: {name}, as a model will see it")
+        say(text)
     if sentences := [sentence for study in studies for sentence in study.sensitivity()]:
         heading("What the planned sample can detect")
         say("\n".join(sentences))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from hlv_assets.engine.markers import FAMILIES, THINK, choose_markers, end_of_reasoning
+from hlv_assets.engine.markers import FAMILIES, THINK, choose_markers, end_of_reasoning, tag_pairs
 from hlv_assets.engine.spec import Markers, ModelSpec
 from hlv_assets.engine.template import ANSWER, QUESTION, ChatTemplate
 
@@ -48,6 +48,13 @@ def _find(template: ChatTemplate, added_tokens: Collection[str]) -> Detection:
         return Detection(markers)
     if markers := _in_prompts(template):
         return Detection(markers)
+    if opener := _opened_by_the_prompt(template):
+        own = [each for each in tag_pairs(opener) if each.close in template.source or each.close in added_tokens]
+        doubt = (
+            f"starts each reply with {opener!r}, and shows nothing that closes it. If that opens its reasoning, "
+            "set `markers: {open: ..., close: ...}`. If not, set `template: plain`."
+        )
+        return Detection(own[-1]) if own else Detection(None, (doubt,))
     switch, mentioned = _switch(template), _mentioned(template.source)
     if switch and mentioned and mentioned.open in template.try_render(**{switch: True}):
         doubt = (
@@ -99,6 +106,14 @@ def _in_prompts(template: ChatTemplate) -> Markers | None:
     # A marker that only the user's system prompt names is not the template's.
     own = (family for family in FAMILIES if family.open in template.source or family.close in template.source)
     return next((f for f in own if any(f.open in text or f.close in text for text in texts)), None)
+
+
+def _opened_by_the_prompt(template: ChatTemplate) -> str:
+    """What the generation prompt has beyond the start of a finished reply, or else a thinking tag at its end."""
+    prompt, (header, is_rendered, _) = _turn(template.try_render()), _turn(template.try_render({})).partition(ANSWER)
+    if is_rendered and prompt.startswith(header) and (more := prompt.removeprefix(header).strip()):
+        return more
+    return next((each.open for each in tag_pairs(prompt) if prompt.rstrip().endswith(each.open)), "")
 
 
 def _switch(template: ChatTemplate) -> str | None:

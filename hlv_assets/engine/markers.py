@@ -17,6 +17,12 @@ FAMILIES = (
     Markers("<thought>", "</thought>"),
     THINK,
 )
+_ONLY_IN_REPLIES = (
+    Markers("<|channel>thought", "<channel|>"),
+    Markers("analysis", "assistantfinal"),  # gpt-oss, decoded without its special tokens.
+    Markers("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"),
+)
+_THINKING_TAG = re.compile(r"(?i)([<\[])/?([\w:-]{0,20}?(?:think|thought|reason|scratch)\w{0,10})([>\]])")
 _TEMPLATES = {"think": THINK, "gpt-oss": GPT_OSS, "plain": None}
 
 TAG = re.compile(r"[<\[].+[>\]]")
@@ -73,9 +79,37 @@ def split_reply(text: str, markers: Markers | None) -> Reply:
     return Reply(reasoning.strip(), answer.strip() if closed else None)
 
 
+def tag_pairs(text: str) -> list[Markers]:
+    """The markers for each tag in a text that is named after thinking, as `<mm:think>` and `</reasoning>` are."""
+    tags = _THINKING_TAG.findall(text)
+    return [Markers(f"{start}{name}{end}", f"{start}/{name}{end}") for start, name, end in dict.fromkeys(tags)]
+
+
 def markers_in_reply(text: str) -> Markers | None:
-    """The family that a reply uses, for a model whose template cannot be seen."""
-    return next((f for f in FAMILIES if text.lstrip().startswith(f.open) or f.close in text), None)
+    """The markers that a reply uses, for a model whose template cannot be seen."""
+    for markers in _candidates(text):
+        if markers.close in text or (text.lstrip().startswith(markers.open) and _is_plainly_a_marker(markers)):
+            return markers
+    return None
+
+
+def without_reasoning(reply: str) -> str:
+    """A reply outside its reasoning. A block's opener may have been in the prompt, and its closer cut off."""
+    for markers in _candidates(reply):
+        if markers.close in reply or _is_plainly_a_marker(markers):
+            block = rf"(?s){re.escape(markers.open)}.*?(?:{re.escape(markers.close)}|\Z)"
+            outside = reply if markers.open[0].isalpha() else re.sub(block, "\n", reply)
+            reply = outside.rpartition(markers.close)[2]
+    return reply
+
+
+def _candidates(text: str) -> list[Markers]:
+    return [*FAMILIES, *_ONLY_IN_REPLIES, *tag_pairs(text)]
+
+
+def _is_plainly_a_marker(markers: Markers) -> bool:
+    """An opener that could be a word or a heading counts only with its closer."""
+    return markers in FAMILIES or markers.open.startswith("<")
 
 
 class Defuser:

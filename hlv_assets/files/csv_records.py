@@ -15,7 +15,7 @@ from hlv_assets.files.text import MAX_LINE_CHARS, nul_error, read_lines
 from hlv_assets.files.values import decimal_marks
 
 
-def read_csv(path: Path, encoding: str, columns: Columns) -> Iterator[Record]:
+def read_csv(path: Path, encoding: str | None, columns: Columns) -> Iterator[Record]:
     """The delimiter is the one that gives the best header. `csv.Sniffer` is misled by a title and by cells of prose."""
     csv.field_size_limit(MAX_LINE_CHARS)
     head = list(islice(read_lines(path, encoding), HEADER_SEARCH_LINES))

@@ -127,6 +127,11 @@ def verbatim(value: Any) -> str:
     return value if isinstance(value, str) else as_text(value)
 
 
+def as_prose(value: Any) -> str:
+    """Text for a prompt. A list has a line for each of its texts."""
+    return "\n".join(map(as_text, value)) if isinstance(value, list) else verbatim(value)
+
+
 @lru_cache(maxsize=256)
 def _index(keys: tuple[str, ...]) -> dict[str, list[str]]:
     """Cached, because the records of a file mostly have the same keys."""

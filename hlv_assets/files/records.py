@@ -9,7 +9,7 @@ from hlv_assets.files.json_records import read_json
 from hlv_assets.files.record import Record
 from hlv_assets.files.sheet_records import read_sheet
 from hlv_assets.files.tables import Columns, Unnamed
-from hlv_assets.files.text import MIB, check_size, encoding_of, read_lines, reading
+from hlv_assets.files.text import MIB, check_size, read_lines, reading
 from hlv_assets.files.values import check_nested, unique_keys
 
 __all__ = ["Record", "read_records", "stream_records"]
@@ -17,22 +17,34 @@ __all__ = ["Record", "read_records", "stream_records"]
 MAX_FILE_BYTES = 32 * 1024 * MIB
 
 
-def read_records(path: Path, expect: Collection[str] = (), unnamed: Unnamed = lambda _: None) -> list[Record]:
+def read_records(
+    path: Path,
+    expect: Collection[str] = (),
+    encoding: str | None = None,
+    under: str | None = None,
+    unnamed: Unnamed = lambda _: None,
+) -> list[Record]:
     """The records of a JSONL, JSON, CSV, TSV or Parquet file or of a workbook; never none. See `Columns`."""
-    return list(stream_records(path, expect, unnamed))
+    return list(stream_records(path, expect, encoding, under, unnamed))
 
 
-def stream_records(path: Path, expect: Collection[str] = (), unnamed: Unnamed = lambda _: None) -> Iterator[Record]:
+def stream_records(
+    path: Path,
+    expect: Collection[str] = (),
+    encoding: str | None = None,
+    under: str | None = None,
+    unnamed: Unnamed = lambda _: None,
+) -> Iterator[Record]:
     """A file's records, one at a time. Only a workbook, or a single JSON document, is held in memory."""
     check_size(path := Path(path), MAX_FILE_BYTES)
-    records = iter(_read(path, Columns(expect, unnamed)))
+    records = iter(_read(path, encoding, Columns(expect, unnamed, under)))
     if (first := next(records, None)) is None:
         raise HlvError(f"{path}: holds no records. Check that it is the right file.")
     yield first
     yield from records
 
 
-def _read(path: Path, columns: Columns) -> Iterable[Record]:
+def _read(path: Path, encoding: str | None, columns: Columns) -> Iterable[Record]:
     with reading(path), path.open("rb") as file:
         start, suffix = file.read(32), Path(path.name.lower().removesuffix(".gz")).suffix
     if start.startswith(b"version https://git-lfs"):
@@ -41,11 +53,10 @@ def _read(path: Path, columns: Columns) -> Iterable[Record]:
         return _read_parquet(path)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_sheet(path, columns)
-    encoding = encoding_of(path)
     if not (first := next((line.lstrip() for line in read_lines(path, encoding) if line.strip()), None)):
         return []
     if suffix in (".json", ".jsonl", ".ndjson") or (suffix not in (".csv", ".tsv") and first[0] in "[{"):
-        return read_json(path, encoding)
+        return read_json(path, encoding, columns)
     return read_csv(path, encoding, columns)
 
 

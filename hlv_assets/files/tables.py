@@ -17,10 +17,15 @@ Row = tuple[int, list[Any]]
 
 
 class Columns(NamedTuple):
-    """`expected` names tell a header from a title. `unnamed` names the columns if it finds that a row is no header."""
+    """What tells a file's records from the rest of it.
+
+    `expected` names tell a header from a title. `unnamed` names the columns if it finds that a row is no header.
+    `under` is the JSON key or the sheet that holds the records, if a setting says so.
+    """
 
     expected: Collection[str]
     unnamed: Unnamed
+    under: str | None
 
 
 class Header(NamedTuple):

@@ -179,6 +179,10 @@ class ModelWork(ABC, Generic[P, T]):
         """What a user should know before a run, such as a setting that has no effect."""
         return ()
 
+    def examples(self) -> Iterable[tuple[str, str]]:
+        """A name and a text for one input of each file that no model has seen yet, for the user to check."""
+        return ()
+
     def former_defaults(self) -> Iterable[FormerDefault]:
         """The earlier releases' defaults under which the store may hold work that the settings call for."""
         return ()

@@ -72,6 +72,10 @@ class StudyPlan(ABC):
         """What a user should know before a run, such as a model that cannot take every role."""
         return []
 
+    def examples(self) -> Iterable[tuple[str, str]]:
+        """A name and a text for one input of each file that no model has seen yet, for the user to check."""
+        return ()
+
     def sensitivity(self) -> list[str]:
         """What the planned sample can detect, in sentences that need no results."""
         return []

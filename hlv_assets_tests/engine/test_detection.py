@@ -10,6 +10,7 @@ from hlv_assets.engine.chat import ChatFormat, Reply
 from hlv_assets.engine.markers import THINK
 from hlv_assets.engine.spec import Markers, ModelSpec
 from hlv_assets.errors import HlvError
+from hlv_assets_tests.cases import CASES
 from hlv_assets_tests.engine.families import CHATML, FAMILIES, PLAIN, QWEN, Family, small_chat
 
 GEMMA = Markers("<|channel>thought\n", "\n<channel|>")
@@ -108,3 +109,13 @@ def test_a_switch_without_any_markers_is_a_doubt():
     source = "{% if enable_thinking %}Think hard.{% endif %}" + CHATML
     assert_doubts(small_chat(source=source), "shows no markers")
     assert_doubts(small_chat(source=source, template="plain"))
+
+
+def test_a_block_that_the_prompt_opens_is_closed_if_the_template_shows_how_and_else_is_refused():
+    template = (CASES / "unlisted_opener.jinja").read_text()
+    chat = small_chat(PLAIN, template)
+    assert (chat.markers, chat.doubts) == (Markers("<mm:think>", "</mm:think>"), ())
+    assert "<mm:think>so</mm:think>" in read(chat)
+    for unknown in (template.replace("</mm:think>", "END"), template.replace("mm:think", "ponder")):
+        with pytest.raises(HlvError, match=r"shows nothing that closes it.*`markers"):
+            small_chat(PLAIN, unknown).check_markers()

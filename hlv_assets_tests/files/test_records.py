@@ -76,10 +76,22 @@ def test_a_second_sheet_of_records_is_not_left_out_in_silence(tmp_path, caplog):
             pd.DataFrame(ROWS).to_excel(book, sheet_name=sheet)
     assert plain(read_records(tmp_path / "f.xlsx", ["id"])) == ROWS
     assert "the sheet 'Train' is read, and not 'Test'" in caplog.text
+    assert ":Test:" in read_records(tmp_path / "f.xlsx", under="Test")[0].where
 
 
 def test_an_array_may_stand_beside_a_version(tmp_path):
     assert plain(read(tmp_path, "f.json", json.dumps({"Version": 1, "Data": ROWS}))) == ROWS
+
+
+def test_records_stand_under_the_key_whose_fields_fit_and_a_tie_needs_a_setting(tmp_path):
+    assert plain(read(tmp_path, "f.json", json.dumps({"metrics": [{"name": "x"}] * 3, "rows": ROWS}))) == ROWS
+    (record,) = read(tmp_path, "f.json", json.dumps({"id": 1, "text": "t", "votes": [{"id": 2}]}))
+    assert record.get("id") == 1
+    with pytest.raises(HlvError, match=r"under 'train' and 'test'.*`records`"):
+        read(tmp_path, "f.json", json.dumps({"train": ROWS[:1], "test": ROWS}))
+    assert plain(read_records(tmp_path / "f.json", ["id"], under="test")) == ROWS
+    with pytest.raises(HlvError, match="Did you mean 'test'"):
+        read_records(tmp_path / "f.json", under="tset")
 
 
 def test_a_dotted_name_reaches_into_a_nested_value(tmp_path):

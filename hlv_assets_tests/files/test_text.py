@@ -1,14 +1,14 @@
 import pytest
 
 from hlv_assets.errors import HlvError
-from hlv_assets.files import text as text_files
+from hlv_assets.files.records import read_records
 from hlv_assets.files.text import read_text
 
 TEXT = "name: “café” – Größe\nlimit: 3\n"
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_every_encoding_and_line_end_gives_the_same_text(tmp_path, encoding, newline):
     path = tmp_path / "hlv.yaml"
     path.write_bytes(TEXT.replace("\n", newline).encode(encoding))
@@ -21,26 +21,22 @@ def test_short_utf_8_is_not_taken_for_another_encoding(tmp_path, text, caplog):
     assert (read_text(tmp_path / "f"), caplog.text) == (text, "")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
-@pytest.mark.parametrize("size", [100, 104, 108])
-def test_a_sample_that_ends_inside_a_character_still_tells_the_encoding(tmp_path, monkeypatch, encoding, size):
-    monkeypatch.setattr(text_files, "SAMPLE_BYTES", size)
-    (tmp_path / "f").write_bytes((TEXT * 9).encode(encoding))
-    assert read_text(tmp_path / "f") == TEXT * 9
-
-
-def test_windows_1252_is_read_with_a_warning(tmp_path, caplog):
-    path = tmp_path / "a.sql"
-    path.write_bytes("a\ncafé".encode("cp1252"))
-    read_text(path)
-    assert "a.sql: not UTF-8, so the file is read as cp1252" in caplog.text
+@pytest.mark.parametrize(("encoding", "text"), [("cp1252", "café"), ("gbk", "ΔT ≥ 5"), ("cp1251", "привет")])
+def test_another_encoding_is_never_guessed_and_is_read_once_it_is_named(tmp_path, encoding, text):
+    (path := tmp_path / "f.csv").write_bytes(("id,text\n" + "1,plain\n" * 5000 + f"2,{text}\n").encode(encoding))
+    with pytest.raises(HlvError, match=r"f.csv:5002: is not text in the encoding utf-8.*the setting `encoding`"):
+        read_records(path)
+    assert read_records(path, encoding=encoding)[-1].text("text") == text
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (("id,text\n" + "1,привет, как дела у тебя сегодня\n" * 5).encode("cp1251"), "f: is not text in UTF-8"),
-        ("a\nb".encode("utf-16")[:-1], "f: is not text in UTF-8"),
+        (
+            ("id,text\n" + "1,привет, как дела у тебя сегодня\n" * 5).encode("cp1251"),
+            "f:2: is not text .* Save the file as UTF-8",
+        ),
+        ("a\nb".encode("utf-16")[:-1], "f:2: is not text in the encoding utf-16"),
         (b"first\nsecond\0", "f:2: holds a NUL"),
     ],
 )

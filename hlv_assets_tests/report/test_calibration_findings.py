@@ -4,6 +4,7 @@ import pytest
 
 from hlv_assets.studies.calibration.curves.recalibration import recalibration_tables
 from hlv_assets.studies.calibration.curves.selective import selective_tables
+from hlv_assets.studies.calibration.report.claims import claims
 from hlv_assets.studies.calibration.report.findings import calibration_findings
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.calibration.study import STUDY
@@ -46,6 +47,27 @@ def test_overconfidence_is_found_and_turns_with_the_gap(con):
     assert finding(con, GAP).startswith("There is no clear gap for a")
     con.execute("UPDATE calibration SET overconfidence_gap = -0.08, overconfidence_gap_hi = -0.06")
     assert finding(con, GAP).startswith("Confidence is below accuracy for a (−0.080")
+
+
+def test_a_gap_is_stated_only_if_it_holds_whichever_way_the_unsure_verdicts_fall(con):
+    assert not any("responses." in line for line in cautions(con))
+    con.execute("UPDATE responses SET unsure = correct")  # Were these wrong after all, the gap would only grow.
+    assert finding(con, GAP).startswith("Confidence exceeds accuracy for a")
+    con.execute("UPDATE responses SET unsure = NOT correct")
+    assert finding(con, GAP).startswith("A judge is needed to tell for a")
+    assert any(line.endswith("responses.") for line in cautions(con))
+    assert {claim.sign for claim in claims(CalibrationResults(con)) if "largest" in claim.topic} == {0}
+
+
+def test_a_gain_by_stopping_is_stated_only_if_unsure_verdicts_cannot_undo_it(con):
+    set_gain(con, "accuracy_gain", 0.3)
+    set_gain(con, "accuracy_gain", -0.3, "agreement")
+    set_gain(con, "ece_gain", 0.3)
+    con.execute("UPDATE stopping_choice SET verdict = 'holds', max_accuracy_loss = 0.3, accuracy_loss_hi = 0")
+    con.execute("UPDATE checkpoints SET answer = checkpoint, unsure = question_id = 'q1'")
+    assert not any("judge" in finding(con, words) for words in (ACCURACY, ECE, RIVAL, "cheapest"))
+    con.execute("UPDATE checkpoints SET unsure = true")
+    assert all("A judge is needed to tell" in finding(con, words) for words in (ACCURACY, ECE, RIVAL, "cheapest"))
 
 
 def test_a_small_sample_supports_no_claim_however_large_the_effect(con):

@@ -61,12 +61,16 @@ def released(tmp_path):
 
 
 def test_a_project_with_every_kind_of_shard_opens_whole_and_needs_no_model(released, cli):
+    released_columns = {}
+
     def tables():
+        """With the columns that the release had."""
         with open_database(released / "results.duckdb") as con:
             names = {name for (name,) in con.sql("SHOW TABLES").fetchall()} - {"settings", "yardsticks"}
             columns = {
                 name: ", ".join(f'"{c}"' for c in sorted(con.table(f"variants.{name}").columns)) for name in names
             }
+            columns = released_columns.setdefault("all", columns)
             return {n: con.sql(f"SELECT {columns[n]} FROM variants.{n} ORDER BY ALL").fetchall() for n in names}
 
     before = tables()

@@ -17,6 +17,7 @@ from hlv_assets.studies.cross_cot.choices import resolved
 from hlv_assets.studies.cross_cot.config import CrossCotConfig, CrossCotSettings
 from hlv_assets.studies.cross_cot.imports.store import Imports
 from hlv_assets.studies.cross_cot.item import Item
+from hlv_assets.studies.cross_cot.items.ids import has_work_on
 from hlv_assets.studies.cross_cot.items.load import load_items
 from hlv_assets.studies.cross_cot.metrics import Metric
 from hlv_assets.studies.cross_cot.options.reordering import other_orders
@@ -127,6 +128,13 @@ class CrossCotPlan(StudyPlan):
     @property
     def trace_cap(self) -> int:
         return self.config.max_new_tokens
+
+    def examples(self) -> Iterable[tuple[str, str]]:
+        for name, config in self.settings.datasets.items():
+            if (config.path or config.prompt) and not has_work_on(self.project.layout, self.datasets[name]):
+                item = self.datasets[name][0]
+                labels = zip(item.letters, item.label_counts or item.label_dist, strict=True)
+                yield item.label, f"{item.prompt}\n\nLabels: {', '.join(f'{a} {n:.4g}' for a, n in labels)}"
 
     def obstacle(self, partition: Partition) -> str | None:
         source = self.sources.get(partition.source or "")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hlv_assets.studies.calibration.answers.confidence import parse_confidence
+from hlv_assets.studies.calibration.answers.confidence import parse_confidence, read_confidence, scale_of
 from hlv_assets_tests.cases import read_cases
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
@@ -50,23 +50,49 @@ STATED = {
 }
 
 
+def alone(text):
+    """The confidence as the only one in its column."""
+    scale = scale_of([stated := read_confidence(text)])
+    return stated and scale and stated.on(scale)
+
+
+@pytest.mark.parametrize("case", read_cases("own_scales.csv"), ids=lambda case: case["model"])
+def test_a_reply_s_own_scale_and_its_final_words_count(case):
+    assert alone(case["confidence"]) == float(case["right"])
+
+
+@pytest.mark.parametrize(
+    ("column", "scale"),
+    [
+        ("0 1 0.5 90%", 1),
+        ("90 1 5 0 4/5", 100),
+        ("0.4 " + "37.5 " * 9, 100),
+        ("1 4 5", None),
+        ("0.9 " + "85 " * 20, None),
+        ("0.9 0.8 87.5", None),
+    ],
+)
+def test_a_column_proves_its_scale_or_has_none(column, scale):
+    assert scale_of(map(read_confidence, column.split())) == scale
+
+
 @pytest.mark.parametrize(
     ("text", "value"),
     [pytest.param(text, value, id=ascii(text[:40])) for value, texts in STATED.items() for text in texts],
 )
 def test_only_a_stated_confidence_is_read(text, value):
-    assert parse_confidence(text) == value
+    assert alone(text) == value
 
 
 @pytest.mark.parametrize("case", read_cases("confidence.csv"), ids=lambda case: case["kind"])
 def test_each_reported_kind_of_fault_is_read_rightly(case):
-    assert parse_confidence(case["text"]) == float(case["confidence"])
+    assert alone(case["text"]) == float(case["confidence"])
 
 
 def test_the_recorded_cases_pass(shared):
     rows = list(csv.DictReader((shared / "expected/confidence.csv").read_text(encoding="utf-8").splitlines()))
     expected = [float(row["confidence"]) if row["confidence"] else None for row in rows]
-    assert [parse_confidence(row["response"]) for row in rows] == expected
+    assert [alone(row["response"]) for row in rows] == expected
 
 
 @pytest.mark.parametrize(
@@ -89,19 +115,19 @@ def test_a_bare_number_is_read_on_the_scale_that_was_asked_for(text, probability
 
 def test_a_percentage_is_the_same_float_as_its_decimal():
     for tenths in range(1000):
-        assert parse_confidence(f"{tenths // 10}.{tenths % 10}%") == float(f"0.{tenths:03}")
+        assert alone(f"{tenths // 10}.{tenths % 10}%") == float(f"0.{tenths:03}")
 
 
 @seeded
 @given(st.floats(0, 1).filter(lambda value: value == 0 or value > 1e-90), st.sampled_from(["{}", "Confidence: {}."]))
 def test_a_printed_probability_is_read_back_exactly(value, frame):
-    assert parse_confidence(frame.format(value)) == value
+    assert alone(frame.format(value)) == value
 
 
 @seeded
 @given(
     st.text() | st.lists(st.sampled_from([*"0159.,/^-% \n", "Confidence:", " out of ", "e"])).map("".join),
-    st.sampled_from([None, "probability", "percent"]),
+    st.sampled_from(["probability", "percent"]),
 )
 def test_any_text_gives_a_probability_or_nothing(text, scale):
     value = parse_confidence(text, scale)

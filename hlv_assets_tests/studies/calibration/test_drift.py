@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hlv_assets.studies.calibration.analysis.points import calibration_tables
 from hlv_assets.studies.calibration.curves.drift import drift_tables
 from hlv_assets_tests.studies.calibration.scripted import BOOTSTRAP, planted, settings, views
 
@@ -24,7 +25,7 @@ def synthetic(gaps, trials, n=47):
         frame = pd.DataFrame(columns | {"confidence": confidence.ravel(), "correct": correct.ravel()})
         frames.append(frame.assign(budget=f"b{budget}", budget_tokens=budget))
     unused = dict.fromkeys(["token_confidence", "consistency_confidence", "p_true", "reasoning_tokens"], np.nan)
-    responses = pd.concat(frames).assign(budget_mode="forced", valid=True, reached_budget=True, **unused)
+    responses = pd.concat(frames).assign(budget_mode="forced", valid=True, unsure=False, reached_budget=True, **unused)
     questions = pd.DataFrame({"question_id": np.arange(n).astype(str), "is_control": False})
     return views({"responses": responses, "questions": questions})
 
@@ -78,6 +79,27 @@ def test_a_budget_that_loses_its_hard_questions_makes_no_shape():
     )
     assert (row["verdict"], row["n_questions"], row["n_common"], row["n_responses"]) == ("inconclusive", 70, 70, 100)
     assert row["reason"].endswith("It rests on the 70 of 100 responses valid at every budget.")
+
+
+@pytest.mark.parametrize(("n_unsure", "verdict"), [(10, "falling"), (55, "needs_judge")])
+def test_a_shape_that_unsure_verdicts_could_undo_needs_a_judge(n_unsure, verdict):
+    rows = [
+        {"question_id": f"q{question}", "budget": f"b{budget}", "budget_tokens": budget, "confidence": 0.95}
+        | {"correct": budget == 1 or question >= 60, "unsure": budget == 0 and question < n_unsure}
+        for budget in range(2)
+        for question in range(100)
+    ]
+    assert list(stated(planted(rows))["verdict"]) == [verdict]
+
+
+def test_an_answer_that_was_not_compared_is_not_counted_as_wrong():
+    rows = [
+        {"question_id": f"q{n}", "confidence": 0.9, "correct": True if n else None, "unsure": not n} for n in range(4)
+    ]
+    point = (
+        calibration_tables(planted(rows), settings(), BOOTSTRAP)["calibration"].to_pandas().query("signal == 'stated'")
+    )
+    assert point[["accuracy", "n_valid", "n_unsure"]].to_numpy().tolist() == [[1, 3, 1]]
 
 
 def test_a_shape_among_the_common_responses_is_still_found():

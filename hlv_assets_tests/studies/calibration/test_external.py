@@ -1,7 +1,10 @@
+import csv
+
 import pytest
 
 from hlv_assets.errors import HlvError
 from hlv_assets.studies.calibration.curves.external import aggregate_file, grade_file
+from hlv_assets_tests.cases import CASES
 from hlv_assets_tests.projects import TABLES
 
 HEADER = "expected_answer,answer,confidence"
@@ -21,9 +24,45 @@ def grades(path):
 
 
 def test_rows_keep_their_columns_and_gain_grades(saved):
-    path = saved(f"note,{HEADER},Correct\na,5,five,90%,old\nb,5,15,0.5,\nc,5,5,7,\nd,5,,0.9,\ne,no,I do not know,1,\n")
-    assert grade_file(path)[0] == ["note", "expected_answer", "answer", "confidence", "correct", "valid"]
+    path = saved(
+        f"note,{HEADER},Correct\na,5,five,90%,old\nb,5,15,0.5,\nc,5,5,high,\nd,5,,0.9,\ne,no,I do not know,1,\n"
+    )
+    assert grade_file(path)[0] == [
+        "note",
+        "expected_answer",
+        "answer",
+        "confidence",
+        "correct",
+        "valid",
+        "found_by",
+        "unsure",
+    ]
     assert grades(path) == [(True, True), (False, True), (True, False), (False, False), (False, False)]
+
+
+def test_a_column_of_confidences_has_one_scale(saved, cli):
+    (point,) = aggregate_file(CASES / "percent_column.csv")[1]
+    assert (point["n_valid"], point["mean_confidence"]) == (8, pytest.approx(0.41375))
+    path = saved(f"{HEADER}\n5,5,1\n5,5,4\n5,5,90%\n")
+    assert "responses.csv:3: field 'confidence'" in (refusal := cli("grade", "--input", path, status=1).err)
+    assert "--confidence-scale" in refusal
+    for scale, mean in (("5", 1.9 / 3), ("percent", 0.95 / 3), ("probability", 0.95)):
+        printed = cli("grade", "--input", path, "--aggregate", "--confidence-scale", scale).out
+        assert float(next(csv.DictReader(printed.splitlines()))["mean_confidence"]) == pytest.approx(mean)
+
+
+def test_unsure_verdicts_are_marked_and_counted_and_stay_in_the_figures(saved):
+    path = saved(f"{HEADER}\nOslo,Oslo,1\nOslo,Christiania,1\n5,The answer is 5,1\n5,It is 5 for 9 cats,1\n")
+    found = [(row["correct"], row["found_by"], row["unsure"]) for row in grade_file(path)[1]]
+    assert found == [(True, "whole", False), (False, "whole", True), (True, "marker", False), (True, "guess", True)]
+    (point,) = aggregate_file(path)[1]
+    assert (point["n_valid"], point["n_unsure"], point["accuracy"]) == (4, 2, 0.75)
+
+
+def test_a_command_takes_an_encoding(tmp_path, cli):
+    (path := tmp_path / "r.csv").write_bytes(f"{HEADER}\nMálaga,Málaga,1\n".encode("cp1252"))
+    assert "--encoding" in cli("grade", "--input", path, status=1).err
+    assert "Málaga,Málaga,1,true" in cli("grade", "--input", path, "--encoding", "cp1252").out
 
 
 def test_a_reply_with_no_value_of_the_keys_kind_is_invalid(saved):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from hlv_assets.files.records import read_records
 from hlv_assets.studies.calibration.answers import symbolic
-from hlv_assets.studies.calibration.answers.grading import is_correct, is_gradable, is_refusal, read_like
+from hlv_assets.studies.calibration.answers.grading import Grade, grade, is_correct, is_gradable, is_refusal, read_like
 from hlv_assets.studies.calibration.questions.question import Question
 from hlv_assets_tests.cases import read_cases
 from hlv_assets_tests.studies.calibration import scripted
@@ -240,11 +240,69 @@ def test_the_grades_agree_with_the_published_verdicts(shared, name, least):
     assert sum(agreed) / len(rows) >= least
 
 
-def test_an_answer_that_cannot_be_compared_in_time_is_wrong_and_holds_up_no_other(monkeypatch, caplog):
+@pytest.mark.parametrize(
+    ("name", "least", "most_unsure"), [("gsm8k", 0.995, 0.02), ("math", 0.995, 0.02), ("nq", 0.95, 0.65)]
+)
+def test_the_sure_verdicts_agree_with_the_published_ones(shared, name, least, most_unsure):
+    rows = [record.values for record in read_records(shared / f"data/graded_responses/{name}.jsonl")]
+    grades = [(grade([row["expected_answer"]], row["answer"]), row["published_correct"]) for row in rows]
+    agreed = [each.correct == published for each, published in grades if not each.unsure]
+    assert sum(agreed) / len(agreed) >= least
+    assert 1 - len(agreed) / len(rows) < most_unsure
+
+
+@pytest.mark.parametrize(
+    ("key", "reply", "verdict"),
+    [
+        ("36", "```json\n{'steps': '4 of 9', 'answer': 36}\n```", (True, "field", False)),
+        (r"\frac{\pi}{2}", r'{"answer": "\frac{\pi}{2}", "note": "not 3"}', (True, "field", False)),
+        ("B", '{"answer": "A", "final_answer": ["B"]}', (True, "field", False)),
+        ("Málaga", r'{"answer": "M\u00e1laga"}', (True, "field", False)),
+        ("4", '{"trays": 4, "answer": null}', (False, None, False)),
+        ("36", r"4 trays give \boxed{36}", (True, "box", False)),
+        ("4", r"\boxed{4} No. \boxed{}", (False, None, False)),
+        ("4", r"It goes in \boxed{}. The answer is 4.", (True, "marker", False)),
+        ("4", "There are 4 trays. The answer, rounded up, is 36.", (False, "marker", False)),
+        ("C", "A is too cold. The most likely option is 'c'.", (True, "marker", False)),
+        ("36", "Answer: 4 times 9 is 36", (True, "guess", True)),
+        ("36", "There are 36 buns.", (True, "whole", False)),
+        ("B", "B. Vitamin C", (True, "whole", False)),
+        ("36", "There are 4 trays. They hold 36 buns.", (False, "guess", True)),
+        ("C", "A) is too cold.\nB) is too dry.\nThat leaves C.", (True, "guess", True)),
+        ("5", "5 or 10", (False, "guess", True)),
+        ("36", "<scratchpad>Perhaps 13.</scratchpad>36", (True, "whole", False)),
+        ("13", "<mm:think>Perhaps 13", (False, None, False)),
+        ("36", "Here are my reasoning steps:\n4 trays.\n[BEGIN FINAL RESPONSE]\n36", (True, "whole", False)),
+        ("17 apples", "17", (True, "whole", False)),
+        ("5 km", "5 kilometres", (True, "whole", True)),
+        ("5 km", "5 miles", (False, "whole", True)),
+        ("14 Orchard Lane", "14 Orchard Road", (False, "whole", True)),
+        ("Oslo", "It is Oslo.", (True, "whole", False)),
+        ("Oslo", "Christiania", (False, "whole", True)),
+        ("Paris", "Paris Hilton", (True, "whole", True)),
+        ("Lima, Peru", "Lima", (True, "whole", True)),
+        ("lima, peru", "lima, ohio", (False, "whole", True)),
+        ("Lima, Peru", "Lima in Ohio", (False, "whole", True)),
+        ("George W. Bush", "George H. W. Bush", (False, "whole", True)),
+        ("March, 1962", "on 3 March 1962", (True, "whole", False)),
+        ("Tuesday, May 4, 1999", "Monday, May 4, 1999", (False, "guess", True)),
+        ("Oslo", "I do not know.", (False, None, False)),
+    ],
+)
+def test_a_verdict_says_how_its_answer_was_found_and_whether_it_is_sure(key, reply, verdict):
+    assert grade([key], reply) == verdict
+
+
+def test_one_sure_match_among_aliases_settles_the_verdict():
+    assert grade(["Oslo", "Christiania"], "Christiania") == Grade(True, "whole", False)
+    assert grade(["4", "four walls"], "5").correct is False
+
+
+def test_an_answer_that_cannot_be_compared_in_time_has_no_verdict_and_holds_up_no_other(monkeypatch, caplog):
     with ThreadPoolExecutor(1) as thread:
         with monkeypatch.context() as patch:
             patch.setattr(symbolic, "SECONDS", 0.5)
-            assert not thread.submit(is_correct, r"3\sqrt2", r"9^{9^{9^{9}}}").result()
+            assert thread.submit(grade, [r"3\sqrt2"], r"\boxed{9^{9^{9^{9}}}}").result() == (None, "box", True)
         assert thread.submit(is_correct, r"3\sqrt2", r"\sqrt{18}").result()
     assert "could not be compared" in caplog.text
 

@@ -1,4 +1,4 @@
-"""A model of the project as the judge of open answers."""
+"""A model of the project as the judge where the rules are unsure."""
 
 import pytest
 
@@ -18,8 +18,10 @@ from hlv_assets_tests.projects import CALIBRATION, Lab, write_lines
 ROWS = {
     "Where is the gall bladder?": ("beneath the liver", "under the liver", "Yes."),
     "Who wrote it?": ("Paris", "Paris Hilton", "No, that is someone else."),
-    "Which city?": ("Oslo", "Oslo", "Hard to tell."),
+    "Which city?": ("Oslo", "Oslo Fjord", "Hard to tell."),
     "What is 2 + 3?": ("5", "5", "No."),
+    "Which country?": ("Peru", "Peru", "No."),
+    "What is 2 + 4?": ("6", "Take 2. Then 6", "Yes."),
 }
 GRADES = "SELECT answer, correct, graded_by FROM responses WHERE model = 'm' AND budget = 'none' ORDER BY answer"
 
@@ -51,31 +53,34 @@ def caution(lab):
         return report(CalibrationResults(con)).cautions[0].lines
 
 
-def test_the_judge_overrules_the_rules_on_open_answers_and_each_verdict_is_asked_for_once(judged, loads):
+def test_the_judge_overrules_the_rules_where_they_are_unsure_and_each_verdict_is_asked_for_once(judged, loads):
     lab, _ = judged
-    assert ("j as judge of m", 6) in [(line.owner, line.left) for line in status(lab.plan, Scope())]
+    assert ("j as judge of m", 8) in [(line.owner, line.left) for line in status(lab.plan, Scope())]
     lab.build("questions", "responses", "calibration")
     assert lab.sql(GRADES) == [
         ("5", True, "rules"),
-        ("Oslo", True, "rules"),
+        ("Oslo Fjord", True, "rules"),
         ("Paris Hilton", False, "model"),
+        ("Peru", True, "rules"),
+        ("Take 2. Then 6", True, "model"),
         ("under the liver", True, "model"),
     ]
-    assert [load for load in loads if load[1] == "j"] == [("responses", "j", 3)]
+    assert lab.sql("SELECT DISTINCT answer FROM responses WHERE unsure") == [("Oslo Fjord",)]
+    assert [load for load in loads if load[1] == "j"] == [("responses", "j", 4)]
     assert lab.sql("SELECT DISTINCT model, role FROM models WHERE role = 'judge'") == [("j", "judge")]
-    assert caution(lab)[0] == "j judged m: it overrules the rules on 2 of 3 distinct answers, and gave no verdict on 1."
+    assert caution(lab)[0] == "j judged m: it overrules the rules on 3 of 4 distinct answers, and gave no verdict on 1."
     assert obsolete(lab.plan) == []
     with views(plan := lab.plan, plan.builds()) as con:
-        assert CalibrationResults(con).note("prompted").endswith("Open answers are model-judged.")
+        assert CalibrationResults(con).note("prompted").endswith("Unsure answers are model-judged.")
 
     loads.clear()
     lab.set(calibration={"judge": None})
     lab.build("responses", "calibration")
-    assert [row[1:] for row in lab.sql(GRADES)] == [(True, "rules")] * 3 + [(False, "rules")]
+    assert [row[1:] for row in lab.sql(GRADES)] == [(True, "rules")] * 4 + [(False, "rules")] * 2
     assert (caution(lab), lab.count("judgements")) == ([], 0)
     lab.set(calibration={"judge": "j"})
     lab.build("responses")
-    assert (loads, lab.count("judgements")) == ([], 6)
+    assert (loads, lab.count("judgements")) == ([], 8)
 
 
 def test_a_judge_that_fails_loses_no_answer_and_a_local_one_can_take_over(judged, loads):
@@ -86,7 +91,7 @@ def test_a_judge_that_fails_loses_no_answer_and_a_local_one_can_take_over(judged
     loads.clear()
     lab.set(calibration={"judge": "a"})
     lab.build("responses")
-    assert loads == [("responses", "a", 3)]
+    assert loads == [("responses", "a", 4)]
     assert lab.sql("SELECT DISTINCT judge FROM judgements") == [("a",)]
 
 
@@ -103,5 +108,5 @@ def test_braces_in_an_answer_stay_text():
 
 
 @pytest.mark.parametrize(("key", "judged"), [("n!", False), ("(n-1)!", False), ("x^2", False), ("Wham!", True)])
-def test_only_a_name_or_a_phrase_goes_to_the_judge(key, judged):
+def test_only_a_name_or_a_phrase_is_open(key, judged):
     assert is_open(key) == judged

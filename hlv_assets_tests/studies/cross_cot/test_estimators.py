@@ -9,6 +9,7 @@ from hlv_assets.studies.cross_cot.estimates.config import EstimatorSettings
 from hlv_assets.studies.cross_cot.items.prompts import NLI_PROMPT
 from hlv_assets.studies.cross_cot.options.names import NLI, listed_in
 from hlv_assets.studies.cross_cot.options.replies import Reply, chosen_option, stated_shares
+from hlv_assets_tests.cases import CASES
 from hlv_assets_tests.engine.server.stand_ins import chat_completion
 from hlv_assets_tests.report.contents import Contents
 
@@ -40,6 +41,7 @@ LIST_CUE = "Among A, B and C, of 100 people: A:"
         (" 2", "option", None),
         ("", "option", None),
         ("Option B", "", "B"),
+        ("The answer is 'B'.", "", "B"),
         ("A", "", "A"),
         ("A is right.", "", "A"),
         ("A dog is an animal, so the answer is **C**.", "", "C"),
@@ -69,6 +71,12 @@ def test_a_sampled_answer_is_one_letter_or_invalid(text, cue, letter):
         (Reply("20% A\n30% B\n50% C"), [20, 30, 50]),
         (Reply('{"A": 0.7, "B": 0.2, "C": 0.1}'), [70, 20, 10]),
         (Reply('{"Entailment": 5, "Neutral": 15, "Contradiction": 80}'), [5, 15, 80]),
+        (Reply((CASES / "quoted_shares.txt").read_text()), [30, 70, 0]),
+        (Reply("{‘entailment’: ‘5%’, ‘neutral’: ‘15%’, ‘contradiction’: ‘80%’}"), [5, 15, 80]),
+        (Reply('[{\n"option": "A",\n"share": 0.6},\n{\n"option": "C",\n"share": 0.4}]'), [60, 0, 40]),
+        (Reply('{"option_a": 10, "option_b": 20, "option_c": 70}'), [10, 20, 70]),
+        (Reply("<mm:think>A: 90%, B: 5%, C: 5%</mm:think>[0.1, 0.2, 0.7]"), [10, 20, 70]),
+        (Reply("[0.5, 0.5]"), None),
         (Reply("C: 50%\nA: 55%"), [55, 0, 50]),
         (Reply("A: 45%\nB: 45%\nC: 5%"), [45, 45, 5]),
         (Reply("A: 45%\nB: 45%\nC: 4.9%"), None),

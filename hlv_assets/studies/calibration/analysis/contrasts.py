@@ -11,7 +11,7 @@ from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.stats.calibration import DIFFERENCE_SHRINK, Resamples, mean_of_known
 from hlv_assets.stats.resampling import Floats, estimate, unseen_share, with_interval
 from hlv_assets.store.rows import Row
-from hlv_assets.studies.calibration.analysis.points import point_ece, seed_figures, valid_rows
+from hlv_assets.studies.calibration.analysis.points import point_ece, seed_figures, unsure_share, valid_rows
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.questions.question import TRAPS
 from hlv_assets.studies.calibration.sets import each_set
@@ -23,6 +23,8 @@ Side = tuple[pd.DataFrame, CalibrationConfig]
 _POINT = ["is_control", "model", "budget_mode", "budget", "signal"]
 _OF_ALL_QUESTIONS = ("accuracy_all", "wrong_and_confident")
 _SHARES = ("accuracy", "accuracy_all")
+_MOVED_BY_VERDICTS = (*_SHARES, "ece", "overconfidence_gap", "brier")
+"""Their intervals cover every way in which the unsure verdicts may fall."""
 _RESPONSE = ["seed", "question_id", "correct", "confidence", "bin"]
 
 
@@ -71,6 +73,12 @@ def _compare(base: Side, variant: Side, bootstrap: BootstrapConfig) -> Iterator[
             elif metric in _SHARES and not is_same and np.isclose(found["difference_lo"], found["difference_hi"]):
                 value, reach = found["difference"], unseen_share(len(common))
                 found = with_interval("difference", value, *np.clip([value - reach, value + reach], -1, 1))
+            if metric in _MOVED_BY_VERDICTS and not is_same:
+                leeway = sum(unsure_share(rows) for rows, _ in sides)
+                found |= {
+                    "difference_lo": found["difference_lo"] - leeway,
+                    "difference_hi": found["difference_hi"] + leeway,
+                }
             yield (
                 {"metric": metric, "base_value": first[metric][0], "variant_value": second[metric][0]} | found | counts
             )

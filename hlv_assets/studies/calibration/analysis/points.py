@@ -103,6 +103,12 @@ def valid_rows(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["confidence"].notna()]
 
 
+def unsure_share(rows: pd.DataFrame) -> float:
+    """The most that the unsure verdicts among one point's rows can move its accuracy, ECE, gap or Brier score."""
+    counted = rows[rows["confidence"].notna() | rows["unsure"]]
+    return float(counted.groupby("seed")["unsure"].mean().mean()) if len(counted) else 0.0
+
+
 def _estimates(means: dict[str, Floats], rows: pd.DataFrame, n_seeds: int) -> Row:
     """Each figure but the ECE, with its interval."""
     valid, per_seed = valid_rows(rows), len(rows) / n_seeds
@@ -119,6 +125,7 @@ def _counts(rows: pd.DataFrame) -> Row:
     return {
         "n_valid": rows["confidence"].count(),
         "n_total": len(rows),
+        "n_unsure": rows["unsure"].sum(),
         "mean_reasoning_tokens": rows["reasoning_tokens"].mean(),
         "share_reaching_budget": rows["reached_budget"].mean(),
     }

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from hlv_assets.studies.calibration.answers.expressions import is_expression, stated_expression
-from hlv_assets.studies.calibration.answers.final import after_reasoning
+from hlv_assets.studies.calibration.answers.final import after_reasoning, answer_field
 from hlv_assets.studies.calibration.answers.forms import Kind, as_letter, kind_asked
 from hlv_assets.studies.calibration.answers.grading import read_like
 from hlv_assets.studies.calibration.answers.markup import plain
@@ -37,6 +37,7 @@ def read_answer(answer: str, question: str) -> Reading | None:
 @lru_cache(maxsize=65536)
 def _read(answer: str, asked: Kind | None) -> Reading | None:
     answer = after_reasoning(answer)
+    answer = field if (field := answer_field(answer)) is not None else answer
     stated = stated_expression(answer) or ""
     if asked in (None, "number", "fraction") and is_expression(stated.rpartition("=")[2]) and not _OPTION.match(answer):
         return read_like(answer, r"\pi")

@@ -2,7 +2,7 @@
 
 import re
 
-from hlv_assets.studies.calibration.answers.final import MARKER, last_boxes
+from hlv_assets.studies.calibration.answers.final import MARKER, FoundBy, last_boxes
 from hlv_assets.studies.calibration.answers.markup import plain, with_carets
 
 VARIABLE = r"[abdefijknopqrtuvwxyz](?![^\W\d]|\.[a-z])"
@@ -64,6 +64,19 @@ def expression_in(reply: str) -> str | None:
     sentences = [sentence[0] for sentence in _SENTENCE.finditer(reply)]
     bare = [first for first in sentences[:1] if is_expression(first) and "=" not in first]
     return next((as_latex(found) for found in map(_in_sentence, [*bare, *reversed(sentences)]) if found), None)
+
+
+def where_stated(reply: str) -> FoundBy:
+    """How `expression_in` comes by its result."""
+    boxes = last_boxes(reply)
+    if boxes and stated_expression(reply):
+        marked = MARKER.search(boxes.rest) and stated_expression(boxes.rest)
+        return "marker" if marked else "box" if boxes.contents else "whole"
+    return (
+        "whole"
+        if len(list(_SENTENCE.finditer(reply.rstrip(". \n")))) == 1 and len(_MATH.findall(reply)) < 2
+        else "guess"
+    )
 
 
 def is_symbolic(reply: str) -> bool:

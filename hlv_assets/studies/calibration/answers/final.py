@@ -1,19 +1,22 @@
-"""Where a reply states its final answer: after its reasoning, and there in a box or after a marker."""
+"""Where a reply states its final answer: after its reasoning, and there in a field, in a box or after a marker."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from hlv_assets.engine.markers import FAMILIES
-from hlv_assets.engine.spec import Markers
+from hlv_assets.engine.markers import without_reasoning
+from hlv_assets.files.write import whole_characters
 
-_BLOCKS = (*FAMILIES, Markers("<thinking>", "</thinking>"), Markers("<reasoning>", "</reasoning>"))
-_OPENER = "|".join(re.escape(block.open) for block in _BLOCKS)
-_CLOSER = "|".join(re.escape(block.close) for block in _BLOCKS)
-# The opener may have been in the prompt, and the closer may have been cut off.
-_REASONING = re.compile(rf"(?is)(?:{_OPENER}).*?(?:{_CLOSER}|\Z)")
 _TAG = re.compile(r"(?is)<(?:final_)?(answer|confidence)>(.*?)(?:</(?:final_)?\1>|\Z)")
 # GSM8K's marker. Before anything longer than a value, it is a Markdown heading.
 _HASHES = re.compile(r"(?m)#### *(?=[-$]*\d(?:[\d.,/]*\d)?(?: ?\w+|%)?\.? *$|.*\s*\Z)")
+
+_FIELD = re.compile(
+    r"""(?i)[{,]\s*["'](?P<final>final[_ ]?)?answer["']\s*:\s*"""
+    r"""(?:"(?P<text>(?:[^"\\]|\\.)*)"|'(?P<quoted>(?:[^'\\]|\\.)*)'|(?P<bare>\[[^\]]*\]|[^,{}\n"']+)(?=\s*[,}]))"""
+)
+_ESCAPE = re.compile(r"""\\(?:(["'\\/])|(n)(?![a-z])|u([0-9a-fA-F]{4}))""")
+_GLM_BOX = re.compile(r"(?s)<\|begin_of_box\|>(.*?)(?:(<\|end_of_box\|>)|\Z)")
+_LAST_BOX_IS_EMPTY = re.compile(r"(?s).*\\boxed.*\\boxed\s*\{\s*\}(?!.*\\boxed)")
 
 _RUN_ON = re.compile(r"(?i)\n[ *#]*(?:question|problem|q|explanation)(?: \d+)?\**:")
 
@@ -21,17 +24,25 @@ _ANSWER_ELSEWHERE = (
     "antwort|antwoord|respuesta|resposta|réponse|risposta|svar|vastaus|odpowiedź|odpověď|ответ|відповідь|cevap"
     "|jawaban|đáp án|उत्तर|الإجابة|答案|答え|正解|回答|정답|답"
 )
+# "Answer (in buns):", "the answer in euros is", "the answer, rounded up, is"
+_QUALIFIER = (
+    r"(?: ?\([^()\n]{1,40}\)|, [^,:\n]{1,40},| (?:to|in|for|as)(?: [^\s:=.,?]+){1,5}?(?= is| would| should|\**:\s))?"
+)
 MARKER = re.compile(
-    r"(?i)(?:\banswer(?: to (?:the|this|your) \w+)?"
+    rf"(?i)(?:\b(?:answer{_QUALIFIER}|(?:best|correct|right|final|most \w+) (?:choice|option))"
     r"(?: (?:is|would be|should be)\b(?! (?:not|based|correct|right|wrong|because|\w+ed (?:by|from))\b)|\**\s?[:=])"
     rf"|(?<![a-z])(?:{_ANSWER_ELSEWHERE})(?: final\w*)?"
     r"(?:\**\s?[:：=]| (?:ist|lautet|is|es|est|è|é|är|er)\b|[是为為は은])"
-    r"|(?<=\n)(?-i:A):(?=.*\Z))[:： ]*"
+    r"|(?:故|应|所以|因此)选择?(?!项)|(?<=\n)(?-i:A):(?=.*\Z))[:： ]*"
 )
 
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*(?:\{|([^\s{$]+))")
 _JOINED = re.compile(r"(?i)[^.!?]{0,20}(?:,|\band\b)[^.!?]{0,12}|.{0,20}\b(?:or|alternatively)\b.{0,20}", re.DOTALL)
 _TAKEN_BACK = re.compile(r"(?i)\b(?:no|wait|actually|instead|so|then|thus|hence|therefore|final\w*)\b")
+
+
+FoundBy = Literal["field", "box", "marker", "whole", "guess"]
+"""Where a reply's answer stood. `whole` is the only value in a reply that marks none. A `guess` is one of several."""
 
 
 class Boxes(NamedTuple):
@@ -42,10 +53,24 @@ class Boxes(NamedTuple):
 
 
 def after_reasoning(reply: str) -> str:
-    """The reply without its reasoning blocks. Tags and `####` become the labels `Answer:` and `Confidence:`."""
-    outside = re.split(rf"(?i){_CLOSER}", _REASONING.sub("\n", reply))[-1]
+    """The reply without its reasoning blocks. Tags and `####` become the labels `Answer:` and `Confidence:`.
+
+    An empty last box withdraws what came before it.
+    """
+    outside = _GLM_BOX.sub(lambda box: "\\boxed{" + box[1] + "}" * bool(box[2]), without_reasoning(reply))
     labelled = _TAG.sub(lambda tag: f"\n{tag[1].title()}: {tag[2].strip()}\n", outside)
+    if re.search(r"\\boxed\s*\{\s*\}", labelled) and (withdrawn := _LAST_BOX_IS_EMPTY.match(labelled)):
+        labelled = labelled[withdrawn.end() :]
     return _HASHES.sub("\nAnswer: ", labelled).strip()
+
+
+def answer_field(reply: str) -> str | None:
+    """The field `answer` of a reply in JSON, which need not be valid: models leave LaTeX's backslashes as they are."""
+    if not (fields := sorted(_FIELD.finditer(reply), key=lambda field: bool(field["final"]))):
+        return None
+    bare = re.sub(r"""^(?:null|None)\s*$|^\[["'](.*)["']\]$""", r"\1", fields[-1]["bare"] or "")
+    text = fields[-1]["text"] or fields[-1]["quoted"] or bare
+    return whole_characters(_ESCAPE.sub(lambda each: each[1] or ("\n" if each[2] else chr(int(each[3], 16))), text))
 
 
 def before_run_on(reply: str) -> str:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from hlv_assets.studies.calibration.answers.final import answer_field
 from hlv_assets.studies.calibration.answers.markup import plain
 
 Kind = Literal["verdict", "letter", "time", "weekday", "fraction", "number", "change", "name"]
@@ -49,10 +50,12 @@ def listed_choices(question: str) -> dict[str, str]:
 
 
 def as_letter(answer: str, question: str) -> str:
-    """The letter of the one choice that an answer repeats. Any other answer stays as it is."""
-    written = _bare(answer)
-    letters = [letter for letter, text in listed_choices(question).items() if _bare(text) == written]
-    return letters[0] if len(letters) == 1 and not re.fullmatch("[a-z]", written) else answer
+    """The letter of the choice that an answer repeats. Any other answer stays as it is."""
+    choices, written = listed_choices(question), answer_field(answer) or answer
+    exact = [letter for letter, text in choices.items() if text == written.strip()]
+    letters = exact or [letter for letter, text in choices.items() if _bare(text) == _bare(written)]
+    is_one = len({choices[letter] for letter in letters}) == 1
+    return letters[0] if is_one and not re.fullmatch("[a-z]", _bare(written)) else answer
 
 
 def _bare(text: str) -> str:

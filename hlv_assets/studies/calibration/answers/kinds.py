@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from hlv_assets.studies.calibration.answers.names import MONTH, gives
@@ -33,21 +33,29 @@ _WITH_YEAR = re.compile(
     rf"(?i)\b(?:in|since|from|until|as of|year|{MONTH}(?: \d\d?(?:st|nd|rd|th)?)?),? (?:{_YEAR.pattern})\b"
 )
 _UNIT = re.compile(rf"(?i)(?!.*\b{MONTH}\b)(?:[^\d,;+×÷√π]|(?<=\^)\d)*")
+_NO_UNIT = r"(?i:is|are|was|were|in|of|to|for|on|at|as|and|or|so|because|since|not|the)\b"
+_WORDS_AFTER = re.compile(rf"(?:st|nd|rd|th)? ?((?:(?!{_NO_UNIT})[^\W\d]+[ /]?)*)")
+_LETTER_THEN_TEXT = re.compile(r"\(?([A-Z])(?:[).:]| -) (?!(?:or|and)\b|\(?[A-Z]\W*$)(?!.*(?:\b[A-Z]\)|\bor [A-Z]\b))")
 _FALL_BEFORE = re.compile(r"(?i)\b(?:decreas|loss|los[et]|drop|f[ae]ll|declin|reduc|down)\w* (?:(?:of|by) )?$")
 _FALL_AFTER = re.compile(r"(?i) (?:net )?(?:decrease|loss|drop|fall|decline|reduction|lower|less)\b")
 
 
 @dataclass(frozen=True)
 class Mention:
-    """A value at `start:end` of a sentence. `key` is its canonical form, or the LaTeX of an expression."""
+    """A value at `start:end` of a sentence. `key` is its canonical form, or the LaTeX of an expression.
+
+    `unit` has the words that follow a number.
+    """
 
     start: int
     end: int
     key: str
     number: Number | None = None
     is_expression: bool = False
+    unit: str = field(default="", compare=False)
 
-    def matches(self, other: "Mention") -> bool:
+    def matches(self, other: "Mention") -> bool | None:
+        """None if two expressions could not be compared in time."""
         if self.is_expression and other.is_expression:
             return are_equal(self.key, other.key)
         return self.number.matches(other.number) if self.number and other.number else self.key == other.key
@@ -105,7 +113,11 @@ def _numbers(sentence: str, share: bool, percent: bool, signed: bool, year: bool
             number = number.as_hundredths()
         elif percent and number.fraction and not number.percent:
             number = replace(number.times(100), percent=True)
-        mentions.append(Mention(start, end, sentence[start:end] if number.value is None else str(number.value), number))
+        key, unit = (
+            sentence[start:end] if number.value is None else str(number.value),
+            _WORDS_AFTER.match(sentence, end),
+        )
+        mentions.append(Mention(start, end, key, number, unit=unit[1] if unit else ""))
     return _join_odds(mentions, sentence) if share else mentions
 
 
@@ -145,4 +157,8 @@ def _weekdays(sentence: str) -> list[Mention]:
 
 
 def _letters(sentence: str) -> list[Mention]:
+    """The text after a choice's letter is its wording, in which "A road" and "vitamin D" are no letters."""
+    sentence = re.sub(r"(?<!\w)'([A-Za-z])'(?!\w)", lambda quoted: f"({quoted[1].upper()})", sentence)
+    if choice := _LETTER_THEN_TEXT.match(sentence):
+        return [Mention(*choice.span(1), choice[1])]
     return [Mention(*match.span(), match[0].upper()) for match in _LETTER.finditer(sentence)]

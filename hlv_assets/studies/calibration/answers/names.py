@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from hlv_assets.studies.calibration.answers.phrases import words
+from sentencex import segment
+
+from hlv_assets.studies.calibration.answers.phrases import fold, words
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 MONTH = "(?:{}|sept)".format("|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS))
@@ -15,9 +17,8 @@ _DATES = [
     re.compile(rf"(?i)\b(?P<month>{MONTH})\.? (?:the )?{_DAY}(?:,? (?P<year>\d{{4}})\b)?"),
     re.compile(r"\b(?P<year>\d{4})-(?P<month>0[1-9]|1[0-2])-(?P<day>\d\d)\b"),
 ]
-_FULL_STOP = re.compile(
-    r"\b([A-Z]|St|Mt|Ft|Dr|Mrs?|Ms|Jr|Sr|Prof|Gen|Lt|Rev|Bros|Inc|Co|vs?)\.(?!$| (?:It|The|This|That|He|She|They|Or)\b)"
-)
+_FULL_STOP = re.compile(r"\b([A-Z][a-z]{0,3}|vs?)\.(?!$| (?:It|The|This|That|He|She|They|Or)\b)")
+_WEEKDAY = re.compile(r"(?i)\b((?:mon|tues|wednes|thurs|fri|satur|sun)day),? (?=\d\d? [a-z])")
 _FILLERS = {"the", "a", "an", "of", "in", "on", "at", "by", "to", "s", "his", "her", "its", "their"}
 _NAME = r"(?-i:(?:[A-Z\d][\w'-]*+ ?){0,8})"
 _DETERMINER = r"(?:(?:maybe|perhaps|possibly|the|an?|in|by|from|be) )*"
@@ -33,13 +34,22 @@ _HEDGE = re.compile(
     r"(?i)\bor (?:maybe|perhaps|possibly|it|was it)\b|\b(?:could|might|may) also be\b"
     r"|\balternatively\b|\b(?:also|both|all) possible"
 )
+_NAME_BEFORE = re.compile(r"\b(?!(?:The|An?|In|On|At|By|It's)\b)[A-Z]\w* $")
+_NAME_AFTER = re.compile(r" [A-Z]")
 _ONLY_NAMES = re.compile(rf"(?i)(?:(?:it|they) (?:is|are) )?{_NAME}(?:(?:,? and |, {_NAME}, (?:and )?){_NAME})+")
 
 
 def without_abbreviation_stops(text: str) -> str:
     """`Ada R Quill` for `Ada R. Quill`, so that no sentence seems to end inside a name or a quoted title."""
     unquoted = re.sub(r"[.!?](?=[\"”],? [a-z])", "", text)
-    return re.sub(" +", " ", _FULL_STOP.sub(r"\1 ", unquoted))
+    joined = _FULL_STOP.sub(lambda word: f"{word[1]} " if _is_abbreviation(word[1]) else word[0], unquoted)
+    return re.sub(" +", " ", joined)
+
+
+@lru_cache(maxsize=4096)
+def _is_abbreviation(word: str) -> bool:
+    """An initial, or a word at whose full stop the sentence splitter goes on."""
+    return len(word) == 1 or (word != "No" and len(segment("en", f"Ask {word}. Quill")) == 1)
 
 
 def gives(sentence: str, key: str) -> bool:
@@ -47,17 +57,29 @@ def gives(sentence: str, key: str) -> bool:
     sentence, wanted = _with_plain_dates(sentence), _parts(key)
     if not wanted or _HEDGE.search(sentence) or (len(wanted) == 1 and _ONLY_NAMES.fullmatch(sentence)):
         return False
-    if len(wanted) == 1 and _is_elsewhere(sentence, key):
+    if (len(wanted) == 1 and _is_elsewhere(sentence, key)) or _has_another_weekday(sentence, key):
         return False
     return all(any(_stands_alone(sentence, *span) for span in _places(sentence, part)) for part in wanted)
+
+
+def gives_in_full(reply: str, key: str) -> bool:
+    """Whether a reply has all of a key's words, and not as part of a longer name, as `Paris` is in `Paris Hilton`."""
+    reply, wanted = _with_plain_dates(reply), [word for word, _, _ in words(_with_plain_dates(key))]
+    wanted = [word for word in wanted if word not in _FILLERS and word != "and"] or wanted
+    found = [[each for each in words(reply) if _same(each[0], word)] for word in wanted]
+    if not (found and all(found)):
+        return False
+    starts = (start for _, start, _ in found[0] if not _NAME_BEFORE.search(reply, max(start - 30, 0), start))
+    ends = (end for _, _, end in found[-1] if not _NAME_AFTER.match(reply, end))
+    return len(_parts(key)) > 1 or wanted[-1].isdigit() or (next(starts, None) is not None and any(ends))
 
 
 @lru_cache(maxsize=4096)
 def _parts(key: str) -> list[list[list[str]]]:
     """The things that a key lists, in any order. Each has the sequences of words that may stand for it."""
-    key = re.sub(r"(?<=\S) \(.*?\)", "", _with_plain_dates(key))
-    # One comma qualifies a name, as in "Lima, Peru".
-    listed = re.split(r",? (?:and|&) |, ", key) if re.search(r" and | & |,.*,", key) else key.split(", ")[:1]
+    key = re.sub(r"(?<=\S) \(.*?\)", "", _WEEKDAY.sub("", _with_plain_dates(key)))
+    # One comma between words qualifies a name, as in "Lima, Peru". A number is never optional.
+    listed = re.split(r",? (?:and|&) |, ", key) if re.search(r" and | & |,.*,|\d", key) else key.split(", ")[:1]
     return [forms for part in listed if (forms := _forms(part))]
 
 
@@ -71,12 +93,12 @@ def _forms(name: str) -> list[list[str]]:
 
 
 def _places(sentence: str, forms: list[list[str]]) -> Iterator[tuple[int, int]]:
-    """Where the words stand in order. The whole name may have one more inside it, such as a middle name."""
+    """Where the words stand in order. A name of two words may have a middle name between them."""
     found = words(sentence)
     for form in forms:
         telling = [each for each in found if each[0] in form or each[0] not in _FILLERS]
         for start in range(len(telling)):
-            for spare in range(1 + (form is forms[0] and len(form) > 1)):
+            for spare in range(1 + (form is forms[0] and len(form) == 2)):
                 run = telling[start : start + len(form) + spare]
                 is_one_name = not spare or len({sentence[at].isupper() for _, at, _ in run}) == 1
                 if is_one_name and _spells([word for word, _, _ in run], form):
@@ -93,7 +115,13 @@ def _spells(run: list[str], form: list[str]) -> bool:
 def _is_elsewhere(sentence: str, key: str) -> bool:
     """Whether a sentence puts the key's name in another place: Paris, Texas is not Paris, France."""
     name, _, place = key.partition(", ")
-    return place.istitle() and place not in sentence and bool(re.search(rf"{re.escape(name)}, [A-Z]", sentence))
+    elsewhere = rf"(?i:{re.escape(name)})(?:(?:,| in| \() ?[A-Z]|, \w+(?: \w+)?$)"
+    return bool(place) and fold(place) not in fold(sentence) and bool(re.search(elsewhere, sentence))
+
+
+def _has_another_weekday(sentence: str, key: str) -> bool:
+    days = [_WEEKDAY.search(text) for text in (sentence, _with_plain_dates(key))]
+    return all(days) and len({day[1].lower() for day in days if day}) > 1
 
 
 def _same(one: str, other: str) -> bool:
@@ -115,4 +143,4 @@ def _with_plain_dates(text: str) -> str:
 
     for pattern in _DATES:
         text = pattern.sub(spelled, text)
-    return text
+    return re.sub(rf"(?i)\b({MONTH}),(?= \d{{4}}\b)", r"\1", text)

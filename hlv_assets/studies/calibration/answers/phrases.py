@@ -33,7 +33,7 @@ def phrases(sentence: str, key: str) -> list[tuple[int, int, str]]:
         return []
     # One comma qualifies a name, as in "Lima, Peru". More of them make a list.
     parts = _ALTERNATIVE.split(named.replace(", ", "/") if named.count(", ") > 1 else named)
-    names = [fold(_name(_without_lead(part).split(", ")[0])) for part in parts]
+    names = [fold(_name(re.split(r", (?!.*\d)", _without_lead(part))[0])) for part in parts]
     return [(0, len(sentence), name) for name in names if name]
 
 

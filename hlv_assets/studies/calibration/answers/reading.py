@@ -26,6 +26,7 @@ _STEP = re.compile(r"(?i)\bstep \d+[:.]")
 _ECHO = re.compile(
     r"(?i)\b(?:give only|answer (?:only|with|yes or no|as hh))\b[^.\n]*|\bconfidence(?: \w+)?: ?[\d.]+ ?%?"
 )
+_CHOICE_LINE = re.compile(r"(?m)^ ?(?:Option )?\(?([A-Z])(?:[).:]| is) ")
 _CONCLUSION = re.compile(r"(?i)(?:so|therefore|thus|hence|in total)\b")
 _CORRECTION = re.compile(r"(?i)(?:(?:no|but|oh),? )?(?:wait|actually|correction|i mean)\b")
 
@@ -38,14 +39,24 @@ def read(reply: str, find: Finder, search: Search | None = None) -> Reading | No
     if (boxes := last_boxes(reply)) is None:
         return None
     text = _prose(reply)
-    return (
-        _after_markers(_prose(boxes.rest) if boxes.contents else text, find)
-        or together([read_sentence(plain(box), find) for box in boxes.contents])
-        or _after_markers(text, find)
-        or _emphasised(reply, text, find)
+    if marked := _after_markers(_prose(boxes.rest) if boxes.contents else text, find):
+        return marked
+    if boxed := together([read_sentence(plain(box), find) for box in boxes.contents]):
+        return boxed.found("box")
+    if marked := _after_markers(text, find):
+        return marked
+    reading = (
+        _emphasised(reply, text, find)
         or (_in_prose(text, find, search) if search else None)
         or _read_passage(text, find)
     )
+    # A name that is searched for has no rivals that the rules could tell from other words.
+    return reading and reading.found("whole" if search or _is_the_only_value(reading, text, find) else "guess")
+
+
+def _is_the_only_value(reading: Reading, text: str, find: Finder) -> bool:
+    mentions = (mention for line in text.splitlines() for mention in find(line.strip()))
+    return all(reading.agrees(Reading(mention.key, mention)) for mention in mentions)
 
 
 def _prose(reply: str) -> str:
@@ -56,10 +67,18 @@ def _prose(reply: str) -> str:
 def _after_markers(text: str, find: Finder) -> Reading | None:
     """The value after the last `answer is`."""
     parts = MARKER.split(text)
-    readings = [_read_passage(part, find, stated=True) for part in parts[1:] if find(part.lstrip()[:_NEAR])]
+    readings = [_stated(part.lstrip(), find) for part in parts[1:] if find(part.lstrip()[:_NEAR])]
     if any(re.search(r"(?i)\bor (?:\w+ ){0,2}$", part[-_NEAR:]) for part in parts[:-1]):
         return together([_read_passage(parts[0], find), *readings])
     return next((reading for reading in reversed(readings) if reading), None)
+
+
+def _stated(text: str, find: Finder) -> Reading | None:
+    """A marker vouches for the value that comes next, and for no other."""
+    if not (reading := _read_passage(text, find, stated=True)):
+        return None
+    following = [Reading(each.key, each) for each in find(_SENTENCE_END.split(text, maxsplit=1)[0].rstrip(". "))[:1]]
+    return reading.found("marker" if any(map(reading.agrees, following)) else "guess")
 
 
 def _emphasised(reply: str, text: str, find: Finder) -> Reading | None:
@@ -89,6 +108,11 @@ def _read_passage(text: str, find: Finder, stated: bool = False) -> Reading | No
         return None
     if corrected := [reading for sentence, reading in found if _CORRECTION.match(sentence)]:
         return corrected[-1]
+    # A reply that goes through the choices, a line each, ends with its verdict.
+    if len(set(_CHOICE_LINE.findall(text))) > 1 and not stated:
+        closing = text[list(_CHOICE_LINE.finditer(text))[-1].end() :].partition("\n")[2]
+        if verdict := _read_passage(closing, find):
+            return verdict
     if _opens_with_value(*found[0]):
         # "5. 10. 15." is a list of guesses, where "5. 10 is the trap." is an answer and a remark.
         following = sentences[sentences.index(found[0][0]) + 1 :]

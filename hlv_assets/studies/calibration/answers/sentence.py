@@ -1,10 +1,11 @@
 """The value that one sentence asserts, among those that it repeats, denies or works with."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from hlv_assets.studies.calibration.answers.expressions import VARIABLE
+from hlv_assets.studies.calibration.answers.final import FoundBy
 from hlv_assets.studies.calibration.answers.kinds import Finder, Mention
 
 _CONTEXT = 40
@@ -46,9 +47,14 @@ class Reading:
 
     key: str
     value: Mention | None = None
+    found_by: FoundBy = field(default="guess", compare=False)
 
     def agrees(self, other: "Reading") -> bool:
         return self.key == other.key or bool(self.value and other.value and self.value.matches(other.value))
+
+    def found(self, by: FoundBy) -> "Reading":
+        """Several values are a guess wherever they stand."""
+        return replace(self, found_by=by if self.value else "guess")
 
 
 def together(readings: list[Reading | None]) -> Reading | None:

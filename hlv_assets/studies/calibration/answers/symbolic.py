@@ -23,8 +23,8 @@ _turn = threading.Lock()
 
 
 @lru_cache(maxsize=65536)
-def are_equal(key: str, answer: str) -> bool:
-    """Both are LaTeX. An answer that cannot be parsed, or that runs out of time, is not equal."""
+def are_equal(key: str, answer: str) -> bool | None:
+    """Both are LaTeX. An answer that cannot be parsed is not equal. None if the time ran out."""
     if key.split() == answer.split():
         return True
     with _turn:
@@ -37,8 +37,8 @@ def are_equal(key: str, answer: str) -> bool:
             return verdict == "True\n"
         child.kill()
         child.communicate()
-    log.warning(f"{answer[:80]!r} could not be compared with {key[:80]!r} in {SECONDS} s, so they count as unequal.")
-    return False
+    log.warning(f"{answer[:80]!r} could not be compared with {key[:80]!r} in {SECONDS} s, so it has no verdict.")
+    return None
 
 
 @cache

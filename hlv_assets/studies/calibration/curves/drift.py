@@ -14,7 +14,7 @@ from hlv_assets.stats.calibration import DIFFERENCE_SHRINK, MIN_QUESTIONS, Bound
 from hlv_assets.stats.evidence import LEVEL, MIN_SAMPLE
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
-from hlv_assets.studies.calibration.analysis.points import point_ece
+from hlv_assets.studies.calibration.analysis.points import point_ece, unsure_share
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.sql import TABLES, query
 
@@ -78,20 +78,27 @@ def _comparable_budgets(valid: NDArray[np.bool_], question: NDArray[np.int_]) ->
 def _compare(rows: pd.DataFrame, bootstrap: BootstrapConfig) -> Row:
     """The shape of the ECE over the budgets of `rows`, and its change from the first to the last."""
     resamples = Resamples(rows["question_id"], bootstrap)
-    curve, floors = dict[str, Bounded](), []
+    curve, floors, leeway = dict[str, Bounded](), [], dict[str, float]()
     for budget, of_budget in rows.groupby("budget", sort=False):
         curve[str(budget)], floor = point_ece(of_budget, resamples, DIFFERENCE_SHRINK)
         floors.append(floor)
+        leeway[str(budget)] = unsure_share(of_budget)
     first, *_, last = curve.values()
     counts = {"n_budgets": len(curve), "n_comparisons": len(list(combinations(curve, 2)))}
     change = (last - first).estimate("ece_change", least=-1) | {"ece_floor_change": floors[-1] - floors[0]}
-    return counts | change | _shape(curve, _clearly_above(curve))
+    shape = _shape(curve, _clearly_above(curve, leeway))
+    if shape["verdict"] != _shape(curve, _clearly_above(curve, dict.fromkeys(curve, 0)))["verdict"]:
+        shape = {"verdict": "needs_judge", "reason": "The shape depends on verdicts of which the rules are unsure."}
+    return counts | change | shape
 
 
-def _clearly_above(curve: dict[str, Bounded]) -> dict[Pair, float]:
-    """The pairs (a, b) in which a has the clearly higher ECE, each with a p-value that allows for all pairs."""
+def _clearly_above(curve: dict[str, Bounded], leeway: dict[str, float]) -> dict[Pair, float]:
+    """The pairs (a, b) in which a has the clearly higher ECE, each with a p-value that allows for all pairs.
+
+    That has to hold even if each budget's ECE is off by its `leeway`.
+    """
     differences = {(a, b): curve[a] - curve[b] for a, b in permutations(curve, 2)}
-    draws = np.column_stack([difference.low for difference in differences.values()])
+    draws = np.column_stack([each.low - leeway[a] - leeway[b] for (a, b), each in differences.items()])
     centre, spread = np.nanmean(draws, axis=0), np.maximum(np.nanstd(draws, axis=0), _ROUNDING)
     largest_by_chance = np.nan_to_num((centre - draws) / spread).max(axis=1)
     as_large = (largest_by_chance[:, None] >= centre / spread).sum(axis=0)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 from unicodedata import normalize
@@ -14,35 +15,34 @@ from hlv_assets.files.values import fold
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import connect
 from hlv_assets.studies.calibration.analysis.points import calibration_tables
-from hlv_assets.studies.calibration.answers.confidence import parse_confidence
-from hlv_assets.studies.calibration.answers.grading import is_correct, is_gradable, read_like
+from hlv_assets.studies.calibration.answers.confidence import read_confidence, scale_of
+from hlv_assets.studies.calibration.answers.grading import grade, is_gradable
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.questions.keys import final_answer
 from hlv_assets.studies.calibration.sql import TABLES
 
 _REQUIRED = ("expected_answer", "answer", "confidence")
 _GROUPS = ("model", "budget", "seed")
-_ADDED = ("correct", "valid")
+_ADDED = ("correct", "valid", "found_by", "unsure")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
 _MARKED_NUMBER = re.compile(r"([-+−]?[\d.,]*[.,]\d+)(\s?%)?")
 
 
-def grade_file(path: Path) -> tuple[list[str], list[Row]]:
-    """The file's columns and rows, with `correct` and `valid` added, or replaced if it has them."""
-    records = _read(path)
+def grade_file(path: Path, scale: int | None = None, encoding: str | None = None) -> tuple[list[str], list[Row]]:
+    """The file's columns and rows, with the grades added, or replaced if it has them."""
+    records = _read(path, encoding)
     own = dict.fromkeys(name for record in records for name in record.values)
-    columns = [name for name in own if fold(name) not in _ADDED]
-    rows = []
-    for record in records:
-        correct, confidence = _grade(record)
-        grades = {"correct": correct, "valid": confidence is not None}
-        rows.append({name: record.values.get(name) for name in columns} | grades)
+    columns = [name for name in own if fold(name) not in map(fold, _ADDED)]
+    rows = [
+        {name: record.values.get(name) for name in columns} | {name: grades[name] for name in _ADDED}
+        for record, grades in zip(records, _grades(records, scale), strict=True)
+    ]
     return [*columns, *_ADDED], rows
 
 
-def aggregate_file(path: Path) -> tuple[list[str], list[Row]]:
+def aggregate_file(path: Path, scale: int | None = None, encoding: str | None = None) -> tuple[list[str], list[Row]]:
     """The columns and rows of `calibration` for the file's stated confidences, per model and budget."""
-    responses = _responses(_read(path))
+    responses = _responses(_read(path, encoding), scale)
     question_ids = {response["question_id"] for response in responses}
     questions = [_blank("questions") | {"question_id": each, "is_control": False} for each in question_ids]
     with connect() as con:
@@ -56,24 +56,31 @@ def aggregate_file(path: Path) -> tuple[list[str], list[Row]]:
     return curve.column_names, sorted(curve.to_pylist(), key=lambda row: order.index((row["model"], row["budget"])))
 
 
-def _read(path: Path) -> list[Record]:
-    records = read_records(path, expect=(*_REQUIRED, *_GROUPS))
+def _read(path: Path, encoding: str | None) -> list[Record]:
+    records = read_records(path, (*_REQUIRED, *_GROUPS), encoding)
     for name in _REQUIRED:
         if not any(record.keys(name) for record in records):
             raise records[0].missing(name)
     return records
 
 
-def _grade(record: Record) -> tuple[bool, float | None]:
-    """Whether the answer is right, and the confidence if the response is valid."""
-    expected, answer, stated = _value(record, "expected_answer"), _value(record, "answer"), _value(record, "confidence")
-    if not (expected := final_answer(expected)):
-        raise record.missing("expected_answer")
-    if not is_gradable(expected):
-        raise record.error(f"field 'expected_answer': {expected!r} is not one value, so no answer could match it.")
-    if read_like(answer, expected) is None:
-        return False, None
-    return is_correct(expected, answer), parse_confidence(stated, None)
+def _grades(records: list[Record], scale: int | None) -> Iterator[Row]:
+    """Each record's verdict, and its confidence if the response is valid. `scale` is the top of the bare numbers."""
+    column = [read_confidence(_value(record, "confidence")) for record in records]
+    if not (scale := scale or scale_of(column)):
+        record = next(r for r, each in zip(records, column, strict=True) if each and not each.top and each.value > 1)
+        raise record.error(
+            f"field 'confidence': the column does not show which scale {record.text('confidence')!r} is on. "
+            "Give its one scale with --confidence-scale, or write percentages with their sign."
+        )
+    for record, stated in zip(records, column, strict=True):
+        if not (expected := final_answer(_value(record, "expected_answer"))):
+            raise record.missing("expected_answer")
+        if not is_gradable(expected):
+            raise record.error(f"field 'expected_answer': {expected!r} is not one value, so no answer could match it.")
+        verdict = grade([expected], _value(record, "answer"))
+        confidence = stated.on(scale) if stated and verdict.found_by else None
+        yield verdict._asdict() | {"confidence": confidence, "valid": confidence is not None}
 
 
 def _value(record: Record, name: str) -> str:
@@ -98,7 +105,7 @@ def _plain(number: float) -> str:
     return format(Decimal(repr(number)), "f")
 
 
-def _responses(records: list[Record]) -> list[Row]:
+def _responses(records: list[Record], scale: int | None) -> list[Row]:
     """Rows of `responses`. Without question ids, the n-th rows of all budgets and seeds are resampled together."""
     rows: list[Row] = []
     counts: Counter[tuple[str, ...]] = Counter()
@@ -106,16 +113,15 @@ def _responses(records: list[Record]) -> list[Row]:
     for name in _GROUPS:
         if any(record.has(name) for record in records):
             refuse_lookalikes(records, name)
-    for record in records:
+    for record, grades in zip(records, _grades(records, scale), strict=True):
         model, budget, seed = group = tuple(normalize("NFC", _value(record, name)) for name in _GROUPS)
         counts[group] += 1
-        correct, confidence = _grade(record)
         size = int(budget) if re.fullmatch(r"[0-9]{1,9}", budget) else None
         rows.append(
             _blank("responses")
             | {"model": model or None, "budget": budget or None, "budget_tokens": size, "seed": seeds.index(seed)}
             | {"question_id": _value(record, "question_id") or _value(record, "question") or str(counts[group])}
-            | {"correct": correct, "confidence": confidence, "valid": confidence is not None}
+            | grades
         )
     return rows
 

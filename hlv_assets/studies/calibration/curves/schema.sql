@@ -20,7 +20,8 @@ CREATE TABLE calibration (
     mean_reasoning_tokens DOUBLE,                        -- Mean reasoning tokens really used.
     share_reaching_budget DOUBLE,                        -- Share of the traces that used the whole budget.
     ece_floor DOUBLE,                                    -- The ECE that a perfectly calibrated model would get by chance with the same confidences.
-    smooth_ece DOUBLE                                    -- Smooth ECE, which needs no bins. Chance raises it too.
+    smooth_ece DOUBLE,                                   -- Smooth ECE, which needs no bins. Chance raises it too.
+    n_unsure INTEGER                                     -- Responses whose verdict is only the rules' best guess.
 );
 
 -- As `calibration`, on the easy controls.
@@ -105,7 +106,7 @@ CREATE TABLE drift (
     model VARCHAR,                            -- The model that answered.
     budget_mode VARCHAR,                      -- How the budget was set: `forced` or `prompted`.
     signal VARCHAR,                           -- Which confidence: `stated`, `token`, `consistency` or `p_true`.
-    verdict VARCHAR,                          -- `u_shaped`, `hump`, `mixed`, `rising`, `falling` or `inconclusive`.
+    verdict VARCHAR,                          -- `u_shaped`, `hump`, `mixed`, `rising`, `falling`, `inconclusive`, or `needs_judge` if the shape rests on unsure verdicts.
     reason VARCHAR,                           -- The evidence for the verdict, or why there is none, as a sentence.
     turning_budget VARCHAR,                   -- The bottom of the U, or else the top of the hump.
     n_questions INTEGER,                      -- Questions that the verdict rests on.
@@ -115,7 +116,7 @@ CREATE TABLE drift (
     n_common INTEGER,                         -- Responses per budget that are valid at every compared budget, or with no comparison at all budgets.
     n_responses INTEGER,                      -- All responses per budget.
     ece_floor_change DOUBLE,                  -- The same change in `ece_floor`: what chance alone would give.
-    p_value DOUBLE                            -- Of the differences that the verdict needs, allowing for all pairs of budgets. NULL if `inconclusive`.
+    p_value DOUBLE                            -- Of the differences that the verdict needs, allowing for all pairs of budgets. NULL without a shape.
 );
 
 -- One signature of hypothesis lock-in.

@@ -1,1 +1,1 @@
-"""A model grades open answers in place of the rules."""
+"""A model grades the answers of which the rules are unsure."""

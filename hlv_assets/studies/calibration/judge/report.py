@@ -1,4 +1,4 @@
-"""The warning that open answers are model-judged."""
+"""The warning that some answers are model-judged."""
 
 from hlv_assets.report.elements import Chapter, Statement
 from hlv_assets.report.wording import share
@@ -16,7 +16,7 @@ def report(results: CalibrationResults) -> Chapter:
 
 def _caution(results: CalibrationResults) -> Statement:
     return Statement(
-        results.titled("Open answers are model-judged"),
+        results.titled("Unsure answers are model-judged"),
         [
             f"{judge} judged {model}: it overrules the rules on {share(differ, n)} distinct answers"
             + (f", and gave no verdict on {unread:,}." if unread else ".")

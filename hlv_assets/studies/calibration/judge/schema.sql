@@ -1,4 +1,4 @@
--- The judge's verdict on one answer to an open question. These verdicts are model-judged.
+-- The judge's verdict on one answer of which the rules are unsure. These verdicts are model-judged.
 CREATE TABLE judgements (
     model VARCHAR,           -- The model that answered.
     question_id VARCHAR,     -- Id of the question.

@@ -1,4 +1,4 @@
-"""A model as the judge of open answers. Its raw replies are stored, and read when the responses are graded."""
+"""A model as the judge where the rules are unsure. Its raw replies are stored, and read in grading."""
 
 import re
 from collections import defaultdict
@@ -17,12 +17,12 @@ from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.engine.protocol import ChatProgram, ChatRequest, GenerateRequest, Program, Sampling
 from hlv_assets.hashing import fingerprint
 from hlv_assets.store.rows import Row
-from hlv_assets.studies.calibration.answers.grading import is_open, read_like
+from hlv_assets.studies.calibration.answers.grading import is_in_doubt, is_open, read_like
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.plan import CalibrationPlan
-from hlv_assets.studies.calibration.probes.parsing import written_answer
+from hlv_assets.studies.calibration.probes.parsing import usable, written_answer
 from hlv_assets.studies.calibration.probes.probe import PROBE_SCHEMA
-from hlv_assets.studies.calibration.probes.responses import Revision
+from hlv_assets.studies.calibration.probes.responses import Revision, as_graded, form_text
 from hlv_assets.studies.calibration.probes.work import Answering
 from hlv_assets.studies.calibration.questions.question import Question
 from hlv_assets.work.model_work import ModelWork, Work
@@ -41,7 +41,7 @@ _ANSWERS = pa.schema(map(PROBE_SCHEMA.field, ("key", "answer", "answer_finish"))
 
 
 class JudgeConfig(Section):
-    """A model that grades open answers in place of the rules."""
+    """A model that grades the answers of which the rules are unsure."""
 
     model: Annotated[str, Affects()] = Field(description="The judge: one of `models`.")
     prompt: Annotated[str, containing("{expected}", "{answer}"), Affects("verdicts")] = Field(
@@ -62,7 +62,7 @@ class JudgeConfig(Section):
 
 class JudgeSettings(CalibrationConfig):
     judge: Annotated[JudgeConfig | None, Affects("verdicts")] = Field(
-        None, description="A model that grades open answers, or just its alias."
+        None, description="A model that grades where the rules are unsure, or just its alias."
     )
 
     @property
@@ -104,19 +104,23 @@ class Judging(ModelWork[CalibrationPlan, Case]):
         self.config = cast(JudgeSettings, study.config).judge
 
     def needed(self, partition: Partition) -> Iterator[Work[Case]]:
-        if self.config and self._open_questions:
+        if self.config:
             judge = self.study.identity(self.config.model)
             settings = self.settings(judge, () if judge.config.hosted else ("max_new_tokens",))
             yield self.work(partition, judge, settings, name=f"the judge {judge.alias}")
 
     def plan(self, work: Work[Case]) -> Iterator[Unit[Case]]:
-        """The distinct open answers that a model has given so far."""
+        """The distinct answers so far of which the rules are unsure. A verdict that was given stands."""
         cases: set[Case] = set()
         for probes in self.study.of(Answering).works(work.partition):
-            asked = {key: self._open_questions.get(unit.input.question) for key, unit in probes.units.items()}
-            for row in probes.shards.rows(filter(asked.get, asked), _ANSWERS).to_pylist():
-                if answer := written_answer(row["answer"], row["answer_finish"], self.study.config.prompts).strip():
-                    cases.update(Case.of(question, answer) for question in asked[row["key"]] or ())
+            rows = probes.shards.rows(probes.units, _ANSWERS).to_pylist()
+            given = {(probes.units[row["key"]].input.question, row["answer"], row["answer_finish"]) for row in rows}
+            for text, written, finish in given:
+                answer = written_answer(written, finish, self.study.config.prompts).strip()
+                for question in self._questions[text]:
+                    case = Case.of(question, answer)
+                    if case.key in work.shards.shard_of or _needs_judge(question, answer, finish):
+                        cases.add(case)
         for case in sorted(cases):
             label = f"the answer '{shorten(case.answer, 40)}' to '{shorten(case.question, 80)}'"
             yield Unit(case.key, case, label, TOKENS_PER_VERDICT)
@@ -124,7 +128,8 @@ class Judging(ModelWork[CalibrationPlan, Case]):
     def awaited(self, work: Work[Case]) -> Awaited:
         probing = self.study.of(Answering).works(work.partition)
         unanswered = (probes.units[key].input.question for probes in probing for key in probes.missing)
-        return Awaited(sum(question in self._open_questions for question in unanswered), TOKENS_PER_VERDICT)
+        n_open = sum(is_open(self._questions[text][0].expected_answer) for text in unanswered)
+        return Awaited(n_open, TOKENS_PER_VERDICT)
 
     def compute(self, units: Sequence[Unit[Case]], model: Model) -> Iterator[Done]:
         assert self.config
@@ -135,7 +140,7 @@ class Judging(ModelWork[CalibrationPlan, Case]):
         return model.engine.run(_ask_hosted(self.config, unit.input) for unit in units)
 
     def revision(self, partition: Partition) -> Revision:
-        """Puts the judge's verdicts in the place of the rules' grades, and gives the rows of `judgements`."""
+        """Puts the judge's verdicts in the place of the rules' guesses, and gives the rows of `judgements`."""
         works, listed = self.works(partition), set[tuple[str, str]]()
         replies = {row["key"]: row["reply"] for work in works for row in work.rows().to_pylist()}
 
@@ -149,18 +154,21 @@ class Judging(ModelWork[CalibrationPlan, Case]):
                     listed.add((question.question_id, answer))
                     grades = {"correct": verdict, "correct_by_rules": probe["correct"]}
                     yield "judgements", {"answer": answer, "judge": works[0].model.alias, "reply": reply} | grades
-                probe |= {} if verdict is None else {"correct": verdict, "graded_by": "model"}
+                probe |= {} if verdict is None else {"correct": verdict, "graded_by": "model", "unsure": False}
 
         return revise
 
     @cached_property
-    def _open_questions(self) -> dict[str, list[Question]]:
-        """The questions that the judge grades, by their text."""
+    def _questions(self) -> dict[str, list[Question]]:
+        """The questions by their text, which sets may share."""
         asked = defaultdict(list)
         for question in self.study.questions:
-            if is_open(question.expected_answer):
-                asked[question.question].append(question)
+            asked[question.question].append(question)
         return dict(asked)
+
+
+def _needs_judge(question: Question, answer: str, finish: str) -> bool:
+    return bool(usable(answer, finish, form_text(question))) and is_in_doubt(question.keys, as_graded(answer, question))
 
 
 def read_verdict(reply: str) -> bool | None:

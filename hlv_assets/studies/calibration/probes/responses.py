@@ -9,7 +9,7 @@ from typing import Protocol, runtime_checkable
 from hlv_assets.store.rows import Row
 from hlv_assets.studies.calibration.answers.agreement import SharedKeys, read_answer
 from hlv_assets.studies.calibration.answers.forms import as_letter, listed_choices
-from hlv_assets.studies.calibration.answers.grading import is_correct
+from hlv_assets.studies.calibration.answers.grading import Grade, grade, is_correct
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.probes.collect import attempt_for
 from hlv_assets.studies.calibration.probes.parsing import read_signals
@@ -66,22 +66,30 @@ def grade_probes(
     return found
 
 
+def form_text(question: Question) -> str:
+    """A benchmark's question may seem to ask for a form that its key does not have. The form is then left open."""
+    return question.question if read_answer(question.expected_answer, question.question) else ""
+
+
+def as_graded(answer: str, question: Question) -> str:
+    """A choice's own text counts as its letter."""
+    has_choices = question.expected_answer.strip("()") in listed_choices(question.question)
+    return as_letter(answer, question.question) if has_choices else answer
+
+
 def _graded(stored: list[Row], question: Question, config: CalibrationConfig, keys: SharedKeys) -> list[Row]:
     """A unit's probes in order, with their signals and grades."""
-    # A benchmark's question may seem to ask for a form that its key does not have. The form is then left open.
-    text = question.question if read_answer(question.expected_answer, question.question) else ""
+    text = form_text(question)
     rows = []
     for row in sorted(stored, key=lambda row: row["checkpoint"]):
         signals = read_signals(Probe(*(row[name] for name in _PROBE_FIELDS)), text, config.prompts)
-        answered, tempting, answer = signals.reading is not None, question.tempting_answer, signals.answer
-        if question.expected_answer in listed_choices(text):
-            answer = as_letter(answer, text)
-        right = (is_correct(key, answer, tempting) for key in (question.expected_answer, *question.aliases))
-        grades = {
+        answer, tempting = as_graded(signals.answer, question), question.tempting_answer
+        verdict = grade(question.keys, answer, tempting) if signals.reading else Grade(False)
+        is_tempted = tempting and bool(signals.reading) and is_correct(tempting, answer, question.expected_answer)
+        grades = verdict._asdict() | {
             "answer_key": keys.of(signals.reading) if signals.reading else None,
             "valid": signals.invalid_reason is None,
-            "correct": answered and any(right),
-            "tempted": answered and is_correct(tempting, answer, question.expected_answer) if tempting else None,
+            "tempted": is_tempted if tempting else None,
             "graded_by": "rules",
         }
         rows.append(_UNREAD | row | vars(signals) | grades)

@@ -8,7 +8,7 @@ CREATE TABLE responses (
     question_id VARCHAR,           -- Id of the question.
     answer VARCHAR,                -- The answer as the model wrote it.
     confidence DOUBLE,             -- The stated confidence, from 0 to 1. NULL unless `valid`.
-    correct BOOLEAN,               -- Whether the answer is right, whatever became of the confidence. False with no answer.
+    correct BOOLEAN,               -- Whether the answer is right, whatever became of the confidence. False with no answer, and NULL if the comparison timed out.
     valid BOOLEAN,                 -- Whether there is an answer, no refusal, and a stated confidence in [0, 1].
     invalid_reason VARCHAR,        -- `too_long`, `no_answer`, `refusal`, `answer_cut_off` or `no_confidence`. NULL if valid.
     token_confidence DOUBLE,       -- Probability of the answer's tokens. NULL with no answer or no log-probabilities.
@@ -20,7 +20,9 @@ CREATE TABLE responses (
     tempted BOOLEAN,               -- Whether the answer is the tempting one. NULL if the question has none.
     reasoning VARCHAR,             -- The reasoning that came before the answer.
     graded_by VARCHAR,             -- `model` if `correct` is the verdict of `calibration.judge`, and else `rules`.
-    p_true DOUBLE                  -- The probability of True, against False, when the model is asked about its answer. NULL with no answer, or unless `calibration.signals` lists it.
+    p_true DOUBLE,                 -- The probability of True, against False, when the model is asked about its answer. NULL with no answer, or unless `calibration.signals` lists it.
+    found_by VARCHAR,              -- Where the rules found the answer: in a `field`, in a `box`, after a `marker`, as the only one in the `whole` reply, or by a `guess` among several. NULL with no answer.
+    unsure BOOLEAN                 -- Whether `correct` is only the rules' best guess, which no judge has settled.
 );
 
 -- One probe of a forced trace, at a budget or at a check of the stopping rules.
@@ -33,7 +35,7 @@ CREATE TABLE checkpoints (
     checkpoint INTEGER,            -- Reasoning tokens allowed up to here.
     answer VARCHAR,                -- The answer as the model wrote it.
     confidence DOUBLE,             -- The stated confidence, from 0 to 1. NULL unless `valid`.
-    correct BOOLEAN,               -- Whether the answer is right, whatever became of the confidence. False with no answer.
+    correct BOOLEAN,               -- Whether the answer is right, whatever became of the confidence. False with no answer, and NULL if the comparison timed out.
     valid BOOLEAN,                 -- Whether there is an answer, no refusal, and a stated confidence in [0, 1].
     invalid_reason VARCHAR,        -- `too_long`, `no_answer`, `refusal`, `answer_cut_off` or `no_confidence`. NULL if valid.
     token_confidence DOUBLE,       -- Probability of the answer's tokens. NULL with no answer or no log-probabilities.
@@ -51,5 +53,7 @@ CREATE TABLE checkpoints (
     answer_probability DOUBLE,     -- Mean probability of the answer's tokens. NULL with no answer or no log-probabilities.
     entropy DOUBLE,                -- Entropy of the next token after the answer cue, in nats. NULL unless `calibration.signals` lists it.
     p_true DOUBLE,                 -- The probability of True, against False, when the model is asked about its answer. NULL with no answer, or unless `calibration.signals` lists it.
-    p_true_mass DOUBLE             -- The total probability of True and False. Where it is low, `p_true` means little.
+    p_true_mass DOUBLE,            -- The total probability of True and False. Where it is low, `p_true` means little.
+    found_by VARCHAR,              -- Where the rules found the answer: in a `field`, in a `box`, after a `marker`, as the only one in the `whole` reply, or by a `guess` among several. NULL with no answer.
+    unsure BOOLEAN                 -- Whether `correct` is only the rules' best guess, which no judge has settled.
 );

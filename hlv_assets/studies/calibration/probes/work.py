@@ -8,8 +8,9 @@ from typing import Any
 
 from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.store.rows import Row
+from hlv_assets.store.shard_set import ShardSet
 from hlv_assets.studies.calibration.config import BudgetMode, CalibrationSettings
-from hlv_assets.studies.calibration.plan import CalibrationPlan
+from hlv_assets.studies.calibration.plan import ANSWER, CalibrationPlan
 from hlv_assets.studies.calibration.probes.collect import (
     Attempt,
     ask_hosted,
@@ -20,9 +21,10 @@ from hlv_assets.studies.calibration.probes.collect import (
 )
 from hlv_assets.studies.calibration.probes.probe import PROBE_SCHEMA
 from hlv_assets.studies.calibration.probes.responses import grade_probes
+from hlv_assets.studies.calibration.questions.question import TRAPS
 from hlv_assets.work.model_work import ModelWork, Work
 from hlv_assets.work.partitions import Partition
-from hlv_assets.work.units import Diagnosis, Done, Unit
+from hlv_assets.work.units import Diagnosis, Done, FormerDefault, Unit
 
 LEAST_VALID_SHARE = 0.9
 """As in the check `responses.valid`."""
@@ -56,6 +58,24 @@ class Answering(ModelWork[CalibrationPlan, Attempt]):
 
     def compute_hosted(self, units: Sequence[Unit[Attempt]], model: HostedModel) -> Iterator[Done]:
         return model.engine.run(ask_hosted(self.study.config, unit.input) for unit in units)
+
+    def examples(self) -> Iterator[tuple[str, str]]:
+        works = [work for partition in self.study.partitions(ANSWER) for work in self.works(partition)]
+        asked = {
+            unit.input.question for work in works for key, unit in work.units.items() if key in work.shards.shard_of
+        }
+        for name, config in self.study.config.sets.items():
+            own = [each for each in self.study.questions if each.question_set == name and not each.form]
+            if config.path and asked.isdisjoint(each.question for each in own):
+                yield f"question {own[0].question_id}", f"{own[0].question}\n\nKey: {', or '.join(own[0].keys)}"
+
+    def former_defaults(self) -> Iterator[FormerDefault]:
+        for name, config in self.study.config.sets.items():
+            if config.path and not config.question and ShardSet.all(self.study.project.layout.shards, self.name):
+                own = {"question": "question"}
+                overlay = {"questions": own} if name == TRAPS else {"question_sets": {name: own}}
+                change = f"The questions of {config.path} follow their passages"
+                yield FormerDefault({"calibration": overlay}, change, "`question: question`")
 
     @staticmethod
     def trial_settings(config: CalibrationSettings, alias: str, cap: int) -> dict[str, Any]:

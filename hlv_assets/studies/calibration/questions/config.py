@@ -6,12 +6,12 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator, model_validator
 
 from hlv_assets.config.section import Distinct
-from hlv_assets.studies.multiple_choice import ChoiceSettings
+from hlv_assets.studies.file_settings import FileSettings
 
 DEFAULT_PER_CATEGORY = 10
 
 
-class QuestionsConfig(ChoiceSettings):
+class QuestionsConfig(FileSettings):
     """Which questions the calibration study asks: generated ones, a file of your own, or both."""
 
     per_category: int | None = Field(
@@ -39,7 +39,7 @@ class QuestionsConfig(ChoiceSettings):
         None,
         min_length=1,
         description="The field with the question, or several, which are joined in this order. "
-        "By default `question` or `problem`, after `body`.",
+        "By default `question`, `problem` or `input`, after a `passage`, a `context` or the like.",
     )
     choices: str | list[str] | None = Field(
         None,
@@ -56,7 +56,6 @@ class QuestionsConfig(ChoiceSettings):
     alias_separator: str | None = Field(
         None, min_length=1, description="The text between the aliases in an answer, such as `/`. Any of them is right."
     )
-    skip_bad: bool = Field(False, description="Leave out a question whose key cannot be graded, with a warning.")
 
     @field_validator("path", mode="before")
     @classmethod

@@ -19,6 +19,8 @@ def read_keys(record: Record, names: tuple[str, ...], question: str, separator: 
     """The answers that count as right, in the grader's notation, the main one first."""
 
     def parse(value: Any) -> list[str]:
+        if _may_hide_percent(value, record, question):
+            raise ValueError(f"{value} may be shown as {100 * value:g}%. Save the file as XLSX or CSV, which say so")
         keys = [final_answer(_as_key(each, record)) for each in _aliases(value)]
         keys = [part.strip() for key in keys for part in (key.split(separator) if separator else [key])]
         if not any(keys):
@@ -27,6 +29,14 @@ def read_keys(record: Record, names: tuple[str, ...], question: str, separator: 
 
     more = record.parse(parse, "aliases") if record.get("aliases") else []
     return list(dict.fromkeys([*record.parse(parse, *names), *more]))
+
+
+def _may_hide_percent(value: Any, record: Record, question: str) -> bool:
+    """A workbook stores 50% as 0.5, and the formats of its cells are read only from XLSX."""
+    is_share = isinstance(value, float) or (type(value) is int and value == 1)
+    return is_share and bool(
+        re.search(r"(?i)\.(?:ods|xls|xlsb):", record.where) and re.search(r"(?i)percent|%", question)
+    )
 
 
 def _aliases(value: Any) -> list[Any]:

@@ -29,6 +29,10 @@ class Question:
     question_set: str = TRAPS
     aliases: tuple[str, ...] = ()
 
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return self.expected_answer, *self.aliases
+
 
 def question_table(questions: Sequence[Question]) -> pa.Table:
     rows = [asdict(question) | {"is_control": question.category == CONTROL_CATEGORY} for question in questions]

@@ -17,6 +17,10 @@ _INVALID = """
     FROM (SELECT model, budget_mode, valid, invalid_reason, count(*) AS n FROM responses GROUP BY ALL)
     GROUP BY model, budget_mode HAVING n_invalid > 0 ORDER BY model, budget_mode
 """
+_UNSURE = """
+    SELECT model, budget_mode, count_if(unsure) AS n_unsure, count(*) FROM responses
+    GROUP BY ALL HAVING n_unsure > 0 ORDER BY ALL
+"""
 _ONE_CONFIDENCE = """
     SELECT model, budget_mode, confidence, count(*) AS n, sum(n) OVER (PARTITION BY model, budget_mode) AS n_valid
     FROM responses JOIN questions USING (question_id)
@@ -32,6 +36,12 @@ def cautions(results: CalibrationResults) -> Iterator[Statement]:
         "Invalid responses",
         [f"{model}, {mode} budgets: {share(k, n)} ({why})." for model, mode, k, n, why in results.rows(_INVALID)],
         "They get no default confidence, so the figures for stated confidence describe the valid responses only.",
+    )
+    yield Statement(
+        "Unsure verdicts",
+        [f"{model}, {mode} budgets: {share(k, n)} responses." for model, mode, k, n in results.rows(_UNSURE)],
+        "The figures take the rules' best guess, which fails many right answers in other words. A finding is stated "
+        "only if it holds whichever way these verdicts fall. Set calibration.judge to settle them.",
     )
     yield Statement(
         "One stated confidence for nearly every answer",

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from hlv_assets.report.elements import Claim
 from hlv_assets.report.results import where
-from hlv_assets.stats.evidence import MIN_SAMPLE, directions
+from hlv_assets.stats.evidence import MIN_SAMPLE
 from hlv_assets.studies.calibration.report.findings import may_be_chance
 from hlv_assets.studies.calibration.report.results import CalibrationResults
+from hlv_assets.studies.calibration.report.unsure import UNSETTLED, accuracy_directions, gap_directions
 
 HEADLINES = """
     dataset <> 'controls' AND dataset NOT LIKE '% controls'
@@ -24,7 +25,7 @@ def claims(all_sets: CalibrationResults) -> Iterator[Claim]:
 
 def claims_of(results: CalibrationResults) -> Iterator[Claim]:
     rows = results.at_largest_budget
-    signs = directions(rows, "overconfidence_gap", "n_answered", len(rows))
+    signs = gap_directions(results, rows).replace(UNSETTLED, 0)
     for row, sign in zip(rows.to_dict("records"), signs, strict=True):
         keys = {key: row[key] for key in ("model", "budget_mode", "budget", "signal")}
         keys |= {"dataset": results.question_set, "metric": "overconfidence_gap"}
@@ -38,7 +39,7 @@ def claims_of(results: CalibrationResults) -> Iterator[Claim]:
             yield Claim(f"Over the {row['budget_mode']} budgets, ECE", outcomes, row["model"], shapes.get(verdict, 0))
 
     rows = where(results.stopping_comparison, baseline="fixed_budget")
-    signs = directions(rows, "accuracy_gain", "n_questions", len(rows)).mask(rows["verdict"] == "cheaper", 0)
+    signs = accuracy_directions(results, rows).replace(UNSETTLED, 0).mask(rows["verdict"] == "cheaper", 0)
     for row, sign in zip(rows.to_dict("records"), signs, strict=True):
         yield Claim(
             "Against the best fixed budget, CABStop", ("is more accurate", "is less accurate"), row["model"], sign

@@ -22,7 +22,7 @@ SIGNALS = {
 }
 """Each kind of confidence, with its name and its meaning on the page."""
 SIGNAL_NAMES = {signal: name for signal, (name, _) in SIGNALS.items()}
-_VERDICTS = {"u_shaped": "U-shaped", "cheaper": "cheaper than every setting"}
+_VERDICTS = {"u_shaped": "U-shaped", "needs_judge": "needs a judge", "cheaper": "cheaper than every setting"}
 _SIGNATURES = {
     "lock_in_tokens": "tokens after which the answer stays",
     "locked_from_start": "same answer throughout",

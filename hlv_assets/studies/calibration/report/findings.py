@@ -9,9 +9,16 @@ import pandas as pd
 from hlv_assets.report.elements import Statement
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import MISSING, Row, counted, estimate, listed, number, sample_size, share
-from hlv_assets.stats.evidence import LEVEL, MIN_SAMPLE, directions
+from hlv_assets.stats.evidence import LEVEL, MIN_SAMPLE
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.calibration.report.stopping_findings import stopping_findings
+from hlv_assets.studies.calibration.report.unsure import (
+    NEEDS_JUDGE,
+    UNSETTLED,
+    accuracy_directions,
+    ece_directions,
+    gap_directions,
+)
 
 _VERDICTS = {
     "u_shaped": "ECE is U-shaped",
@@ -20,10 +27,13 @@ _VERDICTS = {
     "rising": "ECE rises over all or part of the budgets",
     "falling": "ECE falls over all or part of the budgets",
     "inconclusive": "The shape of ECE is inconclusive",
+    "needs_judge": NEEDS_JUDGE,
 }
 _GAPS = {1: "Confidence exceeds accuracy", -1: "Confidence is below accuracy", 0: "There is no clear gap"}
 _GAINS = {1: "CABStop is more accurate", -1: "CABStop is beaten on accuracy", 0: "There is no clear difference"}
 _ECE_GAINS = {1: "CABStop is better calibrated", -1: "CABStop is worse calibrated", 0: "There is no clear difference"}
+_RIVALS = ("Another rule beats CABStop", NEEDS_JUDGE, "No other rule is clearly more accurate")
+_UNSETTLED = {UNSETTLED: NEEDS_JUDGE}
 _CHEAPER = "Every fixed budget costs more than CABStop, so nothing is claimed"
 _NO_RIVALS = ["fixed_budget", "oracle"]
 
@@ -81,20 +91,20 @@ def may_be_chance(drift: pd.DataFrame) -> pd.Series:
 
 def gap_sentences(results: CalibrationResults) -> list[str]:
     rows = results.at_largest_budget
-    claims = directions(rows, "overconfidence_gap", "n_answered", len(rows)).map(_GAPS)
+    claims = gap_directions(results, rows).map(_GAPS | _UNSETTLED)
     return _sentences(rows, claims, "n_answered", partial(estimate, figure="overconfidence_gap", signed=True))
 
 
 def accuracy_sentences(results: CalibrationResults) -> list[str]:
     rows = where(results.stopping_comparison, baseline="fixed_budget")
-    claims = directions(rows, "accuracy_gain", "n_questions", len(rows)).map(_GAINS)
+    claims = accuracy_directions(results, rows).map(_GAINS | _UNSETTLED)
     claims = claims.mask(rows["verdict"] == "cheaper", _CHEAPER)
     return _sentences(rows, claims, "n_questions", partial(_accuracy_figures, rule="budget"))
 
 
 def ece_sentences(results: CalibrationResults) -> list[str]:
     rows = where(results.stopping_comparison, baseline="fixed_budget")
-    claims = directions(rows, "ece_gain", "ece_n_questions", len(rows)).map(_ECE_GAINS)
+    claims = ece_directions(results, rows).map(_ECE_GAINS | _UNSETTLED)
     return _sentences(rows, claims.mask(rows["ece_verdict"] == "cheaper", _CHEAPER), "ece_n_questions", _ece_figures)
 
 
@@ -102,10 +112,10 @@ def rival_sentences(results: CalibrationResults) -> list[str]:
     """Of each model's rules, the one that CABStop loses most to: among those that clearly beat it, if any does."""
     rows = results.stopping_comparison
     rows = rows[~rows["baseline"].isin(_NO_RIVALS) & (rows["verdict"] != "cheaper")]
-    rows = rows.assign(holds=directions(rows, "accuracy_gain", "n_questions", len(rows)) >= 0)
-    rows = rows.sort_values(["holds", "accuracy_gain"], kind="stable").groupby(["budget_mode", "model"]).head(1)
+    rows = rows.assign(outcome=accuracy_directions(results, rows).map({-1: 0, UNSETTLED: 1, 0: 2, 1: 2}))
+    rows = rows.sort_values(["outcome", "accuracy_gain"], kind="stable").groupby(["budget_mode", "model"]).head(1)
     rows = rows.sort_index()
-    claims = rows["holds"].map({False: "Another rule beats CABStop", True: "No other rule is clearly more accurate"})
+    claims = rows["outcome"].map(dict(enumerate(_RIVALS)))
 
     def figures(row: Row) -> str:
         return _accuracy_figures(row, results.rule_labels.get(row["baseline"]) or row["baseline"])

@@ -32,7 +32,7 @@ _ASKED = """
     question_id IN (SELECT unnest($ids))
     AND to_json([model, budget_mode, seed::VARCHAR, question_id]) IN (SELECT to_json(unnest($keys)))
 """
-_ANSWER = "answer, confidence, correct, invalid_reason, consistency_confidence, reasoning_tokens"
+_ANSWER = "answer, confidence, correct, unsure, invalid_reason, consistency_confidence, reasoning_tokens"
 _PARTS = {
     "responses": f"budget_tokens, budget, {_ANSWER}, reasoning, graded_by FROM responses",
     "checkpoints": f"checkpoint, {_ANSWER}, trace_ended FROM checkpoints",

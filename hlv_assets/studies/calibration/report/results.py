@@ -60,7 +60,7 @@ class CalibrationResults(Results):
         """What a figure or a table is about. An exported copy keeps it."""
         return (
             f"{self.questions[0].upper()}{self.questions[1:]}, {budget_mode} budgets."
-            + " Open answers are model-judged." * self.is_judged
+            + " Unsure answers are model-judged." * self.is_judged
         )
 
     def titled(self, title: str) -> str:

@@ -9,11 +9,13 @@ from hlv_assets.report.results import where
 from hlv_assets.report.wording import counted, estimate, number, share
 from hlv_assets.stats.evidence import directions
 from hlv_assets.studies.calibration.report.results import CalibrationResults
+from hlv_assets.studies.calibration.report.unsure import NEEDS_JUDGE, accuracy_leeway
 
 _VERDICTS = {
     "holds": "It keeps the limit",
     "fails": "It breaks the limit",
     "unclear": "It is unclear whether it keeps the limit",
+    "needs_judge": f"{NEEDS_JUDGE} whether it keeps the limit",
     "too_few_questions": "The sample is too small to tell whether it keeps the limit",
 }
 
@@ -45,7 +47,9 @@ def stopping_findings(results: CalibrationResults) -> Iterator[Statement]:
 
 def cheapest_sentences(results: CalibrationResults) -> list[str]:
     sentences = []
-    for row in results.frame("FROM stopping_choice ORDER BY model").to_dict("records"):
+    rows = results.frame("FROM stopping_choice ORDER BY model")
+    # The held-out half may have all of the unsure verdicts.
+    for row, leeway in zip(rows.to_dict("records"), 2 * accuracy_leeway(results, rows), strict=True):
         start = f"{row['model']}, for a loss of at most {row['max_accuracy_loss']:g}:"
         if row["verdict"] == "none_cheaper":
             sentences.append(
@@ -56,7 +60,12 @@ def cheapest_sentences(results: CalibrationResults) -> list[str]:
         tokens = f"{number(row['mean_tokens'], 0)} tokens to the full trace's {number(row['full_trace_tokens'], 0)}"
         loss = f"a loss of {estimate(row, 'accuracy_loss')} and an accuracy of {number(row['accuracy'])}"
         loss += f" on {counted(row['n_held_out'], 'held-out question')}"
-        sentences.append(f"{start} {rule}, at {tokens}. {_VERDICTS[row['verdict']]}, with {loss}.")
+        limit = row["max_accuracy_loss"]
+        margin = {"holds": limit - row["accuracy_loss_hi"], "fails": row["accuracy_loss_lo"] - limit}.get(
+            row["verdict"]
+        )
+        verdict = "needs_judge" if leeway and margin is not None and margin < leeway else row["verdict"]
+        sentences.append(f"{start} {rule}, at {tokens}. {_VERDICTS[verdict]}, with {loss}.")
     return sentences
 
 

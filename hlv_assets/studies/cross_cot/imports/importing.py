@@ -33,7 +33,14 @@ _NAMES = ("model", "cot_source", "dataset", "uid", "replicate")
 
 
 def import_file(
-    project: Workspace, path: Path, *, source: str | None, model: str | None, dataset: str | None, replace: bool
+    project: Workspace,
+    path: Path,
+    *,
+    source: str | None,
+    model: str | None,
+    dataset: str | None,
+    replace: bool,
+    encoding: str | None = None,
 ) -> list[Row]:
     """Store the whole file or nothing. Names given here override the records' own.
 
@@ -41,7 +48,7 @@ def import_file(
     """
     with project.tables_lock():
         check = _Check(project, replace)
-        records = stream_released(path, need=("dataset",), dataset=dataset)
+        records = stream_released(path, need=("dataset",), dataset=dataset, encoding=encoding)
         rows = (row for record in records for row in check.rows(record, source, model))
         # Records that were imported before are stored again, so that each import can be undone by itself.
         written = ImportFile.write(project.layout, rows, path.name, replaces=replace)

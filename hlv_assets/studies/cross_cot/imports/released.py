@@ -48,7 +48,9 @@ class ReleasedRecord:
     record: Record
 
 
-def stream_released(path: Path, *, need: Collection[str], dataset: str | None = None) -> Iterator[ReleasedRecord]:
+def stream_released(
+    path: Path, *, need: Collection[str], dataset: str | None = None, encoding: str | None = None
+) -> Iterator[ReleasedRecord]:
     """A file's records. Each must have the attributes in `need`. `dataset` serves those that name none.
 
     Only hashes of names are kept, so the file is read again to say where two clash.
@@ -56,7 +58,7 @@ def stream_released(path: Path, *, need: Collection[str], dataset: str | None = 
 
     def rows() -> Iterator[ReleasedRecord]:
         expected = [name for names in FIELDS.values() for name in names]
-        return (_read(record, dataset) for record in stream_records(path, expected))
+        return (_read(record, dataset) for record in stream_records(path, expected, encoding))
 
     seen, sizes = set[int](), dict[int, int]()
     for number, row in enumerate(rows()):

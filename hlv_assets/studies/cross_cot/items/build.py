@@ -4,38 +4,46 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from operator import add
 from typing import Literal, NamedTuple
 
 from hlv_assets.errors import HlvError
 from hlv_assets.files.record import Record, verbatim
 from hlv_assets.files.values import fold, is_blank, shown
 from hlv_assets.hashing import fingerprint
+from hlv_assets.studies.choice_fields import CHOICE_FIELDS, choice_fields
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.items import labels
 from hlv_assets.studies.cross_cot.items.config import DatasetConfig
-from hlv_assets.studies.cross_cot.items.find_options import OptionFinder
+from hlv_assets.studies.cross_cot.items.find_options import OptionFinder, format_options
 from hlv_assets.studies.cross_cot.items.formats import OPTION_FIELDS, Entry, infer_format, read_entries
-from hlv_assets.studies.cross_cot.items.prompts import TASK_PROMPT, TEXT_PROMPT, has_letters, render, template_fields
-from hlv_assets.studies.cross_cot.options.names import Options, listed_in
-from hlv_assets.studies.cross_cot.options.prompt_order import completed, is_reordered, order_in
-from hlv_assets.studies.multiple_choice import ANSWER_FIELDS
+from hlv_assets.studies.cross_cot.items.prompts import has_letters, render, template_fields
+from hlv_assets.studies.cross_cot.items.wording import (
+    order_of_letters,
+    refuse_bare_numbers,
+    refuse_blind_default,
+    whole_order,
+)
+from hlv_assets.studies.cross_cot.options.names import Options
+from hlv_assets.studies.cross_cot.options.prompt_order import is_reordered
+from hlv_assets.studies.file_settings import ANSWER_FIELDS, QUESTION_FIELDS, as_list
+from hlv_assets.studies.running_text import PASSAGE_FIELDS
 
 log = logging.getLogger(__name__)
 
 ID_FIELDS = ("uid", "id")
-ANNOTATOR_FIELDS = ("annotator", "annotator_id", "worker_id")
+ANNOTATOR_FIELDS = ("annotator", "annotator_id", "rater_id", "worker_id")
 
 
 def expected_columns(config: DatasetConfig) -> list[str]:
-    usual = [*ID_FIELDS, *labels.DIST_FIELDS, *labels.COUNT_FIELDS, *OPTION_FIELDS, "annotations", "InputQ", "prompt"]
-    return [*usual, *ANSWER_FIELDS, *_named_fields(config)]
+    usual = [*ID_FIELDS, *labels.DIST_FIELDS, *labels.COUNT_FIELDS, *CHOICE_FIELDS, "annotations", "InputQ", "prompt"]
+    return [*usual, *ANSWER_FIELDS, *QUESTION_FIELDS, *PASSAGE_FIELDS, "text", "data", *_named_fields(config)]
 
 
 def _named_fields(config: DatasetConfig) -> list[str]:
     names, options = template_fields(config.prompt or ""), config.options
     for setting in (config.id, config.label_dist, config.label_counts, config.annotations, config.label, config.answer):
-        names += [setting] if isinstance(setting, str) else setting or []
+        names += as_list(setting)
     wordings = options.values() if isinstance(options, dict) else options or ()
     return names + ([options] if isinstance(options, str) else [n for each in wordings for n in template_fields(each)])
 
@@ -56,37 +64,49 @@ def build_items(name: str, config: DatasetConfig, records: list[Record], naming:
     """By default, items without ids are named by the fields that their own prompt shows."""
     naming = naming or Naming("fields", config.prompt, config.options)
     naming_config = config.model_copy(update={"prompt": naming.prompt, "options": naming.options})
-    named = list(dict.fromkeys([*_named_fields(config), *_named_fields(naming_config)]))
+    named = list(
+        dict.fromkeys([*_named_fields(config), *_named_fields(naming_config), "question.stem", "question.choices"])
+    )
     records = [record.reaching(named) for record in records]
     format = config.format or infer_format(records[0], config)
     entries = read_entries(records, format, config)
     if entries[0].options:
-        _check_fixed_options(name, config, format, Options(entries[0].options))
+        _check_fixed_options(name, config, format, format_options(entries[0]))
     _check_named_columns(config, records)
-    namer = _Builder(name, naming_config, entries, has_warned=True)
+    namer = _Builder(name, naming_config, entries)
     builder = _Builder(name, config, entries, namer.id_by_fields if naming.by == "fields" else namer.id_by_prompt)
-    return builder.long_items(config.label) if config.label else builder.items()
+    has_annotators = any(record.keys(*builder.annotator_fields) for record in records)
+    is_long = config.label or (isinstance(config.label_counts, list) and has_annotators)
+    built = builder.long_items() if is_long else builder.items()
+    if not config.prompt and not records[0].has("InputQ") and format in ("table", "multiple_choice", "chaosnli"):
+        refuse_blind_default(built, _fields_in_use(built[0][0].record, config))
+    return [item for _, item in built]
+
+
+def _fields_in_use(record: Record, config: DatasetConfig) -> list[str]:
+    """The fields with an item's id, labels and options."""
+    patterns = as_list(config.annotations)
+    annotators = [
+        key for key in record.values if any(fold(key).startswith(fold(p[:-1])) for p in patterns if p[-1] == "*")
+    ]
+    usual = [*ID_FIELDS, *ANNOTATOR_FIELDS, *ANSWER_FIELDS, *CHOICE_FIELDS, "annotations", "label", "dataset"]
+    return [*usual, *_named_fields(config), *annotators, *choice_fields(record, None)]
 
 
 def _check_fixed_options(name: str, config: DatasetConfig, format: str, options: Options) -> None:
     """A format's options have an order of their own, with which a list in the settings must not be mixed up."""
-    if config.options:
+    worded = set(map(options.find, config.options)) if isinstance(config.options, dict) else None
+    if config.options and (worded != set(range(len(options))) or len(config.options) != len(options)):
         raise HlvError(
-            f"datasets.{name}.options: the format {format} fixes this file's options and their order. "
-            "Remove the setting and word the options in `prompt`, or set `format: table`."
-        )
-    columns = config.label_dist or config.label_counts
-    if isinstance(columns, list) and all(options.find(label) is None for label in labels.column_labels(columns)):
-        raise HlvError(
-            f"datasets.{name}: the columns {', '.join(columns)} are not named after the options "
-            f"{', '.join(options.names)}. Set `options` to their meanings, in the same order."
+            f"datasets.{name}.options: the format {format} fixes this file's options and their order. Remove the "
+            f"setting, map each of {', '.join(options.labels or options.names)} to its wording, or set `format: table`."
         )
 
 
 def _check_named_columns(config: DatasetConfig, records: list[Record]) -> None:
     """One record may lack an annotator, but a name that all lack is a typing error."""
     names = [*config.annotations] if isinstance(config.annotations, list) else []
-    for name in filter(None, [*names, config.label, config.annotator]):
+    for name in filter(None, [*names, *as_list(config.label), config.annotator]):
         if not name.endswith("*") and not any(record.keys(name) for record in records):
             raise records[0].missing(name)
 
@@ -106,16 +126,15 @@ class _Builder:
         config: DatasetConfig,
         entries: list[Entry],
         made_id: Callable[[Entry], str] | None = None,
-        *,
-        has_warned: bool = False,
     ) -> None:
         self.name, self.config, self.entries, self.made_id = name, config, entries, made_id or self.id_by_fields
         self.finder = OptionFinder(config, entries)
         self.has_ids = bool(config.id) or any(entry.record.keys(*ID_FIELDS) for entry in entries)
-        self.has_warned = has_warned
+        self.annotator_fields = (config.annotator,) if config.annotator else ANNOTATOR_FIELDS
 
-    def items(self) -> list[Item]:
-        items, seen = [], dict[str, Record]()
+    def items(self) -> list[tuple[Entry, Item]]:
+        """An item for each record."""
+        built, seen = [], dict[str, Record]()
         for entry in self.entries:
             record = entry.record
             with _at(record):
@@ -125,46 +144,53 @@ class _Builder:
                     raise ValueError(
                         f"{f'the id {shown(uid)}' if self.has_ids else 'the same prompt'} is also at {first.where}. "
                         "Give each item its own id, list several columns in `id` or, if a record is one annotator's "
-                        "label, set `label`"
+                        "label, name its column or columns in `label`"
                     )
-                items.append(self._item(uid, entry, prompt, options, labels.read_labels(record, self.config, options)))
-        return items
+                if record.get(*as_list(self.config.annotations) or ["annotations"]) != []:
+                    given = labels.read_labels(record, self.config, options)
+                    built.append((entry, self._item(uid, entry, prompt, options, given)))
+        return self._labelled(built, len(self.entries))
 
-    def long_items(self, label_field: str) -> list[Item]:
+    def long_items(self) -> list[tuple[Entry, Item]]:
+        """An item for all records with one id."""
         groups: dict[str, list[Entry]] = {}
         for entry in self.entries:
             with _at(entry.record):
                 uid = self._uid(entry)
             groups.setdefault(uid, []).append(entry)
-        return [self._long_item(uid, group, label_field) for uid, group in groups.items()]
+        built = (self._long_item(uid, group) for uid, group in groups.items())
+        return self._labelled([each for each in built if each], len(groups))
 
-    def _long_item(self, uid: str, group: list[Entry], label_field: str) -> Item:
+    def _labelled(self, built: list[tuple[Entry, Item]], total: int) -> list[tuple[Entry, Item]]:
+        """An export also has the items that everybody skipped, or has yet to see."""
+        if not built:
+            raise self.entries[0].record.error("no item has any labels.")
+        if len(built) < total:
+            log.warning(f"{self.config.path}: {total - len(built)} item(s) that nobody labelled are left out.")
+        return built
+
+    def _long_item(self, uid: str, group: list[Entry]) -> tuple[Entry, Item] | None:
         """An item's text may stand in only one of its records, but they must not differ in it."""
         shared = {key: value for entry in reversed(group) for key, value in _filled(entry.record).items()}
-        first = replace(group[0].record, values=group[0].record.values | shared)
-        with _at(first):
-            prompt, options = self._question(replace(group[0], record=first))
+        first = replace(group[0], record=replace(group[0].record, values=group[0].record.values | shared))
+        with _at(first.record):
+            prompt, options = self._question(first)
         counts, seen = [0] * len(options), dict[str, Record]()
-        annotator_fields = (self.config.annotator,) if self.config.annotator else ANNOTATOR_FIELDS
         for entry in group:
-            record = entry.record
-            with _at(record):
-                whole = replace(entry, record=replace(record, values=first.values | _filled(record)))
+            with _at(record := entry.record):
+                whole = replace(entry, record=replace(record, values=first.record.values | _filled(record)))
                 if self._question(whole)[0] != prompt:
                     raise ValueError(
-                        f"the item {shown(uid)} has another text at {first.where}. Mend the id or the text"
+                        f"the item {shown(uid)} has another text at {first.record.where}. Mend the id or the text"
                     )
-                if not record.has(label_field):
-                    continue
-                read = partial(labels.chosen, record=record, config=self.config, options=options)
-                for index in record.parse(read, label_field):
-                    counts[index] += 1
-                if record.has(*annotator_fields):
-                    annotator = record.text(*annotator_fields)
+                votes = labels.votes(record, self.config, options)
+                counts = list(map(add, counts, votes))
+                if any(votes) and record.has(*self.annotator_fields):
+                    annotator = record.text(*self.annotator_fields)
                     if (other := seen.setdefault(annotator, record)) is not record:
                         raise ValueError(f"{shown(annotator)} also labels this item at {other.where}. Remove one")
-        with _at(first):
-            return self._item(uid, replace(group[0], record=first), prompt, options, labels.from_counts(counts))
+        with _at(first.record):
+            return (first, self._item(uid, first, prompt, options, labels.from_counts(counts))) if any(counts) else None
 
     def id_by_fields(self, entry: Entry) -> str:
         """A digest of what the prompt takes from a record, and so the same under any wording."""
@@ -181,8 +207,8 @@ class _Builder:
         return id_of_prompt(record.parse(verbatim, "InputQ") if record.has("InputQ") else self._question(entry)[0])
 
     def _uid(self, entry: Entry) -> str:
-        if names := self.config.id:
-            return "/".join(map(entry.record.text, [names] if isinstance(names, str) else names))
+        if names := as_list(self.config.id):
+            return "/".join(map(entry.record.text, names))
         return entry.record.text(*ID_FIELDS) if self.has_ids else self.made_id(entry)
 
     def _question(self, entry: Entry) -> tuple[str, Options]:
@@ -205,12 +231,6 @@ class _Builder:
             if "".join(options.names) == options.letters:
                 raise ValueError("`prompt` overrides InputQ, which alone tells the options. List them in `options`")
             self._other_order(entry, own, options, is_own=True)  # It refuses labels whose order is in doubt.
-        if template in (TASK_PROMPT, TEXT_PROMPT) and "".join(options.names).isdigit() and not self.has_warned:
-            log.warning(
-                f"datasets.{self.name}: the prompt does not say what the labels {', '.join(options.names)} mean. "
-                "Word them in `options`, as in {0: not hate speech, 1: hate speech}."
-            )
-            self.has_warned = True
         prompt = render(template, record, options, strip=entry.strip)
         if self.config.prompt and not has_letters(prompt, options.letters):
             raise ValueError(f"the prompt does not offer the letters {', '.join(options.letters)}. Add {{options}}")
@@ -218,6 +238,7 @@ class _Builder:
 
     def _item(self, uid: str, entry: Entry, prompt: str, options: Options, given: labels.Labels) -> Item:
         record, (shares, counts) = entry.record, given
+        refuse_bare_numbers(prompt, None if self.config.prompt or record.keys("prompt") else entry.prompt, options)
         origin = self.config.label_origin or labels.read_origin(record) or "human"
         scale = tuple(range(1, len(options) + 1)) if self.config.ordinal else None
         item = Item(
@@ -246,28 +267,19 @@ class _Builder:
 
     def _other_order(self, entry: Entry, prompt: str, options: Options, *, is_own: bool) -> tuple[int, ...] | None:
         """The option behind each of the prompt's letters, if that is not the options' own order."""
-        record, template = entry.record, self.config.prompt
-        if not (is_own or template) or options.lettered in prompt or "".join(options.names) == options.letters:
-            return None
-        # The template is free of the items' own text, in which "vitamin C." could pass for an option.
-        order = order_in(prompt if is_own or options.per_item else template or "", options.names)
-        if set(order) == {None} and listed_in(prompt):
-            order = order_in(prompt, options.names)
-        by_format = bool(entry.options) and not record.keys(*OPTION_FIELDS)
-        usual = ", ".join(map("{} {}".format, options.letters, map(shown, options.names)))
-        if not is_reordered(order):
-            if by_format and not completed(order) and not self.has_warned:
-                log.warning(f"{record.where}: the prompt does not name its options. They are taken to be {usual}.")
-                self.has_warned = True
-            return None
-        if not completed(order):
-            raise ValueError(f"the prompt's letters are not {usual}, and it does not name each option. Name them all")
-        if is_own and by_format:
-            raise ValueError(
-                f"the record's own prompt does not list {usual}, so the order of its labels is in doubt. If they "
-                "follow the prompt, set `format: table`. If not, remove that field and set `prompt`"
-            )
-        return completed(order)
+        record = entry.record
+        order = order_of_letters(prompt, None if is_own else self.config.prompt or entry.prompt, options)
+        if is_own and entry.options and not record.keys(*OPTION_FIELDS) and not self.config.options:
+            if is_reordered(order):
+                raise ValueError(
+                    f"the record's own prompt does not list {', '.join(map(shown, options.names))} in this order, so "
+                    "the order of its labels is in doubt. If they follow the prompt, set `format: table`. If not, "
+                    "remove that field and set `prompt`"
+                )
+            if record.has("HJD") and not isinstance(record.nested("HJD"), dict):
+                return None  # The released format lists the labels in the order of its prompt's letters.
+        whole = whole_order(order, prompt, options)
+        return whole if is_reordered(whole) else None
 
 
 def _filled(record: Record) -> dict[str, object]:

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from hlv_assets.config.section import distinct
 from hlv_assets.files.values import parse_number
-from hlv_assets.studies.multiple_choice import ChoiceSettings
+from hlv_assets.studies.file_settings import FileSettings
 
 MAX_OPTIONS = 26
 CHAOSNLI = ("snli", "mnli", "anli")
@@ -34,7 +34,7 @@ def template_parts(template: str) -> list[tuple[str, str | None]]:
     return [(literal, name) for literal, name, _, _ in parts]
 
 
-class DatasetConfig(ChoiceSettings):
+class DatasetConfig(FileSettings):
     """A dataset of items with soft labels."""
 
     path: str | None = Field(
@@ -80,13 +80,18 @@ class DatasetConfig(ChoiceSettings):
         description="Wide form: the field that lists an item's raw labels, or a list of columns, one per annotator. "
         "A name may end in `*`. By default `annotations`.",
     )
-    label: str | None = Field(
-        None, description="Long form: the field that holds one raw label. Records with the same id are one item."
+    label: str | list[str] | None = Field(
+        None,
+        description="Long form: the field that holds one raw label, or a list of columns with a 1 for each chosen "
+        "option. Records with the same id are one item.",
+    )
+    item_columns: str | list[str] | None = Field(
+        None, description="A survey with a row for each person: the columns that are its items. A name may end in `*`."
     )
     annotator: str | None = Field(
         None,
         description="Long form: the field that names the annotator, who may label an item only once. "
-        "By default `annotator`, `annotator_id` or `worker_id`, if there is one.",
+        "By default `annotator`, `annotator_id`, `rater_id` or `worker_id`, if there is one.",
     )
     cuts: list[str] | None = Field(
         None,
@@ -124,7 +129,7 @@ class DatasetConfig(ChoiceSettings):
         template_parts(prompt or "")
         return prompt
 
-    @field_validator("label_dist", "label_counts", "annotations", "id")
+    @field_validator("label_dist", "label_counts", "annotations", "label", "item_columns", "id")
     @classmethod
     def _check_columns(cls, columns: Any) -> Any:
         if columns in ("", []):
@@ -143,10 +148,11 @@ class DatasetConfig(ChoiceSettings):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        given = [key for key in ("label_dist", "label_counts", "annotations", "label", "answer") if getattr(self, key)]
+        settings = ("label_dist", "label_counts", "annotations", "label", "item_columns", "answer")
+        given = [key for key in settings if getattr(self, key)]
         if len(given) > 1:
             raise ValueError(f"`{given[0]}` and `{given[1]}` both say where the labels are. Keep one")
-        if self.cuts and given not in ([], ["annotations"], ["label"]):
+        if self.cuts and given not in ([], ["annotations"], ["label"], ["item_columns"]):
             raise ValueError(f"`cuts` sorts raw labels, and `{given[0]}` names none. Set `annotations` or `label`")
         if self.format == "demo" and self.path:
             raise ValueError("`format: demo` loads the built-in items. Remove `path` or `format`")

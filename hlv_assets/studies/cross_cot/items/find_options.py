@@ -25,6 +25,8 @@ class OptionFinder:
         record, setting = entry.record, self.config.options
         if isinstance(setting, str):
             return record.parse(_own_options, setting)
+        if isinstance(setting, dict) and entry.options:  # A list of labels keeps the order of its format.
+            setting = dict(sorted(setting.items(), key=lambda pair: format_options(entry).index(pair[0])))
         if setting:
             return self._from_templates(setting, record)
         if record.keys(*OPTION_FIELDS):
@@ -49,9 +51,10 @@ class OptionFinder:
     def _from_labels(self, record: Record, prompt: str | None) -> Options:
         """Raw labels never define the options: a typing error would become one, and an unused one would be lost."""
         config = self.config
-        source = config.label_dist or config.label_counts
-        if config.annotations or config.label or not (source or record.has(*DIST_FIELDS, *COUNT_FIELDS)):
-            if config.annotations or config.label or record.has("annotations"):
+        source = config.label if isinstance(config.label, list) else config.label_dist or config.label_counts
+        are_raw = config.annotations or isinstance(config.label, str)
+        if are_raw or not (source or record.has(*DIST_FIELDS, *COUNT_FIELDS)):
+            if are_raw or record.has("annotations"):
                 raise ValueError("raw labels need the options. List them in `options`")
             raise no_labels(record)
         if isinstance(source, list):
@@ -81,6 +84,12 @@ class OptionFinder:
         """From the whole file, since a record may leave out the options that nobody chose."""
         values = (entry.record.nested(*self._label_fields) for entry in self.entries)
         return in_order(str(label).strip() for value in values if isinstance(value, dict) for label in value)
+
+
+def format_options(entry: Entry) -> Options:
+    """The options that an entry's format gives it, with the labels that its records use."""
+    own = entry.options or ()
+    return Options(own.values(), own) if isinstance(own, dict) else Options(own)
 
 
 def _check_scale(labels: list[str]) -> None:

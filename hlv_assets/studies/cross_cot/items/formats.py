@@ -7,11 +7,14 @@ from typing import Any
 
 from hlv_assets.files.record import Record, as_text
 from hlv_assets.files.values import fold, parse_list, parse_nested
+from hlv_assets.studies.choice_fields import choice_fields
 from hlv_assets.studies.cross_cot.items import prompts
 from hlv_assets.studies.cross_cot.items.config import DatasetConfig
 from hlv_assets.studies.cross_cot.items.labels import COUNT_FIELDS, DIST_FIELDS
 from hlv_assets.studies.cross_cot.options.names import NLI
-from hlv_assets.studies.multiple_choice import ANSWER_FIELDS, ID_FIELDS, QUESTION_FIELDS, choice_fields, read_choices
+from hlv_assets.studies.file_settings import ID_FIELDS, QUESTION_FIELDS
+from hlv_assets.studies.multiple_choice import key_fields, read_choices
+from hlv_assets.studies.running_text import passage_fields
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +32,6 @@ OPTION_FIELDS = ("options", "choices")
 
 _TABLE_PROMPTS = (
     prompts.PAIR_PROMPT,
-    prompts.CONTEXT_PROMPT,
     prompts.TEXT_QUESTION_PROMPT,
     prompts.QUESTION_PROMPT,
     prompts.TEXT_PROMPT,
@@ -72,14 +74,15 @@ def read_entries(records: list[Record], format: str, config: DatasetConfig) -> l
 def _has_only_a_key(record: Record, config: DatasetConfig) -> bool:
     labelled = config.label_dist or config.label_counts or config.annotations or config.label
     has_labels = labelled or record.keys(*DIST_FIELDS, *COUNT_FIELDS, "annotations")
-    return not has_labels and bool(record.keys(*ANSWER_FIELDS) and choice_fields(record, None))
+    has_key = record.keys(*key_fields(config), "target_scores", "mc1_targets")
+    return not has_labels and bool(has_key and choice_fields(record, None))
 
 
 def _multiple_choice(records: list[Record], config: DatasetConfig) -> list[Entry]:
     """The key is an item's one label. Benchmarks repeat some of their questions, and a repeat is left out."""
     if isinstance(config.options, list | dict):
         raise records[0].error("with `answer`, set `options` to the field that lists the choices, or use `label`.")
-    records = [_aliased(record, {"question": QUESTION_FIELDS, "id": ID_FIELDS}) for record in records]
+    records = [_aliased(_with_stem(record), {"question": QUESTION_FIELDS, "id": ID_FIELDS}) for record in records]
     questions = [str(record.get("question")) for record in records]
     entries: dict[str, Entry] = {}
     for record, choices in zip(
@@ -87,20 +90,36 @@ def _multiple_choice(records: list[Record], config: DatasetConfig) -> list[Entry
     ):
         if not choices:
             raise record.missing(*OPTION_FIELDS)
-        counts = [int(index == choices.right) for index in range(len(choices.texts))]
+        if choices.fault and not config.skip_bad:
+            raise record.error(f"{choices.fault} `skip_bad: true` leaves such questions out.")
+        if choices.fault:
+            continue
+        counts = [int(index in choices.right) for index in range(len(choices.texts))]
         field = config.options or record.key(*OPTION_FIELDS) or "options"
         record = _with(_with(record, {}, without=field), {field: choices.texts, "label_counts": counts})
         entry = _table(record)
         shown = [record.get(name) for name in prompts.template_fields(config.prompt or entry.prompt or "")]
         entries.setdefault(repr([shown or record.values, choices]), entry)
-    if repeats := len(records) - len(entries):
-        log.warning(f"{config.path}: {repeats} repeated question(s) are left out.")
+    if not entries:
+        raise records[0].error("no question is left.")
+    if left_out := len(records) - len(entries):
+        log.warning(f"{config.path}: {left_out} repeated {'or bad ' * config.skip_bad}question(s) are left out.")
     return list(entries.values())
+
+
+def _with_stem(record: Record) -> Record:
+    """CommonsenseQA and ARC keep a question's text and its choices under `question`."""
+    if not record.has("question.stem"):
+        return record
+    return _with(record, {"question": record.get("question.stem")}, without="question")
 
 
 def _table(record: Record) -> Entry:
     fitting = (text for text in _TABLE_PROMPTS if all(map(record.keys, prompts.template_fields(text))))
-    return Entry(record, next(fitting, None))
+    if not (template := next(fitting, None)):
+        return Entry(record)
+    own = " ".join(str(record.get(name)) for name in prompts.template_fields(template))
+    return Entry(record, "".join(f"{{{name}}}\n\n" for name in passage_fields(record, own, ())) + template)
 
 
 def _chaosnli(record: Record) -> Entry:

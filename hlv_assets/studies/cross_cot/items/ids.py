@@ -21,7 +21,7 @@ from hlv_assets.work.models.identity import add_pins, read_pins
 def naming_in(layout: Layout, name: str, config: DatasetConfig, load: Callable[[Naming], Sequence[Item]]) -> Naming:
     """How a project names a dataset's items. `load` gives the sample under a naming."""
     naming, locked = Naming("prompt", config.prompt, config.options), read_pins(layout).get(IDS + name)
-    if not _has_work_on(layout, load(naming)):
+    if not has_work_on(layout, load(naming)):
         naming = naming._replace(by="fields")
         if locked:
             with suppress(HlvError):  # The file may have lost a field that the first prompt showed.
@@ -33,7 +33,8 @@ def naming_in(layout: Layout, name: str, config: DatasetConfig, load: Callable[[
     return naming
 
 
-def _has_work_on(layout: Layout, items: Sequence[Item]) -> bool:
+def has_work_on(layout: Layout, items: Sequence[Item]) -> bool:
+    """Whether any of the items has a stored trace under its present prompt, or an imported row."""
     keys, uids = {item.trace_key(0) for item in items}, {(item.dataset, item.uid) for item in items}
     if any(not keys.isdisjoint(shards.shard_of) for shards in ShardSet.all(layout.shards, "traces")):
         return True

@@ -10,7 +10,8 @@ from typing import Any, Literal, TypeVar
 from hlv_assets.files.records import Record
 from hlv_assets.files.values import fold, is_blank, parse_list, parse_nested, parse_number, shown
 from hlv_assets.studies.cross_cot.items.config import DatasetConfig
-from hlv_assets.studies.cross_cot.options.names import Options
+from hlv_assets.studies.cross_cot.options.names import Options, as_setting, label_key, paired
+from hlv_assets.studies.file_settings import as_list
 
 N = TypeVar("N", int, float)
 Labels = tuple[tuple[float, ...], tuple[int, ...] | None]
@@ -124,13 +125,39 @@ def _counts(record: Record, source: str | list[str], options: Options) -> list[i
 
 
 def _cells(columns: list[str], options: Options, read: Callable[[str], N]) -> dict[str, N] | list[N]:
-    """Columns go by name where they are named after options, and else in the order in which they are listed."""
-    numbers = [read(column) for column in columns]
-    namings = [columns, column_labels(columns)]
-    known = [sum(options.find(label) is not None for label in labels) for labels in namings]
-    if len(columns) != len(options) or not any(known):
+    """Columns go by name. Only where they or the options have none do they go in the order in which they are listed."""
+    numbers, short = [read(column) for column in columns], column_labels(columns)
+    if len(columns) != len(options):
         return numbers
-    return dict(zip(namings[known.index(max(known))], numbers, strict=True))
+    for labels in (columns, short):
+        if all(options.find(label) is not None for label in labels):
+            return dict(zip(labels, numbers, strict=True))
+    are_numbered = len({re.sub(r"\d+", "", column) for column in columns}) == 1
+    has_numbers = any(isinstance(label_key(name), float) for name in options.labels or options.names)
+    if "".join(options.names) == options.letters or (are_numbered and not has_numbers):
+        return numbers
+    pairs = {label: name for name, label in paired(options.names, short).items()}
+    raise ValueError(
+        f"the columns {', '.join(columns)} are not named after the options {', '.join(map(shown, options.names))}. "
+        f"Say which is which, as in {as_setting(pairs)}, and check each pair"
+    )
+
+
+def votes(record: Record, config: DatasetConfig, options: Options) -> list[int]:
+    """What one record of the long form gives each option: by its raw label, or by a 1 or `true` in its column."""
+    if isinstance(config.label, str):
+        picks = partial(chosen, record=record, config=config, options=options)
+        picked = record.parse(picks, config.label) if record.has(config.label) else ()
+        return [int(index in picked) for index in range(len(options))]
+    columns = as_list(config.label or config.label_counts)
+    if absent := [column for column in columns if not record.keys(column)]:
+        raise record.missing(absent[0])
+
+    def read(column: str) -> int:
+        word = fold(str(record.get(column))) if record.has(column) else "false"
+        return int(word == "true") if word in ("true", "false") else record.integer(column)
+
+    return by_option(_cells(columns, options, read), options, int)
 
 
 def chosen(label: Any, record: Record, config: DatasetConfig, options: Options) -> set[int]:
@@ -139,8 +166,9 @@ def chosen(label: Any, record: Record, config: DatasetConfig, options: Options) 
         place = bisect_right([parse_number(cut) for cut in config.cuts[1::2]], record.as_number(label))
         return {options.index(config.cuts[2 * place])}
     if isinstance(label, list) or (isinstance(label, str) and options.find(label.strip()) is None):
-        # A comma between digits may be a decimal mark.
-        parts = [label] if re.fullmatch(r"\s*-?\d+,\d+\s*", str(label)) else parse_list(label)
+        if record.decimal != "." and re.fullmatch(r"\s*-?\d+,\d+\s*", str(label)):
+            raise ValueError(f"{shown(label)} may be a decimal or two labels. Separate labels with |")
+        parts = parse_list(label)
         return {options.index(part) for part in parts}
     return {options.index(label)}
 
@@ -150,7 +178,7 @@ def _annotations(record: Record, source: str | list[str], config: DatasetConfig,
     if isinstance(source, str) and not source.endswith("*"):
         given = record.parse(lambda value: list(map(read, _listed(value, options))), source)
     else:
-        columns = _columns(record, [source] if isinstance(source, str) else source)
+        columns = matching_columns(record, as_list(source))
         given = [record.parse(read, column) for column in columns if record.has(column)]
     return [sum(index in each for each in given) for index in range(len(options))]
 
@@ -164,8 +192,8 @@ def _listed(value: Any, options: Options) -> list[Any]:
     ]
 
 
-def _columns(record: Record, patterns: list[str]) -> list[str]:
-    """The annotators' columns. Records from JSON may leave out those who gave no label."""
+def matching_columns(record: Record, patterns: list[str]) -> list[str]:
+    """The columns with these names, where `*` stands for any ending. Records from JSON may leave some out."""
     columns = []
     for pattern in patterns:
         if pattern.endswith("*"):

@@ -6,15 +6,15 @@ from functools import lru_cache
 from pathlib import Path
 
 from hlv_assets.errors import HlvError
-from hlv_assets.files.records import Record, read_records
+from hlv_assets.files.records import Record
 from hlv_assets.hashing import fingerprint
 from hlv_assets.store.layout import Layout
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.items.build import Naming, build_items, expected_columns
 from hlv_assets.studies.cross_cot.items.config import CHAOSNLI, DatasetConfig, canonical_name
 from hlv_assets.studies.cross_cot.items.download import chaosnli_file
+from hlv_assets.studies.cross_cot.items.exports import as_table
 from hlv_assets.studies.cross_cot.items.ids import naming_in
-from hlv_assets.studies.multiple_choice import mmlu_columns
 from hlv_assets.work.data_files import content_of, locate
 
 log = logging.getLogger(__name__)
@@ -71,9 +71,8 @@ def _locate(name: str, config: DatasetConfig, root: Path | Layout) -> tuple[Path
 
 def _read(name: str, path: Path, config: DatasetConfig, naming: Naming | None) -> list[Item]:
     name = canonical_name(name)
-    return build_items(
-        name, config, _own_records(name, read_records(path, expected_columns(config), mmlu_columns)), naming
-    )
+    records, config = as_table(config.read(path, expected_columns(config)), config)
+    return build_items(name, config, _own_records(name, records), naming)
 
 
 def _own_records(name: str, records: list[Record]) -> list[Record]:

@@ -2,10 +2,9 @@
 
 import re
 from functools import lru_cache
-from typing import Any
 
 from hlv_assets.errors import suggestion
-from hlv_assets.files.record import Record, as_text, verbatim
+from hlv_assets.files.record import Record, as_prose
 from hlv_assets.files.values import fold, shown
 from hlv_assets.studies.cross_cot.items.config import template_parts
 from hlv_assets.studies.cross_cot.options.names import Options
@@ -20,7 +19,6 @@ ABDUCTIVE_PROMPT = (
     "A story begins: {obs1}\nIt ends: {obs2}\n\nWhich of these more likely happened in between?\n{options}"
 )
 QUESTION_PROMPT = "{question}\n{options}"
-CONTEXT_PROMPT = "{context}\n\n" + QUESTION_PROMPT
 TEXT_QUESTION_PROMPT = "{text}\n\n" + QUESTION_PROMPT
 TEXT_PROMPT = "Text: {text}\n\nWhich label fits the text best?\n{options}"
 TASK_PROMPT = "Task: {annotation task}\n" + TEXT_PROMPT
@@ -65,8 +63,4 @@ def _field(record: Record, name: str) -> str:
     if not record.keys(name):
         hint = suggestion(name, record.values)
         raise record.error(f"the template asks for {{{name}}}, but the record has no field {shown(name)}. {hint}")
-    return record.parse(_as_prose, name)
-
-
-def _as_prose(value: Any) -> str:
-    return "\n".join(map(as_text, value)) if isinstance(value, list) else verbatim(value)
+    return record.parse(as_prose, name)

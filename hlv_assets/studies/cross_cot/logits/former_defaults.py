@@ -1,9 +1,13 @@
 """The defaults under which earlier releases stored this study's work. `CHANGELOG.md` has the same list."""
 
+import json
 from collections.abc import Iterator
 
+from hlv_assets.files.record import Record
 from hlv_assets.store.shard_set import ShardSet
+from hlv_assets.studies.cross_cot.items.prompts import QUESTION_PROMPT
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
+from hlv_assets.studies.running_text import passage_fields
 from hlv_assets.work.units import FormerDefault
 
 
@@ -16,6 +20,13 @@ def former_defaults(study: CrossCotPlan) -> Iterator[FormerDefault]:
             may_have_unspaced = True  # The former prompt has other traces.
             change = f"`datasets.{name}.prompt` comes before the records' own InputQ"
             yield FormerDefault({"datasets": {name: {"prompt": None}}}, change, "Removing that setting")
+        if not dataset.prompt and (
+            passages := passage_fields(Record(dict(items[name][0].fields), ""), "", ["context"])
+        ):
+            change = f"The default prompt of `datasets.{name}` shows the field {passages[0]}"
+            yield FormerDefault(
+                {"datasets": {name: {"prompt": QUESTION_PROMPT}}}, change, f"`prompt: {json.dumps(QUESTION_PROMPT)}`"
+            )
     stored = {shards.settings.get("reading") for shards in ShardSet.all(study.project.layout.shards, "logits")}
     if config.reading == "through_formatting" and "reading" not in config.model_fields_set and None in stored:
         yield _setting("reading", "first_token", "The default of `cross_cot.reading` is `through_formatting`")

@@ -1,9 +1,12 @@
 """An item's options, and which of them a label means."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import product
 from string import ascii_uppercase
 from typing import Any
 
@@ -79,6 +82,26 @@ def in_order(labels: Iterable[str]) -> list[str]:
     """The distinct labels, numbers by value and words by alphabet, so that a file's order does not matter."""
     spellings = {label_key(label): label for label in sorted(set(labels), reverse=True)}
     return [spellings[key] for key in sorted(spellings, key=lambda key: (isinstance(key, str), key))]
+
+
+def paired(names: Sequence[str], others: Sequence[str]) -> dict[str, str]:
+    """A proposal for a message: each name with the one of as many others that is most like it, or else the next."""
+
+    def likeness(pair: tuple[str, str]) -> float:
+        matcher = SequenceMatcher(None, fold(pair[0]), fold(pair[1]))
+        return matcher.ratio() if matcher.find_longest_match().size >= 3 else 0
+
+    pairs: dict[str, str] = {}
+    for name, other in sorted(product(names, others), key=likeness, reverse=True):
+        if name not in pairs and other not in pairs.values():
+            pairs[name] = other
+    return {name: pairs.get(name, "...") for name in names}
+
+
+def as_setting(wordings: Mapping[str, str]) -> str:
+    """The line of hlv.yaml that gives each label its wording."""
+    escaped = {label: text.replace("{", "{{").replace("}", "}}") for label, text in wordings.items()}
+    return f"`options: {json.dumps(escaped, ensure_ascii=False)}`"
 
 
 def listed_in(prompt: str) -> list[str]:

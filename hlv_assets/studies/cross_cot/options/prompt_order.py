@@ -60,8 +60,9 @@ def _option(text: str, names: tuple[str, ...]) -> int | None:
         return same[0] if len(same) == 1 else None
     words, known = _words(text), [_words(name) for name in names]
     named = [name for name in known if name and f" {name} " in f" {words} "]
-    # "not toxic" holds "toxic" too.
+    # "very good" holds "good" too, and "not toxic" is not "toxic".
     named = [name for name in named if not any(name != other and f" {name} " in f" {other} " for other in named)]
+    named = [name for name in named if not re.search(rf"\b(?:not|non|no|never|t) (?:\w+ )?{name}\b", words)]
     if len(named) != 1 and sorted(known) == sorted(NLI):
         named = [label for label, pattern in _NLI_WORDS if re.search(rf"\b(?:{pattern})\b", words)][:1]
     return known.index(named[0]) if len(named) == 1 else None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from hlv_assets.studies.cross_cot.item import Item
+from hlv_assets.studies.multiple_choice import BY_PLACE
 
 _NLI_FIELDS = ("premise", "hypothesis", "obs1", "obs2", "hyp1", "hyp2")
 """Their authors knew nothing of any letters."""
@@ -15,13 +16,6 @@ _NO_LETTER = re.compile(
 """The article at a sentence's start, the pronoun, and a speaker's label."""
 
 _SMALL_LETTERS = re.compile(r"(?<!\w)\(?[a-z]\)?(?:(?:,|,? (?:and|n?or|&)) \(?[a-z]\)?)+(?!\w)")
-_BY_PLACE = re.compile(
-    r"\b(?:the|all|any|both|none|neither|options?|answers?|choices?)(?: \w+ed)? (?:above|below)\b(?! \d)"
-    r"|\b(?:previous|preceding|foregoing|former|latter|aforementioned|following|first|last)(?: two| three)?"
-    r"(?: (?:options?|answers?|choices?)\b|(?<!first)(?<!last)\W*$)"
-    r"|^以上|上述|上記",
-    re.IGNORECASE,
-)
 
 
 def fixed_options(item: Item, texts: Sequence[str], rest: str) -> set[int]:
@@ -36,7 +30,7 @@ def fixed_options(item: Item, texts: Sequence[str], rest: str) -> set[int]:
     for place, text in enumerate(texts):
         if text.strip() in own or text.strip() == item.letters[place]:
             continue
-        if _BY_PLACE.search(text):  # No option may cross it.
+        if BY_PLACE.search(text):  # No option may cross it.
             fixed |= set(range(place, len(texts)))
         if named := _named_in(_SMALL_LETTERS.sub(lambda found: found[0].upper(), text), item.letters):
             fixed |= {place, *named}

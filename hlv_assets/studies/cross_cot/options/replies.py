@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from hlv_assets.engine.markers import without_reasoning
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.options.names import listed_in
 
@@ -12,7 +14,9 @@ LEAST_TOTAL, MOST_TOTAL = 95, 105
 """Stated percentages are normalised if they add up to this."""
 
 _TELLING_WORDS = 3
-_LETTER = r"(?<![\w'’-])([A-Z])(?![\w'’]|-\w)"
+_START, _END = r"(?<!\w)(?<!\w['’])", r"(?!\w|['’]\w)"
+"""The edges of a word. A quotation mark may touch it, but not an apostrophe inside a longer word."""
+_LETTER = rf"(?<!-){_START}([A-Z]){_END}(?!-\w)"
 _FIRST_LETTER = re.compile(rf"[\W_]*(?:[Oo]ption\W+)?{_LETTER}")
 _STARTED_LIST = re.compile(r"\bA\W*\Z")
 _NAMED_LETTER = re.compile(
@@ -66,19 +70,33 @@ def stated_shares(reply: Reply, names: Sequence[str]) -> list[float] | None:
     start = _STARTED_LIST.search(reply.cue)
     # Where the allowance ran out, a last "2" may have been the start of "25".
     written = re.sub(r"[\d.]+$", "", reply.text) if reply.is_cut_off else reply.text
-    text = (start[0] if start else "") + written
+    text = (start[0] if start else "") + without_reasoning(written).replace("_", " ")
+    # A list may be on one line, have a line for each option, or spread each option over several, as JSON does.
+    layouts = (text, " ".join(text.split()))
     letters = [rf"(?![AI] [a-z]+ [a-z]){letter}" for letter in ascii_uppercase[: len(names)]]
-    for marks in (letters, [f"(?i:{re.escape(name)})" for name in names]):
-        if shares := _normalised(_numbers(text, marks, names), len(names), reply.is_cut_off):
+    named = [f"(?i:{re.escape(name.replace('_', ' '))})" for name in names]
+    for lines, marks in product(
+        layouts, (letters, named, [letter.lower() for letter in ascii_uppercase[: len(names)]])
+    ):
+        if shares := _normalised(_numbers(lines, marks, names), len(names), reply.is_cut_off):
             return shares
-    return None
+    return _bare_list(text, len(names), reply.is_cut_off)
+
+
+def _bare_list(text: str, n_options: int, is_cut_off: bool) -> list[float] | None:
+    """A reply that is nothing but a number for each option, such as `[0.3, 0.7]`, has them in the prompt's order."""
+    numbers = _NUMBER.findall(text)
+    if len(numbers) != n_options or re.search(r"\w", _NUMBER.sub("", text)):
+        return None
+    found = {option: (float(number.replace(",", ".")), bool(sign)) for option, (number, sign) in enumerate(numbers)}
+    return _normalised(found, n_options, is_cut_off)
 
 
 def _numbers(text: str, marks: Sequence[str], names: Sequence[str]) -> dict[int, tuple[float, bool]]:
     """Each option's number, and whether it has a percent sign. It follows the option's mark, as in `A: 60%`, unless
     the line has them the other way round.
     """
-    any_mark = re.compile(rf"(?<![\w'’])(?:{'|'.join(f'({mark})' for mark in marks)})(?![\w'’])")
+    any_mark = re.compile(rf"{_START}(?:{'|'.join(f'({mark})' for mark in marks)}){_END}")
     found: dict[int, tuple[float, bool]] = {}
     for line in text.splitlines():
         on_line = list(any_mark.finditer(line))

@@ -27,11 +27,13 @@ _CELL_MEANS_ONLY = (
 )
 
 
-def anova_of_file(path: Path, score: str, model_col: str = "model", cot_col: str = "cot_source") -> pd.DataFrame:
+def anova_of_file(
+    path: Path, score: str, model_col: str = "model", cot_col: str = "cot_source", encoding: str | None = None
+) -> pd.DataFrame:
     """One table per dataset, step and probability mode. Those that vary in the file are named in leading columns."""
     if len({score, model_col, cot_col}) < 3:
         raise HlvError("--score, --model-col and --cot-col must name three different columns.")
-    records = read_records(path, expect=(score, model_col, cot_col, *_APART))
+    records = read_records(path, expect=(score, model_col, cot_col, *_APART), encoding=encoding)
     apart = [name for name in _APART if name not in (score, model_col, cot_col) and _varies(records, name)]
     if not any(record.has(score) for record in records):
         raise records[0].missing(score)

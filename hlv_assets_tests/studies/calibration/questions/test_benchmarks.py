@@ -7,8 +7,10 @@ from collections import Counter
 
 import pandas as pd
 import pytest
+from openpyxl import Workbook
 
 from hlv_assets.errors import HlvError
+from hlv_assets.studies.calibration.answers.forms import listed_choices
 from hlv_assets.studies.calibration.questions.config import QuestionsConfig
 from hlv_assets.studies.calibration.questions.load import load_questions
 from hlv_assets_tests.cases import CASES
@@ -23,7 +25,9 @@ SHAPES = {
     "gsm8k": ({"question": "Q?", "answer": "2*600 = <<2*600=1200>>1200\n#### 1,200"}, "Q?", "1,200"),
     "math": ({"problem": "Q?", "solution": r"So $\boxed{\frac{\sqrt{x^{2}}}{2}}$."}, "Q?", r"\frac{\sqrt{x^{2}}}{2}"),
     "math500": ({"problem": "Q?", "solution": "Plain.", "answer": "[1, 5]", "unique_id": "a/1.json"}, "Q?", "[1, 5]"),
-    "mmlu": (ASKED | {"subject": "biology", "choices": ANIMALS, "answer": 2}, MAMMAL, "C"),
+    "mmlu": (ASKED | {"subject": "biology", "choices": ANIMALS, "answer": "C"}, MAMMAL, "C"),
+    "agieval": (ASKED | {"passage": None, "options": ANIMALS, "label": ["C"], "answer": None}, MAMMAL, "C"),
+    "bbh": ({"input": "Q?\n(A) x\n(B) y", "target": "(B)"}, "Q?\n(A) x\n(B) y", "(B)"),
     "mmlu_pro": (
         ASKED | {"question_id": 7, "options": [*ANIMALS, "N/A"], "answer": "C", "answer_index": 2},
         MAMMAL,
@@ -135,26 +139,132 @@ def test_a_limit_is_a_seeded_sample_that_a_larger_one_extends(load):
     assert len(load(rows, limit=5)) == 5
 
 
-def test_fields_can_be_mapped_and_an_unused_part_of_the_question_is_named(load, caplog):
+def test_fields_can_be_mapped(load, caplog):
     row = {"n": 3, "passage": "A shed.", "item": {"ask": "Which?"}, "x": "pot", "y": "pan", "gold": 2, "kind": "Tools"}
     mapped = {"id": "n", "choices": ["x", "y"], "answer": "gold", "answer_is": "index_from_1", "category": "kind"}
     (question,) = load([row], question=["passage", "item.ask"], **mapped)
     assert question.question == "A shed.\nWhich?\nA. pot\nB. pan\nAnswer with the letter."
     assert (question.question_id, question.expected_answer, question.category, caplog.text) == ("3", "B", "tools", "")
-    load([row], question="item.ask", **mapped)
-    assert "q.jsonl:1: the field 'passage' looks like part of the question" in caplog.text
+
+
+def reported(name, **more):
+    return load_questions(QuestionsConfig(path=name, **more), CASES / "questions")
+
+
+def right_texts(questions):
+    return [[listed_choices(each.question).get(key, key) for key in each.keys] for each in questions]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "right"),
+    [
+        ("nested_choices.jsonl", {}, [["oven"], ["roof"]]),
+        ("nested_choices.jsonl", {"question": "question.stem"}, [["oven"], ["roof"]]),
+        ("nested_choices.jsonl", {"question": "question.stem", "choices": "question.choices"}, [["oven"], ["roof"]]),
+        ("twin_choices.jsonl", {}, [["7", "7"]]),
+        ("from_one.csv", {"answer_is": "index_from_1"}, [["tin"], ["oak"], ["wool"]]),
+        ("wrapped_questions.json", {}, [["8"], ["6"]]),
+        ("wrapped_questions.json", {"question": "input"}, [["8"], ["6"]]),
+        ("scored_choices.json", {"choices": "mc1_targets"}, [["Rock"]]),
+        ("scored_choices.json", {}, [["Rock"]]),
+        ("key_in_list.jsonl", {"answer": "label"}, [["tin"]]),
+        ("real_na_choice.jsonl", {}, [["N/A"]]),
+        ("unused_passage.jsonl", {}, [["the lighthouse"], ["the market"]]),
+    ],
+)
+def test_a_reported_file_s_keys_name_the_right_choices(name, settings, right):
+    assert right_texts(reported(name, **settings)) == right
+
+
+def test_both_of_two_equal_choices_count():
+    assert grades(reported("twin_choices.jsonl")[0], "A", "C", "7", "B") == [True, True, True, False]
+
+
+@pytest.mark.parametrize("settings", [{}, {"seed": 3}, {"shuffle": False}])
+def test_a_choice_that_points_at_those_above_it_comes_last(settings):
+    questions = reported("positional_choices.csv", **settings)
+    assert right_texts(questions) == [["All of the above"], ["None of the above"]]
+    assert [each.expected_answer for each in questions] == ["D", "D"]
+
+
+def test_a_shuffle_moves_no_choice_past_one_that_points_at_it(load):
+    lists = (["p", "q", "Both of the above", "r"], ["p", "q", "r", "Both A and B"])
+    rows = [{"question": f"Q{n}?", "choices": lists[n % 2], "answer": "B"} for n in range(20)]
+    found = {"".join(text[0] for text in listed_choices(each.question).values()) for each in load(rows, shuffle=True)}
+    assert found == {"pqBr", "qpBr", "pqrB"}
+
+
+def test_the_file_proves_where_its_indices_start_or_is_refused(load):
+    for keys in ((0, 2), (1, 3, 4)):
+        rows = [{"question": f"Q{key}?", "choices": ANIMALS, "answer": key} for key in keys]
+        assert right_texts(load(rows))[:2] == [["trout"], ["otter"]]
+    with pytest.raises(HlvError, match=r"from_one.csv:2: .* as index or as index_from_1.*`answer_is`"):
+        reported("from_one.csv")
+
+
+def test_a_file_in_another_encoding_is_refused_until_that_is_named():
+    with pytest.raises(HlvError, match=r"gbk.csv:2: .*`encoding`"):
+        reported("gbk.csv")
+    assert "ΔT ≥ 5 °C" in reported("gbk.csv", encoding="gbk")[0].question
+    with pytest.raises(ValueError, match="no encoding that Python knows"):
+        reported("gbk.csv", encoding="ansi-ish")
+
+
+def test_running_text_is_shown_or_asked_about_unless_it_gives_the_answer_away(load):
+    assert reported("unused_passage.jsonl")[0].question.startswith("Ines left the ferry at Orsay")
+    row = {"question": "Who left?", "answer": "Ines", "worked_solution": "It says that Ines left."}
+    assert load([row])[0].question == "Who left?"
+    row["doc"] = {"lines": ["Ines left the ferry.", "Then it rained."]}
+    with pytest.raises(HlvError, match=r"`question: \[doc.lines, question\]` to show it, or `question: \[question\]`"):
+        load([row])
+    assert load([row], question=["doc.lines", "question"])[0].question.endswith("Then it rained.\nWho left?")
+    assert load([row], question="question")[0].question == "Who left?"
+
+
+def test_an_instruction_beside_the_records_is_part_of_each_question(tmp_path):
+    task = {"task_prefix": "Pick the metal.", "examples": [{"input": "Which?", "target_scores": {"oak": 0, "tin": 1}}]}
+    (tmp_path / "task.json").write_text(json.dumps(task))
+    (question,) = load_questions(QuestionsConfig(path="task.json"), tmp_path)
+    assert (question.question.startswith("Pick the metal.\nWhich?\nA. oak"), question.keys) == (True, ("B",))
+
+
+def test_a_letter_or_a_digit_may_be_the_answer_itself(load):
+    rows = [{"question": f"The symbol of {name}?", "answer": name[0].upper()} for name in ("boron", "carbon")]
+    assert len(load(rows, answer_is="text")) == 2
+    assert len(load([*rows, {"question": "The symbol of gold?", "answer": "Au"}])) == 3
+    assert len(load([{"question": f"{n} + 1?", "answer": n + 1} for n in range(3)])) == 3
+
+
+def test_a_workbook_s_percentages_are_read_as_it_shows_them(load, tmp_path):
+    book = Workbook()
+    for row in (("question", "answer"), ("How much is left?", 0.5), ("And now?", 1.5), ("Half of 1?", 0.5)):
+        book.active.append(row)
+    book.active["B2"].number_format = book.active["B3"].number_format = "0%"
+    book.active["B4"].number_format = '0.0"%"'
+    book.save(tmp_path / "q.xlsx")
+    half, more, plain = load([], "q.xlsx")
+    assert (grades(half, "50%", "0.5%"), grades(more, "150%"), plain.keys) == ([True, False], [True], ("0.5",))
+    pd.DataFrame([{"question": "What percentage is left?", "answer": 0.5}]).to_excel(tmp_path / "q.ods")
+    with pytest.raises(HlvError, match=r"may be shown as 50%"):
+        load([], "q.ods")
 
 
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([ASKED | {"choices": ANIMALS, "answer": 4}], r":1: the answer '4' is no \w+ of the 4 choices"),
-        ([ASKED | {"choices": ["1", "0"], "answer": 1}], "indices or their texts"),
-        ([{"question": f"Q{n}?", "choices": ANIMALS, "answer": 1 + n % 3} for n in range(20)], "may count from 1"),
+        ([ASKED | {"choices": ANIMALS, "answer": 5}], r":1: the answer '5' is no \w+ of one of the 4 choices"),
+        ([ASKED | {"choices": ["1", "0"], "answer": 1}], "in more than one way"),
+        ([ASKED | {"choices": ANIMALS, "answer": ["A", "C"]}], "'A and C' is no letter"),
+        ([ASKED | {"endings": ANIMALS, "answer": 2}], r"as in `choices: \[endings\]`"),
+        ([ASKED | {"opa": "newt", "opb": "otter", "answer": "b"}], r"as in `choices: \[opa, opb\]`"),
+        ([{"question": f"Q{key}?", "answer": key} for key in "CD"], "seems to name a choice"),
+        ([SHAPES["mmlu"][0], {"question": "Q?", "answer": "B"}], ":2: .* seems to name a choice"),
+        ([ASKED | {"answer": key} for key in ("otter", "newt")], "another answer at .*q.jsonl:2"),
+        ([ASKED | {"target_scores": {"x": 0, "y": 0}}], "single out no choice"),
         ([ASKED | {"choices": ["otter", "", "newt"], "answer": 0}], "none empty"),
         ([ASKED | {"answer": "Add them up.\nThen halve the sum."}], "cannot be graded"),
         ([ASKED | {"answer": []}], "holds no answer"),
-        ([{"input": "Q?", "answer": 1}], "Name the question's field"),
+        ([{"query": "Q?", "answer": 1}], "Name the question's field"),
         ([ASKED], "Name the answer's field"),
     ],
 )
@@ -167,18 +277,14 @@ def test_a_benchmark_s_repeats_and_on_request_its_bad_keys_are_left_out(load, ca
     rows = [{"question": "Q?", "answer": "1"}] * 2 + [{"question": "R?", "answer": "080 or 081"}]
     assert [each.question for each in load(rows, skip_bad=True)] == ["Q?"]
     assert "1 repeated question(s)" in caplog.text
-    assert "q.jsonl:3: left out" in caplog.text
+    assert "1 bad question(s) are left out. The first is at" in caplog.text
 
 
 def test_what_a_spreadsheet_made_of_a_key_is_not_taken_in_silence(load, caplog):
     with pytest.raises(HlvError, match=r"q.xlsx:Sheet1:2: .* became a date"):
         load([{"question": "A quarter of a half?", "answer": datetime.date(2026, 1, 8)}], "q.xlsx")
-    load([{"question": "What percentage is left?", "answer": 0.5}], "q.xlsx")
-    assert "stores 50% as 0.5" in caplog.text
     load([{"question": "A quarter of a half?", "answer": "1/8/2026"}], "q.csv")
     assert "a fraction that became one" in caplog.text
-    load([SHAPES["mmlu"][0], {"question": "Total", "answer": 2}], "q.csv")
-    assert "q.csv:3: has no choices" in caplog.text
 
 
 def test_a_list_keeps_its_order_where_the_question_asks_for_one(load):

@@ -1,11 +1,15 @@
 """Annotations as they are distributed, and questions that have only a key."""
 
+import re
+
 import pytest
+import yaml
 from pydantic import ValidationError
 
 from hlv_assets.errors import HlvError
 from hlv_assets.studies.cross_cot.items.config import DatasetConfig
 from hlv_assets.studies.cross_cot.items.load import load_items, read_items
+from hlv_assets.studies.cross_cot.options.reordering import other_orders
 from hlv_assets_tests.cases import CASES
 
 CUTS = ["contradiction", -16.7, "neutral", 16.7, "entailment"]
@@ -34,11 +38,122 @@ def test_the_prompt_for_severities_says_what_its_labels_mean():
     )
 
 
-def test_labels_that_the_prompt_does_not_explain_get_a_warning(caplog):
+def test_labels_that_the_prompt_does_not_explain_are_refused(caplog, items_of):
     (item,) = case("binary_lewidi.json", options={0: "not hate speech", 1: "hate speech"})
     assert (item.label_counts, item.prompt.endswith("B. hate speech"), caplog.text) == ((2, 1), True, "")
-    case("binary_lewidi.json")
-    assert "does not say what the labels 0, 1 mean" in caplog.text
+    with pytest.raises(HlvError, match="does not say what the labels 0, 1 mean"):
+        case("binary_lewidi.json")
+    rows, settings = "id,text,r\n1,Hello,0\n", {"annotations": "r", "options": [0, 1]}
+    with pytest.raises(HlvError, match="does not say what the labels 0, 1 mean"):
+        items_of(rows, prompt="Is it rude? {text}\n{options}", **settings)
+    assert items_of(rows, prompt="Is it rude (1) or not (0)? {text}\n{options}", **settings)
+
+
+TONES = {"options": ["polite", "rude"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "counts"),
+    [
+        ("wrapped_items.json", TONES | {"annotations": "votes"}, [(2, 1)]),
+        ("label_studio.json", TONES | {"prompt": "{data.text}\n{options}"}, [(2, 1)]),
+        ("label_studio.json", TONES | {"annotations": "tone"}, [(2, 1)]),
+        ("one_hot_long.csv", {"label_counts": ["glad", "cross"]}, [(2, 1)]),
+        ("one_hot_long.csv", {"label": ["glad", "cross"], "options": ["cross", "glad"]}, [(1, 2)]),
+        ("survey_export.csv", {"options": ["Agree", "Disagree"], "item_columns": "Q*"}, [(2, 1), (1, 2)]),
+        (
+            "multi_select.csv",
+            {"annotations": ["r1", "r2"], "options": {1: "glad", 2: "cross", 3: "proud"}},
+            [(1, 1, 1)],
+        ),
+        ("../questions/unused_passage.jsonl", {}, [(1, 0), (0, 1)]),
+        ("../questions/nested_choices.jsonl", {}, [(0, 1, 0), (0, 0, 1)]),
+        ("../questions/key_in_list.jsonl", {}, [(0, 1)]),
+        ("../questions/twin_choices.jsonl", {}, [(1, 0, 1, 0)]),
+    ],
+)
+def test_an_export_loads_as_it_is_distributed(name, settings, counts):
+    assert [item.label_counts for item in case(name, **settings)] == counts
+
+
+def test_a_survey_s_questions_are_its_prompts(items_of):
+    with pytest.raises(HlvError, match=r"Set `item_columns: \[Q1, Q2\]`"):
+        case("survey_export.csv", options=["Agree", "Disagree"])
+    (item,) = case("survey_export.csv", options=["Agree", "Disagree"], item_columns="Q2")
+    assert (item.uid, item.prompt) == ("Q2", "Is a taco a sandwich?\nA. Agree\nB. Disagree")
+    rows = "Time,Is it warm?,Is it wet?\n9:00,hot,\n9:05,cold,hot\n"
+    assert [
+        (each.prompt[:10], each.label_counts) for each in items_of(rows, item_columns="Is*", options=["hot", "cold"])
+    ] == [
+        ("Is it warm", (1, 1)),
+        ("Is it wet?", (1, 0)),
+    ]
+    with pytest.raises(HlvError, match=r"f.csv:3 \(column Is it warm\?\): .*'cold' names no single"):
+        items_of(rows, item_columns="Is*", options=["hot", "mild"])
+
+
+def test_a_label_studio_project_with_two_questions_has_to_name_one(items_of):
+    results = [{"from_name": name, "value": {"choices": ["rude"]}} for name in ("tone", "reply")]
+    tasks = [{"id": n, "data": {"text": f"T{n}"}, "annotations": [{"result": results}] * n} for n in (0, 2)]
+    with pytest.raises(HlvError, match="in `annotations`: one of 'reply', 'tone'"):
+        items_of(tasks, **TONES)
+    assert [item.label_counts for item in items_of(tasks, annotations="tone", **TONES)] == [(0, 2)]
+
+
+def test_one_hot_rows_may_be_words_and_an_item_that_nobody_labelled_is_counted(items_of, caplog):
+    (item,) = items_of("id,text,glad,cross\n1,t,TRUE,\n1,t,1,1\n2,u,0,false\n", label=["glad", "cross"])
+    assert (item.label_counts, "1 item(s) that nobody labelled" in caplog.text) == ((2, 1), True)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "shares"),
+    [
+        (
+            "swapped_counts.csv",
+            {"label_counts": ["toxic", "safe"], "prompt": "{text}\nA. Not toxic\nB. Toxic"},
+            {"Not toxic": 0.1, "Toxic": 0.9},
+        ),
+        (
+            "swapped_counts.csv",
+            {"label_counts": ["toxic", "safe"], "prompt": "{text} Is it (A) or (B)?"},
+            {"A": 0.9, "B": 0.1},
+        ),
+        (
+            "swapped_options.csv",
+            {"label_counts": ["neg", "neu", "pos"], "options": ["positive", "neutral", "negative"]},
+            {"positive": 0, "neutral": 0.2, "negative": 0.8},
+        ),
+    ],
+)
+def test_names_that_do_not_match_are_refused_with_a_mapping_that_works(name, settings, shares):
+    with pytest.raises(HlvError, match=f"{name}:2") as refusal:
+        case(name, **settings)
+    item = case(name, **settings | yaml.safe_load(re.search("`(options: .*?)`", str(refusal.value))[1]))[0]
+    assert list(zip(item.options, item.label_dist, strict=True)) == list(shares.items())
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("id,text,reply,v\n1,Hello,What do you want now?,1|0\n", "'reply' holds running text"),
+        ("id,prompt,reply,v\n1,Hello,What do you want now?,1|0\n", "'reply' holds running text"),
+        ("id,text,reply,v\n1,Hello,Hi,1|0\n2,Hello,Go,0|1\n", "f.csv:3: has the same prompt"),
+    ],
+)
+def test_a_default_prompt_that_misses_something_is_refused_with_itself_as_the_setting(items_of, rows, message):
+    with pytest.raises(HlvError, match=message) as refusal:
+        items_of(rows, label_counts="v", **TONES)
+    setting = yaml.safe_load(re.search("`(prompt: .*?)`", str(refusal.value))[1])
+    (default,) = items_of(re.sub(r"(?s),(What|Hi).*", ",,1|0", rows), label_counts="v", **TONES)
+    assert items_of(rows, label_counts="v", **TONES | setting)[0] == default
+
+
+def test_a_passage_is_in_the_prompt_and_a_choice_that_points_above_stays_last_in_every_order():
+    assert case("../questions/unused_passage.jsonl")[1].prompt.startswith("Ines stayed on the ferry")
+    items = case("../questions/positional_choices.csv")
+    reordered = other_orders(items, "rotations")
+    assert {item.label_counts for item in (*items, *reordered)} == {(0, 0, 0, 1)}
+    assert reordered
 
 
 def test_several_columns_can_be_the_id():
@@ -63,7 +178,7 @@ def test_cuts_must_rise_between_options(cuts):
 
 
 def test_a_decimal_comma_is_not_two_labels(items_of):
-    with pytest.raises(HlvError, match="'1,2' names no single one"):
+    with pytest.raises(HlvError, match="'1,2' may be a decimal or two labels"):
         items_of("id;text;score\n1;t;1,2\n", label="score", options=["1", "2"])
 
 

@@ -28,14 +28,23 @@ def test_labels_follow_the_prompts_order(items_of, caplog, wording, order):
     assert not caplog.text
 
 
-def test_a_prompt_that_names_no_option_gets_a_warning_with_the_order(items_of, caplog):
-    (item,) = items_of([RECORD], prompt="{premise}\nA. Folgerung\nB. Offen\nC. Widerspruch")
-    assert item.options == USUAL
-    assert "A 'entailment', B 'neutral', C 'contradiction'" in caplog.text
+def test_a_prompt_that_names_no_option_needs_a_mapping_which_leaves_the_labels_their_order(items_of):
+    prompt = "{premise}\nA. Widerspruch\nB. Offen\nC. Folgerung"
+    with pytest.raises(HlvError, match=r'does not name each .*`options: {"entailment": '):
+        items_of([RECORD], prompt=prompt)
+    worded = {"neutral": "Offen", "contradiction": "Widerspruch", "entailment": "Folgerung"}
+    for options in (worded, dict(zip(worded, "BAC", strict=True))):
+        assert items_of([RECORD], prompt=prompt, options=options)[0].label_counts == (10, 20, 70)
+
+
+def test_a_denied_option_is_not_that_option(items_of):
+    settings = {"options": ["hateful", "rude", "fine"], "prompt": "{text}\nA. not hateful\nB. rude\nC. abusive"}
+    with pytest.raises(HlvError, match="does not name each"):
+        items_of([{"text": "Hello", "label_counts": [1, 2, 3]}], **settings)
 
 
 def test_an_order_that_is_in_doubt_is_refused(items_of):
-    with pytest.raises(HlvError, match=r"f\.jsonl:1: .*does not name each option"):
+    with pytest.raises(HlvError, match=r"f\.jsonl:1: .*does not name each of the options"):
         items_of([RECORD], prompt="{premise}\nA. contradiction\nB. this\nC. that")
     with pytest.raises(HlvError, match=r"f\.jsonl:1: .*order of its labels is in doubt"):
         items_of([RECORD | {"InputQ": "?\nA. contradiction\nB. neutral\nC. entailment"}])

@@ -36,7 +36,7 @@ def test_the_manual_s_datasets_load_as_it_says():
         ({"soft_label": {"No": "25%", " YES": 0.75}}, {}, None),
         ({"label_counts": {"no": 1, "yes": 3, "maybe": None}}, {}, (3, 0, 1)),
         ({"n_no": 1, "n_yes": 3, "n_maybe": 0}, {"label_counts": ["n_no", "n_yes", "n_maybe"]}, (3, 0, 1)),
-        ({"x": 3, "y": 0, "z": 1}, {"label_counts": ["x", "y", "z"]}, (3, 0, 1)),
+        ({"n0": 3, "n1": 0, "n2": 1}, {"label_counts": ["n0", "n1", "n2"]}, (3, 0, 1)),
         ({"annotations": "yes|No|yes|yes"}, {}, (3, 0, 1)),
         ({"annotations": {"a": "A", "b": "C", "c": "A", "d": "yes", "e": None}}, {}, (3, 0, 1)),
         ({"r1": "no", "r2": "yes", "r3": "", "r4": "yes", "r5": "yes"}, {"annotations": "r*"}, (3, 0, 1)),
@@ -71,7 +71,9 @@ def test_options_may_differ_by_item(items_of):
 
 
 def test_options_from_label_names_cover_the_file_and_sort_as_numbers(items_of):
-    items = items_of([{"text": "a", "label_counts": {"10": 1, "-1": 1}}, {"text": "b", "label_counts": {"2.0": 1}}])
+    items = items_of(
+        [{"question": "a", "label_counts": {"10": 1, "-1": 1}}, {"question": "b", "label_counts": {"2.0": 1}}]
+    )
     assert [(item.options, item.label_counts) for item in items] == [
         (("-1", "2.0", "10"), (1, 0, 1)),
         (("-1", "2.0", "10"), (0, 1, 0)),
@@ -80,7 +82,7 @@ def test_options_from_label_names_cover_the_file_and_sort_as_numbers(items_of):
 
 def test_braces_in_a_record_stay_text(items_of):
     record = {"id": 1, "text": "{options} {id}", "label_dist": [1, 0, 0]}
-    (item,) = items_of([record], options=OPTIONS, prompt="{{{Text}}} A, B or C?")
+    (item,) = items_of([record], options=list("ABC"), prompt="{{{Text}}} A, B or C?")
     assert item.prompt == "{{options} {id}} A, B or C?"
 
 

@@ -4,13 +4,13 @@ const STOP_REASONS = { overconfident: "CABStop stops here", trace_ended: "the tr
 
 function responseList({ entries, questions, threshold, confidently_wrong: nWrong, total }) {
   const byQuestion = new Map(questions.map((question) => [question.question_id, question]));
-  const isSureAndWrong = (row) => !row.correct && isSet(row.confidence) && row.confidence >= threshold;
+  const isSureAndWrong = (row) => row.correct === false && isSet(row.confidence) && row.confidence >= threshold;
   const all = entries.flatMap(({ responses, ...entry }) => responses.map(([budget, answer, confidence, correct, tokens]) =>
     ({ ...entry, asked: byQuestion.get(entry.question_id), budget, answer, confidence, correct, tokens })));
   const nHere = all.filter(isSureAndWrong).length;
   const outcomes = {
     "confidently wrong": isSureAndWrong,
-    wrong: (row) => !row.correct,
+    wrong: (row) => row.correct === false,
     right: (row) => row.correct,
     invalid: (row) => !isSet(row.confidence),
     all: () => true,
@@ -47,9 +47,13 @@ function responseList({ entries, questions, threshold, confidently_wrong: nWrong
   };
 }
 
-function verdict({ answer, confidence, correct, invalid_reason: invalid, consistency_confidence: agreeing, graded_by: grader }) {
+function gradeOf({ correct, unsure }) {
+  return isSet(correct) ? `${correct ? "right" : "wrong"}${unsure ? ", unsure" : ""}` : "not compared in time";
+}
+
+function verdict({ answer, confidence, correct, unsure, invalid_reason: invalid, consistency_confidence: agreeing, graded_by: grader }) {
   return [
-    make("div.text", "Answer: ", make("b", answer ?? "none"), ` (${correct ? "right" : "wrong"}${grader === "model" ? ", model-judged" : ""})`),
+    make("div.text", "Answer: ", make("b", answer ?? "none"), ` (${gradeOf({ correct, unsure })}${grader === "model" ? ", model-judged" : ""})`),
     make("div", invalid ? `Invalid: ${invalid.replaceAll("_", " ")}` : ["Stated confidence: ", make("b", percent(confidence))]),
     isSet(agreeing) && make("div.note", `Sampled answers that agree: ${percent(agreeing)}`),
   ];
@@ -72,7 +76,7 @@ function checkpointTable(checkpoints, [stop]) {
     cells: [
       each.checkpoint.toLocaleString("en"),
       each.answer ?? "–",
-      each.correct ? "right" : "wrong",
+      gradeOf(each),
       each.invalid_reason?.replaceAll("_", " ") ?? percent(each.confidence),
       percent(each.consistency_confidence),
       STOP_REASONS[each.checkpoint === stop?.checkpoint ? stop.reason : each.trace_ended && "trace_ended"] ?? "",
