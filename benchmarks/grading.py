@@ -16,7 +16,7 @@ from math_verify import parse, verify
 
 from hlv_assets import load_model
 from hlv_assets.files.records import read_records
-from hlv_assets.studies.calibration.answers.grading import is_correct, is_open
+from hlv_assets.studies.calibration.answers.grading import grade, is_correct, is_in_doubt
 from hlv_assets.studies.calibration.judge.work import Case, JudgeConfig, ask, read_verdict
 
 
@@ -42,9 +42,9 @@ GRADERS: dict[str, Callable[[str, str], bool]] = {
 
 
 def judged(checkpoint: str, rows: list[dict[str, Any]]) -> list[bool]:
-    """The grades with a judge, as the study gives them: the rules' stand for other keys and for unclear verdicts."""
+    """The grades with a judge, as the study gives them: the rules' stand where they are sure, or it is unclear."""
     cases = [Case(row["question"], row["expected_answer"], row["answer"]) for row in rows]
-    asked = {case for case in cases if is_open(case.expected)}
+    asked = {case for case in cases if is_in_doubt([case.expected], case.answer)}
     model, config = load_model(checkpoint).for_tokens("judge here"), JudgeConfig.model_validate(checkpoint)
     done = model.engine.run(ask(model.chat, config, case) for case in sorted(asked))
     verdicts = {row["key"]: read_verdict(row["reply"]) for each in done for row in each.rows}
@@ -64,12 +64,17 @@ def main() -> None:
     for path in sorted(args.folder.glob("*.jsonl")):
         rows = [record.values for record in read_records(path)][: args.limit]
         for name in (*GRADERS, *([args.judge] if args.judge and "question" in rows[0] else [])):
-            start, grade = perf_counter(), GRADERS.get(name)
-            grades = [grade(row["expected_answer"], row["answer"]) for row in rows] if grade else judged(name, rows)
+            start, rule = perf_counter(), GRADERS.get(name)
+            grades = [rule(row["expected_answer"], row["answer"]) for row in rows] if rule else judged(name, rows)
             pairs = list(zip(grades, (row["published_correct"] for row in rows), strict=True))
             passed, failed = pairs.count((True, False)), pairs.count((False, True))
             figures = f"{1 - (passed + failed) / len(rows):.1%} | {passed} | {failed} | {perf_counter() - start:.1f}"
             print(f"| {path.stem}, {len(rows):,} | {name} | {figures} |", flush=True)
+        ours = [(grade([row["expected_answer"]], row["answer"]), row["published_correct"]) for row in rows]
+        sure = [(each.correct, published) for each, published in ours if not each.unsure]
+        passed, failed = sure.count((True, False)), sure.count((False, True))
+        figures = f"{1 - (passed + failed) / max(len(sure), 1):.1%} | {passed} | {failed} |"
+        print(f"| {path.stem}, {len(sure):,} ({len(sure) / len(rows):.1%}) | hlv-assets where sure | {figures} |")
 
 
 if __name__ == "__main__":

@@ -56,6 +56,7 @@ def table_records(
         unique_keys([(name, None) for name in names if name])
     except ValueError as error:
         raise HlvError(f"{file}:{header.line}: the header {error}.") from None
+    last: Row = (0, [])
     for line, cells in rows:
         if line < header.line or all(map(is_blank, cells)) or (cells == header.cells and names is given):
             continue
@@ -65,7 +66,16 @@ def table_records(
                     f"{file}:{line}: cell {index + 1}, {shown(cell)}, has no column name. "
                     "Name the column, or put text that holds the delimiter in quotes."
                 )
+        last = line, cells
         values = [unguard(cell) if isinstance(cell, str) else cell for cell in cells] + [""] * len(names)
         yield Record(
             {name: value for name, value in zip(names, values, strict=False) if name}, f"{file}:{line}", decimal
         )
+    if _is_totals(last[1]):
+        raise HlvError(f"{file}:{last[0]}: the last row seems to hold totals. Remove it, or move it up if it does not.")
+
+
+def _is_totals(cells: list[Any]) -> bool:
+    """A label such as "Total", and nothing else but numbers."""
+    words = [fold(cell) for cell in cells if isinstance(cell, str) and any(map(str.isalpha, cell))]
+    return len(words) == 1 and words[0].rstrip(":") in ("total", "totals", "grandtotal", "sum")

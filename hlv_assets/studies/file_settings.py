@@ -34,7 +34,7 @@ class FileSettings(Section):
         "`text`. By default, the only way that fits the file.",
     )
     shuffle: bool | None = Field(
-        None, description="Shuffle the choices by `seed`. By default, only if the right one always comes first."
+        None, description="Shuffle the choices by `seed`. By default, only if the right one nearly always comes first."
     )
     skip_bad: bool = Field(False, description="Leave out a question whose key cannot be used, with a warning.")
 

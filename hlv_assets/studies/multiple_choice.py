@@ -15,8 +15,10 @@ from hlv_assets.studies.file_settings import FileSettings
 FEWEST_TO_SHUFFLE = 5
 """In fewer questions, the right choice may always come first by chance."""
 
+NEARLY_ALWAYS = 0.9
+
 BY_PLACE = re.compile(
-    r"\b(?:the|all|any|both|none|neither|options?|answers?|choices?)(?: \w+ed)? (?:above|below)\b(?! \d)"
+    r"\b(?:the|all|any|both|none|neither|options?|answers?|choices?)(?:\s\w+ed)?\s(?:above|below)\b(?! \d)"
     r"|\b(?:previous|preceding|foregoing|former|latter|aforementioned|following|first|last)(?: two| three)?"
     r"(?: (?:options?|answers?|choices?)\b|(?<!first)(?<!last)\W*$)"
     r"|^以上|上述|上記",
@@ -58,8 +60,8 @@ def read_choices(
     found |= zip(keyed, _by_keys(list(keyed.values()), settings), strict=True)
     # Some files pad their lists to one length. A key shows that N/A is meant as a choice.
     is_padded = not any(each.texts[place] == "N/A" for each in found.values() for place in each.right)
-    always_first = not any(each.right[0] for each in found.values() if each.right)
-    has_no_order = always_first and (len(found) >= FEWEST_TO_SHUFFLE or not keyed)
+    n_first = sum(not each.right or each.right[0] == 0 for each in found.values())
+    has_no_order = n_first >= NEARLY_ALWAYS * len(found) and (len(found) >= FEWEST_TO_SHUFFLE or not keyed)
     shuffle = has_no_order if settings.shuffle is None else settings.shuffle
     for n, each in found.items():
         if not 2 <= len(each.texts) <= len(ascii_uppercase) or not all(each.texts):
@@ -68,7 +70,7 @@ def read_choices(
         places = list(range(len(each.texts)))
         while is_padded and len(places) > 2 and each.texts[places[-1]] == "N/A":
             places.pop()
-        if n not in keyed or (shuffle and has_no_order):  # "All of the above" stands first only because it is right.
+        if has_no_order and (shuffle or n not in keyed):  # "All of the above" stands first only because it is right.
             last = [place for place in places if BY_PLACE.search(each.texts[place])]
             places = [place for place in places if place not in last] + last
         if shuffle and not (n in keyed and any(map(_BY_LETTERS.fullmatch, each.texts))):

@@ -135,6 +135,7 @@ def test_a_point_among_decimal_commas_is_ambiguous(tmp_path):
         ("f.csv", "id,text\na,one, two\n", "f.csv:2: cell 3, 'two', has no column name"),
         ("f.csv", 'id,text\na,"open\nb,c\n', "f.csv:2: a quoted cell does not end"),
         ("f.csv", "id,text\na,b\n\0\0\0\0", "f.csv:3: holds a NUL"),
+        ("f.csv", "id,n\na,1\nb,2\nTotal,3\n\n", "f.csv:4: the last row seems to hold totals"),
         ("f.csv", "id,text\n", "holds no records"),
         ("f.jsonl", " \n", "holds no records"),
         ("f.jsonl", JSONL + '{"id": "c", "te', "f.jsonl:3: not valid JSON"),

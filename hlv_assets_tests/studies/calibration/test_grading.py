@@ -286,6 +286,9 @@ def test_the_sure_verdicts_agree_with_the_published_ones(shared, name, least, mo
         ("George W. Bush", "George H. W. Bush", (False, "whole", True)),
         ("March, 1962", "on 3 March 1962", (True, "whole", False)),
         ("Tuesday, May 4, 1999", "Monday, May 4, 1999", (False, "guess", True)),
+        ("3", "He won only three of his 45 races.", (False, "guess", True)),
+        ("Ada Quill", 'She sang in "Who Knows Why the Tide Turns?"', (False, None, True)),
+        ("no", "The answer is no. Then again, the answer is unclear.", (True, "guess", True)),
         ("Oslo", "I do not know.", (False, None, False)),
     ],
 )
@@ -334,7 +337,9 @@ def test_replies_with_one_value_agree_even_when_it_is_wrong(expected, responses)
     assert all(answer_key(response, expected) for response in responses)
 
 
-@pytest.mark.parametrize("key", ["", " ", "?", "5 or 10", "1/0", "080 or 081 (both count)", "9" * 500])
+@pytest.mark.parametrize(
+    "key", ["", " ", "?", "5 or 10", "1/0", "#DIV/0!", "NaN", "080 or 081 (both count)", "9" * 500]
+)
 def test_a_key_that_is_not_one_value_is_not_gradable(key):
     assert not is_gradable(key)
 

@@ -79,6 +79,8 @@ def is_open(expected: str) -> bool:
 
 def is_gradable(expected: str) -> bool:
     """Whether an answer key is one value, so that some response can match it."""
+    if re.fullmatch(r"#[A-Z/0]+[!?]|#N/A|NaN", expected):  # A spreadsheet's error, or pandas' missing value.
+        return False
     first, _, other = plain(expected).partition(" or ")
     return is_correct(expected, expected) and not (other and finder_for(first) and finder_for(other))
 
@@ -96,7 +98,8 @@ def _grade(expected: str, response: str, rival: str | None) -> Grade:
         expected = expected.replace(",", ", ")  # The comma is no decimal mark here, but lists two values.
     key, given = _key(expected)[1], read_like(response, expected)
     if not (key and key.value and given):
-        return Grade(False)
+        is_a_phrase = is_open(expected) and fold(after_reasoning(response)) and not is_refusal(response)
+        return Grade(False, unsure=bool(is_a_phrase))
     matches = key.value.matches(given.value) if given.value else False
     if matches and rival and _is_rounded(rival, response):
         matches = False

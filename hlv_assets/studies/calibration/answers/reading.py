@@ -7,6 +7,7 @@ from itertools import takewhile
 from hlv_assets.studies.calibration.answers.final import MARKER, last_boxes
 from hlv_assets.studies.calibration.answers.kinds import Finder
 from hlv_assets.studies.calibration.answers.markup import bold, plain
+from hlv_assets.studies.calibration.answers.numbers import numerals, spelled
 from hlv_assets.studies.calibration.answers.sentence import Reading, read_sentence, together
 
 Search = Callable[[str], Reading | None]
@@ -55,6 +56,13 @@ def read(reply: str, find: Finder, search: Search | None = None) -> Reading | No
 
 
 def _is_the_only_value(reading: Reading, text: str, find: Finder) -> bool:
+    """A finder passes over years and numbers in words where there are others, which is a guess too."""
+    if (
+        reading.value
+        and reading.value.number
+        and len({each.value for *_, each in (*numerals(text), *spelled(text))}) > 1
+    ):
+        return False
     mentions = (mention for line in text.splitlines() for mention in find(line.strip()))
     return all(reading.agrees(Reading(mention.key, mention)) for mention in mentions)
 
@@ -70,7 +78,9 @@ def _after_markers(text: str, find: Finder) -> Reading | None:
     readings = [_stated(part.lstrip(), find) for part in parts[1:] if find(part.lstrip()[:_NEAR])]
     if any(re.search(r"(?i)\bor (?:\w+ ){0,2}$", part[-_NEAR:]) for part in parts[:-1]):
         return together([_read_passage(parts[0], find), *readings])
-    return next((reading for reading in reversed(readings) if reading), None)
+    last = next((reading for reading in reversed(readings) if reading), None)
+    # A later marker without a value may take the answer back, as in "the answer is unclear".
+    return last if not last or find(parts[-1].lstrip()[:_NEAR]) else last.found("guess")
 
 
 def _stated(text: str, find: Finder) -> Reading | None:

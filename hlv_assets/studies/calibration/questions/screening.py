@@ -35,8 +35,9 @@ class Found(NamedTuple):
 
 def screened(found: Sequence[Found], config: QuestionsConfig, taken: Sequence[Question]) -> list[Question]:
     # A plain file with ids is the user's to mend. A benchmark has to be taken with its flaws.
-    is_plain = all(not each.choices and _is_plain(each.record) for each in found)
-    distinct = _distinct(_with_missing_choices(found, config), taken, is_plain and not config.skip_bad)
+    found = _with_missing_choices(found, config)
+    is_plain = all(not each.choices and not each.fault and _is_plain(each.record) for each in found)
+    distinct = _distinct(found, taken, is_plain and not config.skip_bad)
     if config.limit:
         distinct.sort(key=lambda each: fingerprint(config.seed, each.question.question_id))
     kept: list[Found] = []

@@ -1,6 +1,7 @@
 """What each format knows about its records: their fields, their options and their default prompt."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -84,7 +85,7 @@ def _multiple_choice(records: list[Record], config: DatasetConfig) -> list[Entry
         raise records[0].error("with `answer`, set `options` to the field that lists the choices, or use `label`.")
     records = [_aliased(_with_stem(record), {"question": QUESTION_FIELDS, "id": ID_FIELDS}) for record in records]
     questions = [str(record.get("question")) for record in records]
-    entries: dict[str, Entry] = {}
+    alike = defaultdict[str, dict[frozenset[str], Entry]](dict)
     for record, choices in zip(
         records, read_choices(records, questions, config.options, config, config.seed), strict=True
     ):
@@ -99,12 +100,17 @@ def _multiple_choice(records: list[Record], config: DatasetConfig) -> list[Entry
         record = _with(_with(record, {}, without=field), {field: choices.texts, "label_counts": counts})
         entry = _table(record)
         shown = [record.get(name) for name in prompts.template_fields(config.prompt or entry.prompt or "")]
-        entries.setdefault(repr([shown or record.values, choices]), entry)
+        # An id that is made from the fields is the same in any order of the choices.
+        texts = choices.texts if config.id or record.has("id") else sorted(choices.texts)
+        alike[repr([shown or record.values, texts])].setdefault(
+            frozenset(choices.texts[n] for n in choices.right), entry
+        )
+    entries = [entry for keys in alike.values() if len(keys) == 1 or not config.skip_bad for entry in keys.values()]
     if not entries:
         raise records[0].error("no question is left.")
     if left_out := len(records) - len(entries):
         log.warning(f"{config.path}: {left_out} repeated {'or bad ' * config.skip_bad}question(s) are left out.")
-    return list(entries.values())
+    return entries
 
 
 def _with_stem(record: Record) -> Record:

@@ -124,6 +124,12 @@ def test_choices_are_shuffled_where_the_right_one_always_comes_first(load):
         assert {each.expected_answer for each in load(rows, shuffle=False)} == {"A"}
 
 
+def test_choices_are_shuffled_where_only_a_few_right_ones_do_not_come_first(load):
+    rows = [{"input": f"Q{n}?", "target_scores": {"x": int(n > 1), "y": int(n < 2), "z": 0}} for n in range(60)]
+    assert right_texts(questions := load(rows)) == [["y"]] * 2 + [["x"]] * 58
+    assert max(Counter(each.expected_answer for each in questions).values()) < 30
+
+
 def test_mmlu_s_own_folder_has_no_headers_and_its_subjects_are_its_names(load, tmp_path):
     (tmp_path / "test").mkdir()
     for subject, row in (("zoology", ["Which is a mammal?", *ANIMALS, "C"]), ("sums", ["1 + 1?", 2, 3, 3, 4, "A", ""])):

@@ -198,6 +198,13 @@ def test_a_key_is_a_multiple_choice_item_s_one_label(items_of):
     assert len({item.label_dist for item in items}) == 3
 
 
+def test_a_question_with_two_keys_is_refused_or_on_request_left_out(items_of):
+    rows = "question,A,B,answer\nQ?,x,y,A\nQ?,y,x,B\nR?,x,y,A\nR?,x,y,B\n"
+    with pytest.raises(HlvError, match=r"f.csv:5: the same prompt is also at .*f.csv:4"):
+        items_of(rows)
+    assert [item.prompt for item in items_of(rows, skip_bad=True)] == ["Q?\nA. x\nB. y"]
+
+
 def test_the_real_mmlu_rows_are_items(shared):
     items = load_items("mmlu", DatasetConfig(path="data/benchmarks/mmlu_stem.jsonl"), shared)
     assert all(
