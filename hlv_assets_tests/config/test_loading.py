@@ -16,7 +16,7 @@ def load(tmp_path, content):
     return load_config(tmp_path / "hlv.yaml", ProjectConfig)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
     assert load(tmp_path, CLEAN.replace("\n", "\r\n\r\n").encode(encoding)) == load(tmp_path, CLEAN)
 

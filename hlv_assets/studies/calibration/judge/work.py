@@ -20,9 +20,9 @@ from hlv_assets.store.rows import Row
 from hlv_assets.studies.calibration.answers.grading import is_in_doubt, is_open, read_like
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.plan import CalibrationPlan
-from hlv_assets.studies.calibration.probes.parsing import usable, written_answer
+from hlv_assets.studies.calibration.probes.parsing import written_answer
 from hlv_assets.studies.calibration.probes.probe import PROBE_SCHEMA
-from hlv_assets.studies.calibration.probes.responses import Revision, as_graded, form_text
+from hlv_assets.studies.calibration.probes.responses import Revision, as_graded
 from hlv_assets.studies.calibration.probes.work import Answering
 from hlv_assets.studies.calibration.questions.question import Question
 from hlv_assets.work.model_work import ModelWork, Work
@@ -119,7 +119,7 @@ class Judging(ModelWork[CalibrationPlan, Case]):
                 answer = written_answer(written, finish, self.study.config.prompts).strip()
                 for question in self._questions[text]:
                     case = Case.of(question, answer)
-                    if case.key in work.shards.shard_of or _needs_judge(question, answer, finish):
+                    if case.key in work.shards.shard_of or _needs_judge(question, answer):
                         cases.add(case)
         for case in sorted(cases):
             label = f"the answer '{shorten(case.answer, 40)}' to '{shorten(case.question, 80)}'"
@@ -167,8 +167,8 @@ class Judging(ModelWork[CalibrationPlan, Case]):
         return dict(asked)
 
 
-def _needs_judge(question: Question, answer: str, finish: str) -> bool:
-    return bool(usable(answer, finish, form_text(question))) and is_in_doubt(question.keys, as_graded(answer, question))
+def _needs_judge(question: Question, answer: str) -> bool:
+    return bool(answer.strip()) and is_in_doubt(question.keys, as_graded(answer, question))
 
 
 def read_verdict(reply: str) -> bool | None:
