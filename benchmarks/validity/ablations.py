@@ -13,8 +13,9 @@ from benchmarks.validity.grids import BOOTSTRAP, Grid, Runs
 from benchmarks.validity.populations import SKILL, copying_readers, true_scores
 from benchmarks.validity.rates import Kind, Rate, Scenario, covers
 from hlv_assets.extensions import Extensions
-from hlv_assets.overview.variants import differences, robustness
+from hlv_assets.overview.variants import differences
 from hlv_assets.planning.graph import all_tables
+from hlv_assets.report.robustness import robustness
 from hlv_assets.stats.anova import Cell
 from hlv_assets.store.sql import connect
 from hlv_assets.studies.calibration.analysis.contrasts import budget_contrasts
@@ -26,6 +27,7 @@ from hlv_assets.studies.cross_cot.metrics import METRICS
 from hlv_assets.studies.cross_cot.options.orders import orders_of, spelled
 from hlv_assets.studies.cross_cot.orders import report as on_orders
 from hlv_assets.studies.cross_cot.orders.assets import order_tables
+from hlv_assets.studies.cross_cot.orders.findings import OverOrders
 from hlv_assets.studies.cross_cot.report.claims import HEADLINES, claims_of
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 
@@ -87,6 +89,31 @@ def variants_of_a_cell(runs: int) -> Iterator[Rate]:
     yield Rate.of(Kind.FOUND, _HOLDS, data, _variants([7, 7], 200, runs)[0][_HOLDS])
 
 
+def _over_orders(skills: list[float], n_items: int, runs: int) -> pd.Series:
+    """What each run's report says, where the second source's readings stand for the mean over the orders."""
+    done, said = Runs(Grid(copying_readers([skills]), n_items, modes=["softmax"]), runs), []
+    con = _as_variant(done, "s0")
+    con.execute(f"CREATE TEMP VIEW items AS FROM memory.items WHERE {_OF_ONE_RUN}")
+    con.execute(f"""
+        CREATE TEMP VIEW estimates AS
+        SELECT * EXCLUDE (replicate, probability_mode, top_option, temperature_pull) REPLACE ('s' AS cot_source),
+            'over_orders' AS estimator
+        FROM memory.item_metrics WHERE cot_source = 's1' AND {_OF_ONE_RUN}
+    """)
+    for name in done.names:
+        con.execute("SET VARIABLE run = ?", [name])
+        said.append(" ".join(OverOrders(CrossCotResults(con, "softmax")).finding().lines))
+    return pd.Series(said)
+
+
+def orders_of_a_cell(runs: int) -> Iterator[Rate]:
+    data, said = "orders, 60 items, equal effects near the threshold", _over_orders([SKILL + 1.5] * 2, 60, runs // 2)
+    yield Rate.of(Kind.FALSE_CLAIM, "A finding depends on the order", data, said.str.contains("Depends"))
+    data, said = "orders, 200 items, reasoning helps as given alone", _over_orders([7, SKILL], 200, runs // 2)
+    yield Rate.of(Kind.FALSE_CLAIM, "A finding holds over the orders", data, said.str.contains("Holds"))
+    yield Rate.of(Kind.FOUND, "A finding depends on the order", data, said.str.contains("Depends"))
+
+
 def variants_of_a_budget(runs: int) -> Iterator[Rate]:
     data = "2 variants, 42 questions, gaps of 0.1 and 0.2"
     sample, config, sides = calibration_data.Sample(data, 2 * runs, 1, 42), CalibrationConfig.model_validate({}), []
@@ -131,7 +158,7 @@ def _instruments(effect: float, n_items: int, runs: int) -> tuple[pd.Series, pd.
         con.execute("SET VARIABLE run = ?", [name])
         results = CrossCotResults(con, "softmax")
         chapters = on_orders.report(results), on_estimates.report(results)
-        said.append([" ".join(each.lines) for chapter in chapters for each in chapter.findings])
+        said.append([" ".join(chapter.findings[-1].lines) for chapter in chapters])
     letters, estimators = zip(*said, strict=True)
     return pd.Series(letters), pd.Series(estimators)
 
@@ -151,4 +178,4 @@ def letters_and_estimators(runs: int) -> Iterator[Rate]:
     yield Rate.of(Kind.FOUND, "An estimator fits better", data, estimators.str.contains("is below"))
 
 
-SCENARIOS: list[Scenario] = [variants_of_a_cell, variants_of_a_budget, letters_and_estimators]
+SCENARIOS: list[Scenario] = [variants_of_a_cell, orders_of_a_cell, variants_of_a_budget, letters_and_estimators]

@@ -11,17 +11,28 @@ import pandas as pd
 from benchmarks.validity.calibration_data import Point, Reports, Sample
 from benchmarks.validity.rates import Kind, Rate, covers
 from hlv_assets.studies.calibration.config import CalibrationConfig
-from hlv_assets.studies.calibration.report.findings import accuracy_sentences, ece_sentences, rival_sentences
+from hlv_assets.studies.calibration.report.findings import (
+    accuracy_sentences,
+    ece_sentences,
+    loss_sentences,
+    rival_sentences,
+)
 from hlv_assets.studies.calibration.stopping.replay import stopping_tables
 from hlv_assets.studies.calibration.stopping.rules import RULES, StoppingRule
 
 _MORE, _LESS = "CABStop is more accurate", "CABStop is beaten on accuracy"
 _BETTER, _WORSE = "CABStop is better calibrated", "CABStop is worse calibrated"
 _RIVAL = "Another rule beats CABStop"
+_GAINS, _LOSES = "CABStop gains accuracy", "CABStop loses accuracy"
 _INTERVAL = 10
 
 _CABSTOP, _FIXED, _, _AGREEMENT, *_ = RULES
-_RULES = [_CABSTOP, _FIXED, replace(_AGREEMENT, parameters=lambda _: [1, 2])]
+_RULES = [
+    _CABSTOP,
+    _FIXED,
+    replace(_AGREEMENT, parameters=lambda _: [1, 2]),
+    *(r for r in RULES if r.name == "full_trace"),
+]
 
 
 def _stopped(sample: Sample, checks: Sequence[dict[str, Any]], stops: Any, rules: Sequence[StoppingRule]) -> Reports:
@@ -46,6 +57,8 @@ def stopping_with_no_effect(runs: int) -> Iterator[Rate]:
         Kind.FALSE_CLAIM, "CABStop is more or less accurate", data, reports.say(accuracy_sentences, _MORE, _LESS)
     )
     yield Rate.of(Kind.FALSE_CLAIM, _RIVAL, data, reports.say(rival_sentences, _RIVAL))
+    claimed = reports.say(loss_sentences, _GAINS, _LOSES)
+    yield Rate.of(Kind.FALSE_CLAIM, "CABStop gains or loses against the full trace", data, claimed)
     rows = reports.frame("FROM stopping_comparison WHERE baseline = 'fixed_budget'")
     yield Rate.of(Kind.CAUTIOUS, "`stopping_comparison.accuracy_gain`", data, covers(rows, "accuracy_gain", 0))
 
@@ -82,6 +95,11 @@ def stopping_with_effects(runs: int) -> Iterator[Rate]:
     yield Rate.of(Kind.FOUND, _LESS, data, reports.say(accuracy_sentences, _LESS))
     yield Rate.of(Kind.FOUND, _WORSE, data, reports.say(ece_sentences, _WORSE))
     yield Rate.of(Kind.FOUND, _RIVAL, data, reports.say(rival_sentences, _RIVAL))
+
+    data = "it stops before the last check, which is better by 0.35, 80 questions"
+    sample = Sample(data, runs, 1, 80)
+    reports = _stopped(sample, [sample.answers(point) for point in (poor, poor, good)], 0, [_CABSTOP, _RULES[-1]])
+    yield Rate.of(Kind.FOUND, _LOSES, data, reports.say(loss_sentences, _LOSES))
 
 
 def _true_risk(threshold: pd.Series) -> pd.Series:

@@ -10,10 +10,11 @@ import dagster as dg
 
 from hlv_assets.assets.catalogue import catalogue, settings_of
 from hlv_assets.assets.instance import size_pool
+from hlv_assets.assets.internals import failed_backfill
 from hlv_assets.assets.jobs import (
     BACKFILL_JOB,
+    CHECKS_JOB,
     INPUTS_TAG,
-    check_results,
     claims_of,
     latest_run,
     publish,
@@ -25,10 +26,11 @@ from hlv_assets.assets.record import Record, catch_up
 from hlv_assets.assets.resources import ProjectResource
 from hlv_assets.assets.runner import run_all
 from hlv_assets.assets.settings import report_validity
+from hlv_assets.assets.stale import report_staleness
 from hlv_assets.config.operations import ScheduleConfig
 from hlv_assets.errors import HlvError
 from hlv_assets.hashing import fingerprint
-from hlv_assets.planning.graph import ASSETS
+from hlv_assets.planning.graph import ASSETS, assets_of
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.preflight import check_scope, unusable_models
 from hlv_assets.planning.staleness import results_digest
@@ -39,9 +41,15 @@ from hlv_assets.store.layout import Layout
 from hlv_assets.store.locks import is_free
 from hlv_assets.store.publish import is_held
 from hlv_assets.work.models.folders import ChecksumsPendingError
+from hlv_assets.work.partitions import SUMMARY
 
 BACKFILL_TAG = "hlv/backfill"
 """On each run that a backfill launches, the short id of the backfill's own run."""
+
+AFTER_TAG = "hlv/after"
+"""On a run of `backfill` that loads no model, the id of the failed backfill of Dagster's whose tables it builds."""
+
+SENSOR_SECONDS = 5
 
 
 @dg.op
@@ -55,6 +63,10 @@ def materialize_missing(context: dg.OpExecutionContext, project: ProjectResource
             context.log.warning(reason)
         if given_up:
             scope = Scope(models=[alias for alias in plan.aliases if alias not in given_up])
+        if AFTER_TAG in context.run.tags:
+            unfinished = plan.unfinished()
+            context.log.warning(f"The tables are built without what is left for {', '.join(unfinished) or 'no model'}.")
+            scope = Scope(models=[alias for alias in plan.aliases if alias not in unfinished])
         tags = {BACKFILL_TAG: context.run.run_id[:8]}
         run_all(plan.project, scope, unusable_models(plan, scope), context.instance, tags)
 
@@ -95,8 +107,8 @@ def backfill_schedule(config: ScheduleConfig | None) -> dg.ScheduleDefinition:
 
 
 @dg.sensor(
-    jobs=[check_results, publish, take_checksums],
-    minimum_interval_seconds=5,
+    jobs=[backfill, publish, take_checksums],
+    minimum_interval_seconds=SENSOR_SECONDS,
     default_status=dg.DefaultSensorStatus.RUNNING,
     description="Shows what an edit has made stale, records builds from outside Dagster, frees dead runs' slots, "
     "and publishes what had to wait. It loads no model.",
@@ -129,12 +141,17 @@ def _update_record(
     state = fingerprint(observed, instance.get_run_ids(limit=1), [run.run_id for run in in_flight])
     if (state == cursor and not layout.unrecorded.exists()) or not is_free(layout.tables_lock):
         return cursor
-    catch_up(instance, plan.project)
+    report_staleness(instance, catch_up(instance, plan.project))
     return state
 
 
 def _requests(instance: dg.DagsterInstance, plan: Plan) -> list[dg.RunRequest]:
     layout = plan.project.layout
+    # Dagster's own backfill skips all that is downstream of a failed partition, and so the other models' summaries.
+    backfill_id, assets = failed_backfill(instance) or ("", set())
+    summarizes = assets.intersection(asset.name for asset in assets_of(SUMMARY))
+    if summarizes and not instance.get_run_ids(dg.RunsFilter(tags={AFTER_TAG: backfill_id}), limit=1):
+        return [dg.RunRequest(job_name=BACKFILL_JOB, tags={AFTER_TAG: backfill_id})]
     if not layout.database.exists():
         return []
     if (layout.unpublished.exists() or published_digests(layout) is None) and not is_held(layout.database):
@@ -142,10 +159,10 @@ def _requests(instance: dg.DagsterInstance, plan: Plan) -> list[dg.RunRequest]:
         # At most one try in five minutes, since a publication can fail or be put off again.
         attempt = f"publish-{cause.stat().st_mtime_ns}-{int(time.time() // 300)}"
         return [dg.RunRequest(run_key=attempt, job_name=publish.name)]
-    digest, checked = results_digest(plan), latest_run(instance, check_results.name)
+    digest, checked = results_digest(plan), latest_run(instance, CHECKS_JOB)
     if checked and checked.tags.get(INPUTS_TAG) == digest:
         return []
-    return [dg.RunRequest(job_name=check_results.name, tags={INPUTS_TAG: digest})]
+    return [dg.RunRequest(job_name=CHECKS_JOB, tags={INPUTS_TAG: digest})]
 
 
 def _given_up(plan: Plan) -> dict[str, str]:
@@ -157,5 +174,8 @@ def _given_up(plan: Plan) -> dict[str, str]:
 
 def wire(layout: Layout) -> dg.Definitions:
     config, extensions = settings_of(layout)
-    automation = dg.Definitions(jobs=[backfill], schedules=[backfill_schedule(config.schedule)], sensors=[keep_current])
-    return dg.Definitions.merge(catalogue(layout, config, extensions), automation)
+    defs = catalogue(layout, config, extensions)
+    checks = next(job for job in defs.jobs or () if job.name == CHECKS_JOB)
+    sensor = keep_current.with_updated_jobs([*keep_current.jobs, checks])
+    automation = dg.Definitions(jobs=[backfill], schedules=[backfill_schedule(config.schedule)], sensors=[sensor])
+    return dg.Definitions.merge(defs, automation)

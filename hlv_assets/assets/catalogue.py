@@ -9,9 +9,11 @@ from hlv_assets.assets.checks import sql_checks
 from hlv_assets.assets.executors import executor
 from hlv_assets.assets.extension_assets import EXTENSIONS_JOB, extension_assets, extensions_job
 from hlv_assets.assets.factory import dagster_asset
-from hlv_assets.assets.jobs import check_results, publish, stage_jobs, take_checksums
+from hlv_assets.assets.jobs import checks_job, publish, stage_jobs, take_checksums
 from hlv_assets.assets.resources import ProjectResource, ResultsResource
 from hlv_assets.assets.settings import CONFIG_FILE, config_check, settings_asset
+from hlv_assets.assets.shown import EVERY_ASSET, current_graph
+from hlv_assets.assets.stale import staleness_check
 from hlv_assets.config.root import Config
 from hlv_assets.errors import HlvError
 from hlv_assets.extensions import Extensions
@@ -32,15 +34,17 @@ def settings_of(layout: Layout) -> tuple[Config, Extensions]:
 
 def catalogue(layout: Layout, config: Config, extensions: Extensions) -> dg.Definitions:
     tables = all_tables(extensions)
-    ours = [dagster_asset(asset, tables.get(name)) for name, asset in ASSETS.items()]
+    graph = current_graph(layout) or EVERY_ASSET
+    ours = [dagster_asset(ASSETS[name], tables.get(name), deps) for name, deps in graph.items()]
+    settings, checks = [settings_asset(ASSETS[name]) for name in graph], sql_checks(graph)
     users_jobs = [
         dg.define_asset_job(EXTENSIONS_JOB, selection, description="Materializes the assets of your extensions.")
         for selection in extensions_job(extensions)
     ]
     return dg.Definitions(
-        assets=[*ours, *map(settings_asset, ASSETS.values()), CONFIG_FILE, *extension_assets(extensions)],
-        asset_checks=[sql_checks, config_check],
-        jobs=[*stage_jobs, check_results, publish, take_checksums, *users_jobs],
+        assets=[*ours, *settings, CONFIG_FILE, *extension_assets(extensions)],
+        asset_checks=[*checks, config_check, staleness_check],
+        jobs=[*stage_jobs(graph, checks), checks_job(checks), publish, take_checksums, *users_jobs],
         resources=_resources(layout),
         executor=executor(config.executor),
     )
@@ -53,7 +57,7 @@ def task_job(name: str, assets: Sequence[str]) -> dg.JobDefinition:
     if not assets:
         return catalogue(layout, config, extensions).resolve_job_def(name)
     tables = all_tables(extensions)
-    own = [dagster_asset(ASSETS[asset], tables.get(asset)) for asset in assets]
+    own = [dagster_asset(ASSETS[asset], tables.get(asset), EVERY_ASSET[asset]) for asset in assets]
     job = dg.define_asset_job(name, dg.AssetSelection.assets(*assets))
     defs = dg.Definitions(own, jobs=[job], resources=_resources(layout), executor=executor(config.executor))
     return defs.resolve_job_def(name)

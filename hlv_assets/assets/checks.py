@@ -1,7 +1,7 @@
 """The studies' SQL checks, as Dagster's asset checks."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import dagster as dg
@@ -16,19 +16,20 @@ from hlv_assets.work.checks import Check
 
 log = logging.getLogger(__name__)
 
-_CHECKS = [check for study in STUDIES for check in study.checks]
-
 
 class _Faults(NamedTuple):
     number: int
     shown: dict[str, dg.MetadataValue]
 
 
-@dg.multi_asset_check(
-    specs=[dg.AssetCheckSpec(check.name, asset=check.asset, description=check.holds) for check in _CHECKS],
-    can_subset=True,
-)
-def sql_checks(context: dg.AssetCheckExecutionContext, project: ProjectResource) -> Iterator[dg.AssetCheckResult]:
+def sql_checks(assets: Collection[str]) -> list[dg.AssetChecksDefinition]:
+    """One step that runs the checks of some assets, if they have any."""
+    checks = [check for study in STUDIES for check in study.checks if check.asset in assets]
+    specs = [dg.AssetCheckSpec(check.name, asset=check.asset, description=check.holds) for check in checks]
+    return [dg.multi_asset_check(name="sql_checks", specs=specs, can_subset=True)(_run_checks)] if specs else []
+
+
+def _run_checks(context: dg.AssetCheckExecutionContext, project: ProjectResource) -> Iterator[dg.AssetCheckResult]:
     """Each check spans all partitions of its asset, in all variants."""
     selected = {(key.asset_key.to_user_string(), key.name) for key in context.selected_asset_check_keys}
     results = []

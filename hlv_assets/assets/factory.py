@@ -1,6 +1,6 @@
 """Makes a Dagster asset of each asset that the studies define."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dagster as dg
@@ -25,7 +25,7 @@ GPU = "gpu"
 """The name of both the pool and the Celery queue."""
 
 
-def dagster_asset(asset: TableAsset, table: Table | None) -> dg.AssetsDefinition:
+def dagster_asset(asset: TableAsset, table: Table | None, deps: Sequence[str]) -> dg.AssetsDefinition:
     uses_model, stage = isinstance(asset, ModelAsset), asset.stage
     columns = [dg.TableColumn(c.name, c.type, c.comment) for c in table.columns] if table else []
 
@@ -33,7 +33,7 @@ def dagster_asset(asset: TableAsset, table: Table | None) -> dg.AssetsDefinition
         name=asset.name,
         description=asset.description + (f"\n\nA row of `{table.name}` is: {table.comment}" if table else ""),
         group_name=STUDY_OF[asset.name].name if asset.name in STUDY_OF else asset.name,
-        deps=[*asset.deps, settings_key(asset.name)],
+        deps=[*deps, settings_key(asset.name)],
         code_version=code_version(asset.name),
         kinds={"pytorch", "duckdb"} if uses_model else {"duckdb" if table else "html"},
         metadata={"dagster/column_schema": dg.TableSchema(columns)} if table else None,

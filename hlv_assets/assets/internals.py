@@ -1,14 +1,17 @@
 """All that we use of Dagster's private interfaces. Its minor version is pinned, and a test fails when one moves."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
 import dagster as dg
+import psutil
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 from dagster._core.definitions import data_version
+from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
+from dagster._core.execution.backfill import BulkActionStatus
 from dagster._core.execution.plan.instance_concurrency_context import InstanceConcurrencyContext
 from dagster._core.storage import tags as storage_tags
 from dagster._core.storage.event_log.sqlite import sqlite_event_log
@@ -18,6 +21,7 @@ from dagster._core.storage.sql import get_alembic_config
 from starlette.applications import Starlette
 
 versions = data_version
+AssetJob = UnresolvedAssetJobDefinition
 EXTERNALLY_MANAGED_TAG = storage_tags.EXTERNALLY_MANAGED_ASSETS_TAG
 DIMENSION_TAG_PREFIX = storage_tags.MULTIDIMENSIONAL_PARTITION_PREFIX
 FAILED = AssetPartitionStatus.FAILED
@@ -64,9 +68,19 @@ def _migrations_of(config: Config) -> ScriptDirectory:
     return _migrations[location]
 
 
+def failed_backfill(instance: dg.DagsterInstance) -> tuple[str, set[str]] | None:
+    """The id and the assets of the latest of Dagster's own backfills, if it has ended with a failed partition."""
+    for each in instance.get_backfills(limit=1):
+        if each.status == BulkActionStatus.COMPLETED_FAILED:
+            return each.backfill_id, {key.to_user_string() for key in each.asset_selection or ()}
+    return None
+
+
 @contextmanager
-def webserver(instance: dg.DagsterInstance, module: str, folder: str, level: str) -> Iterator[Starlette]:
-    """The web app for a module's definitions. The daemons run for as long as the block lasts."""
+def webserver(
+    instance: dg.DagsterInstance, module: str, folder: str, level: str, around_daemons: AbstractContextManager[None]
+) -> Iterator[tuple[Starlette, Callable[[], None]]]:
+    """The web app for a module's definitions, and what loads them again. The daemons run while the block lasts."""
     from dagster._core.workspace.context import WorkspaceProcessContext
     from dagster._core.workspace.load_target import ModuleTarget
     from dagster._daemon import controller
@@ -76,9 +90,19 @@ def webserver(instance: dg.DagsterInstance, module: str, folder: str, level: str
     setup_interrupt_handlers()
     target = ModuleTarget(module, None, folder, None)
     with ExitStack() as stack:
+        stack.callback(_end_children, but=psutil.Process().children())
         workspace = WorkspaceProcessContext(instance, target, dg.__version__, code_server_log_level=level)
         stack.enter_context(workspace)
+        stack.enter_context(around_daemons)
         daemons = [stack.enter_context(daemon) for daemon in controller.create_daemons_from_instance(instance)]
         controller.DEFAULT_DAEMON_INTERVAL_SECONDS = BACKFILL_SECONDS  # Dagster has no setting for it.
         stack.enter_context(controller.DagsterDaemonController(workspace, daemons))
-        yield create_app_from_workspace_process_context(workspace)
+        yield create_app_from_workspace_process_context(workspace), workspace.reload_workspace
+
+
+def _end_children(but: list[psutil.Process]) -> None:
+    """A code server that a reload has replaced would outlive this process."""
+    for child in set(psutil.Process().children()).difference(but):
+        with suppress(psutil.NoSuchProcess):
+            for process in (*child.children(recursive=True), child):
+                process.kill()

@@ -1,16 +1,19 @@
 """A job for each stage, one for the checks, one that only publishes, and one that only takes checksums."""
 
+from collections.abc import Iterator, Sequence
+
 import dagster as dg
 
-from hlv_assets.assets.checks import sql_checks
+from hlv_assets.assets.internals import AssetJob
 from hlv_assets.assets.partitions import partitions_of
 from hlv_assets.assets.resources import ProjectResource
+from hlv_assets.assets.shown import Graph
 from hlv_assets.config.variants import BASE
 from hlv_assets.execution.tables import publish_now
 from hlv_assets.planning.graph import ASSETS, STAGES, assets_of
 from hlv_assets.planning.tasks import Claim
 from hlv_assets.work.models.identity import identify
-from hlv_assets.work.partitions import SUMMARY, Stage
+from hlv_assets.work.partitions import SUMMARY
 
 CHECKS_JOB = "check_results"
 BACKFILL_JOB = "backfill"
@@ -45,19 +48,22 @@ def take_checksums() -> None:
     read_checkpoints()
 
 
-def _selection(stage: Stage) -> dg.AssetSelection:
-    assets = dg.AssetSelection.assets(*(asset.name for asset in assets_of(stage))).without_checks()
-    return assets | dg.AssetSelection.checks(sql_checks) if stage == SUMMARY else assets
+def stage_jobs(graph: Graph, checks: Sequence[dg.AssetChecksDefinition]) -> Iterator[AssetJob]:
+    """The last stage ends with the checks."""
+    for stage in STAGES.values():
+        if names := [asset.name for asset in assets_of(stage) if asset.name in graph]:
+            assets = dg.AssetSelection.assets(*names).without_checks()
+            selection = assets | dg.AssetSelection.checks(*checks) if stage == SUMMARY else assets
+            yield dg.define_asset_job(stage.name, selection, description=stage.description)
 
 
-stage_jobs = [dg.define_asset_job(s.name, _selection(s), description=s.description) for s in STAGES.values()]
-
-check_results = dg.define_asset_job(
-    CHECKS_JOB,
-    dg.AssetSelection.checks(sql_checks),
-    description="Runs the checks on all tables: for missing and duplicate rows, and for results that call for care.",
-    executor_def=dg.in_process_executor,
-)
+def checks_job(checks: Sequence[dg.AssetChecksDefinition]) -> AssetJob:
+    return dg.define_asset_job(
+        CHECKS_JOB,
+        dg.AssetSelection.checks(*checks),
+        description="Runs the checks on all tables: for missing and duplicate rows, and results that call for care.",
+        executor_def=dg.in_process_executor,
+    )
 
 
 def latest_run(instance: dg.DagsterInstance, job: str) -> dg.DagsterRun | None:

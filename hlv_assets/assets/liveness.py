@@ -13,6 +13,7 @@ import dagster as dg
 import psutil
 
 from hlv_assets.assets.partitions import partitions_of
+from hlv_assets.execution.fork_server import SAVING_SECONDS
 from hlv_assets.planning.failures import record_failure
 from hlv_assets.planning.graph import ASSETS
 from hlv_assets.planning.project import Project
@@ -91,6 +92,27 @@ def reap(instance: dg.DagsterInstance, project: Project) -> list[dg.DagsterRun]:
         if holder is None or holder.is_finished:
             storage.free_concurrency_slots_for_run(run_id)
     return alive
+
+
+@contextmanager
+def runs_end_with_block(instance: dg.DagsterInstance, layout: Layout) -> Iterator[None]:
+    """Afterwards, cancel the runs that this process has launched. Dagster's code server would see them through."""
+    try:
+        yield
+    finally:
+        family, stopping = {each.pid: each for each in psutil.Process().children(recursive=True)}, {}
+        for record in instance.get_run_records(dg.RunsFilter(statuses=IN_FLIGHT)):
+            run, (pid, _) = record.dagster_run, _process_id(instance, record, layout) or (0, 0)
+            if pid in family and PROCESS_TAG not in run.tags:  # A launch loop stops its own runs.
+                stopping[run.run_id] = family[pid]
+                instance.run_launcher.terminate(run.run_id)
+        for slow in psutil.wait_procs(stopping.values(), timeout=SAVING_SECONDS + 5)[1]:
+            with suppress(psutil.NoSuchProcess):
+                slow.kill()
+        for run_id in stopping:
+            if (left := instance.get_run_by_id(run_id)) and not left.is_finished:
+                instance.report_run_canceled(left, "The UI that launched it was stopped.")
+            instance.event_log_storage.free_concurrency_slots_for_run(run_id)
 
 
 def _fail(instance: dg.DagsterInstance, run_id: str, reason: str) -> None:

@@ -6,6 +6,7 @@ a partition. And since Dagster would give all partitions of a run one data versi
 fails, the materializations are made here.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ import dagster as dg
 from hlv_assets.assets.internals import DIMENSION_TAG_PREFIX, EXTERNALLY_MANAGED_TAG, FAILED, versions
 from hlv_assets.assets.metadata import describe
 from hlv_assets.assets.partitions import dagster_key, definition, register
+from hlv_assets.assets.shown import shown_deps
 from hlv_assets.execution.tables import current_plan
 from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.code_version import code_version
@@ -25,11 +27,16 @@ from hlv_assets.planning.project import Project
 from hlv_assets.planning.staleness import changed_settings, settings_behind
 from hlv_assets.work.partitions import WHOLE, Partition
 
+log = logging.getLogger(__name__)
+
 STATE_TAG = "hlv/state"
 """On a materialization, a digest of the build and of all the versions that Dagster compares for it."""
 
 Report = Callable[[Any], object]
 """Puts an event into the record: a step's `log_event`, or the instance's method for events outside a run."""
+
+_EMPTY = "empty"
+"""The data version of a partition that the settings do not call for."""
 
 _MATERIALIZED, _OBSERVED = dg.DagsterEventType.ASSET_MATERIALIZATION, dg.DagsterEventType.ASSET_OBSERVATION
 
@@ -57,11 +64,14 @@ def catch_up(instance: dg.DagsterInstance, project: Project) -> Plan:
     with current_plan(project.choosing(None)) as plan:
         register(instance, plan)
         record = Record(instance, plan)
+        record.forget_unwanted()
         for asset in filter(plan.partitions, ASSETS):
             record.observe(asset, plan.partitions(asset))
             unrecorded: dict[str, list[Partition]] = defaultdict(list)
             for partition in record.misrecorded(asset):
                 unrecorded[partition.owner].append(partition)
+            if unrecorded:
+                log.info(f"Adding the stored `{asset}` to Dagster's history")
             for partitions in unrecorded.values():
                 record.materialized(asset, partitions)
         project.layout.unrecorded.unlink(missing_ok=True)
@@ -102,9 +112,33 @@ class Record:
         """Dagster's grid is a full product, and a backfill waits for each cell of it, even one that means nothing."""
         for partition in asked:
             if partition not in self._plan.partitions(asset):
-                tags = _tags(partition, "empty") | self._provenance(asset)
+                tags = _tags(partition, _EMPTY) | self._provenance(asset)
                 note = {"note": "The settings do not call for this, so it has no rows."}
                 self._report(dg.AssetMaterialization(asset, None, note, dagster_key(partition), tags))
+
+    def forget_unwanted(self) -> None:
+        """Take back what the settings have made untrue: rows that are gone, and "no rows" where some are now due.
+
+        Dagster can wipe only a whole asset, so the caller records its other partitions again.
+        """
+        known = set(self._instance.get_asset_keys())
+        for asset in ASSETS:
+            key, wanted = dg.AssetKey(asset), self._plan.partitions(asset)
+            recorded = self._versions(key, _MATERIALIZED) if wanted else {}
+            if wanted and _EMPTY not in map(recorded.get, wanted):
+                self.not_called_for(asset, [each for each, version in recorded.items() if version != _EMPTY])
+            elif gone := known.intersection([key] if wanted else [key, settings_key(asset)]):
+                self._instance.wipe_assets(list(gone))
+
+    def changed_since_built(self, asset: str) -> str:
+        """The settings whose edit made an asset's first such partition stale, if one did."""
+        for partition in self._plan.partitions(asset):
+            built = self._latest(dg.AssetKey(asset), _MATERIALIZED, partition)
+            seen = self._latest(settings_key(asset), _OBSERVED, partition)
+            if built and seen and seen.asset_observation and seen.storage_id > built.storage_id:
+                changed = seen.asset_observation.metadata.get("changed")
+                return str(changed.value) if changed else ""
+        return ""
 
     def misrecorded(self, asset: str) -> list[Partition]:
         """The partitions that need no work in any variant, but that Dagster does not show so."""
@@ -132,13 +166,13 @@ class Record:
 
     def _upstream(self, asset: str) -> dict[str, dict[Partition, str]]:
         """The recorded versions of each dependency's partitions."""
-        deps = {name: self._versions(dg.AssetKey(name), _MATERIALIZED) for name in ASSETS[asset].deps}
+        deps = {name: self._versions(dg.AssetKey(name), _MATERIALIZED) for name in shown_deps(self._plan, asset)}
         return deps | {"settings": self._versions(settings_key(asset), _OBSERVED)}
 
     def _provenance(self, asset: str) -> dict[str, str]:
         """The tags by which Dagster later tells whether the code or a dependency has changed."""
         tags = {versions.CODE_VERSION_TAG: code_version(asset)}
-        deps = [(dg.AssetKey(name), _MATERIALIZED) for name in ASSETS[asset].deps]
+        deps = [(dg.AssetKey(name), _MATERIALIZED) for name in shown_deps(self._plan, asset)]
         for key, kind in (*deps, (settings_key(asset), _OBSERVED)):
             latest = self._latest(key, kind, WHOLE)
             pointer = str(latest.storage_id) if latest else versions.NULL_EVENT_POINTER

@@ -30,6 +30,7 @@ from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.staleness import refusal, results_digest, unmet_inputs
 from hlv_assets.planning.tasks import Claim, Scope, Task, ready_tasks
+from hlv_assets.store.locks import locked
 from hlv_assets.work.partitions import SUMMARY, WHOLE, Partition
 
 log = logging.getLogger(__name__)
@@ -93,7 +94,8 @@ class _Runner:
     def run(self) -> None:
         catch_up(self.instance, self.project)
         self._materialize()
-        self._finish(catch_up(self.instance, self.project))
+        with locked(self.project.layout.locks / "finish.lock", "Waiting for another run's checks and extensions."):
+            self._finish(catch_up(self.instance, self.project))
 
     def stop(self) -> None:
         """End the runs that are still going, once each model's process has saved its work."""

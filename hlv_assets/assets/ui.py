@@ -6,7 +6,8 @@
 import json
 import logging
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from hlv_assets.assets.automation import SENSOR_SECONDS
 from hlv_assets.assets.internals import webserver
+from hlv_assets.assets.liveness import runs_end_with_block
+from hlv_assets.assets.shown import Graph, current_graph
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.private import socket_folder
 from hlv_assets.report.figures import render
@@ -50,10 +54,33 @@ def running_app(instance: dg.DagsterInstance, layout: Layout, level: str) -> Ite
     # Child processes find `TMPDIR` as it was, and so share their leases with the user's other commands.
     tempfile.tempdir = str(socket_folder())
     _log_to_terminal(level)
-    with webserver(instance, "hlv_assets.definitions", str(layout.root), level) as app:
+    graph, own_runs = current_graph(layout), runs_end_with_block(instance, layout)
+    with (
+        webserver(instance, "hlv_assets.definitions", str(layout.root), level, own_runs) as (app, reload),
+        _following(layout, graph, reload),
+    ):
         app.router.routes.insert(0, Route(f"/{layout.report.name}", lambda request: _report(request, layout.report)))
         app.router.routes.insert(0, Route("/plots/{name}.png", partial(plot, layout)))
         yield app
+
+
+@contextmanager
+def _following(layout: Layout, loaded: Graph | None, reload: Callable[[], None]) -> Iterator[None]:
+    """Load the definitions again whenever the settings switch an asset on or off."""
+    has_ended = threading.Event()
+
+    def watch(shown: Graph | None) -> None:
+        while not has_ended.wait(SENSOR_SECONDS):
+            if (graph := current_graph(layout)) and graph != shown:
+                shown = graph
+                reload()
+
+    (thread := threading.Thread(target=watch, args=[loaded], daemon=True)).start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+        thread.join()
 
 
 def plot(layout: Layout, request: Request) -> Response:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import duckdb
 
 from hlv_assets.cli.display import heading, say, show_table
+from hlv_assets.report.results import where
 from hlv_assets.store.database import model_labelled_notice
 from hlv_assets.studies.calibration import sql as calibration_sql
 from hlv_assets.studies.calibration.questions.question import TRAPS
 from hlv_assets.studies.calibration.report.results import CalibrationResults
+from hlv_assets.studies.calibration.report.verdicts import judged_drift
 from hlv_assets.studies.calibration.sets import each_set
 from hlv_assets.studies.cross_cot import sql as cross_cot_sql
 
@@ -26,6 +28,8 @@ def show_demo(con: duckdb.DuckDBPyConnection) -> None:
 
 def show_calibration(con: duckdb.DuckDBPyConnection, models: Sequence[str]) -> None:
     for name, tables in each_set(con):
+        drift = where(judged_drift(CalibrationResults(tables)), signal="stated")
+        tables.register("judged_drift", drift[["model", "budget_mode", "verdict", "reason"]])
         for title, query in (
             ("Calibration of the stated confidence (ECE as mean ± std over seeds)", "calibration"),
             ("Drift verdict", "drift"),

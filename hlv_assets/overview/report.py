@@ -8,8 +8,9 @@ from duckdb import DuckDBPyConnection
 from hlv_assets.files.write import write_file
 from hlv_assets.overview.editions import Edition, WholePlan, planned_editions
 from hlv_assets.overview.variants import planned_variants_chapter
-from hlv_assets.report.elements import Chapter
+from hlv_assets.report.elements import Chapter, of_variant
 from hlv_assets.report.page import Page, Part
+from hlv_assets.report.wording import listed
 from hlv_assets.store.sql import Tables
 from hlv_assets.work.assets import TableAsset
 from hlv_assets.work.partitions import SUMMARY, Partition
@@ -33,14 +34,18 @@ def report_asset(assets: Sequence[TableAsset], contrasts: TableAsset) -> TableAs
 
 def page_of(editions: Sequence[Edition], on_variants: Chapter) -> Page:
     """The chapter on the variants joins those of `base`, which comes first."""
-    base, *others = (Part(each.variant, each.con, each.chapters()) for each in editions)
+    base, *others = (Part(each.variant, each.con, _chapters(each, editions)) for each in editions)
     return Page([replace(base, chapters=[*base.chapters, on_variants]), *others])
 
 
 def chapters(plan: WholePlan, con: DuckDBPyConnection) -> list[Chapter]:
     """The chapters of `base`: one for each study that is switched on, and one on the variants."""
     editions = planned_editions(plan, con)
-    return [*editions[0].chapters(), planned_variants_chapter(plan, editions)]
+    return [*_chapters(editions[0], editions), planned_variants_chapter(plan, editions)]
+
+
+def _chapters(edition: Edition, among: Sequence[Edition]) -> list[Chapter]:
+    return [of_variant(each, edition.variant) if len(among) > 1 else each for each in edition.chapters()]
 
 
 def _settings(plan: WholePlan, partition: Partition) -> Assumptions:
@@ -50,6 +55,8 @@ def _settings(plan: WholePlan, partition: Partition) -> Assumptions:
 
 def _write_report(plan: WholePlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     editions = planned_editions(plan, con)
-    page = page_of(editions, planned_variants_chapter(plan, editions)).as_file()
+    left = listed(plan.unfinished())
+    notice = left and f"Work is left for {left}, so some results are missing here. hlv status says which, and why."
+    page = page_of(editions, replace(planned_variants_chapter(plan, editions), notice=notice)).as_file()
     write_file(plan.project.layout.report, page)
     return {}

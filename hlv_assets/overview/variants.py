@@ -8,18 +8,11 @@ from dataclasses import replace
 import pandas as pd
 
 from hlv_assets.config.portable import portable
-from hlv_assets.config.variants import BASE
 from hlv_assets.overview.editions import Edition, WholePlan
-from hlv_assets.report.elements import Chapter, Claim, Section, Statement, Table, element_name, filled
-from hlv_assets.report.results import where
+from hlv_assets.report.elements import Chapter, Section, Statement, Table, element_name, filled
+from hlv_assets.report.robustness import contrast_signs, robustness
 from hlv_assets.report.wording import estimate, listed
-from hlv_assets.stats.evidence import MIN_SAMPLE, directions
-
-Claims = Mapping[str, Sequence[Claim]]
-"""One study's claims by variant, with `base` first."""
-
-NEGLIGIBLE = 0.0005
-"""A smaller difference prints as 0, and may be no more than the rounding of a model's arithmetic."""
+from hlv_assets.stats.evidence import MIN_SAMPLE
 
 _CASE = {"dataset": "Dataset", "model": "Model", "cot_source": "Source", "step": "Step"}
 _CASE |= {"budget_mode": "Budget mode", "budget": "Budget"}
@@ -55,7 +48,7 @@ def variants_chapter(
             reasons = comparison.unpaired(con, each.con).items()
             unpaired += [f"{each.variant} on {dataset} is not compared with base: {why}." for dataset, why in reasons]
         shown = con.from_df(contrasts).filter(comparison.headlines).df() if len(contrasts) else contrasts
-        headlines[study.name] = shown[shown["variant"].isin(claims)]
+        headlines[study.name] = _touched(shown[shown["variant"].isin(claims)])
     rows = [
         {"variant": name, "overlay": json.dumps(each, ensure_ascii=False)} for name, each in (overlays or {}).items()
     ]
@@ -71,18 +64,25 @@ def variants_chapter(
     )
 
 
+def _touched(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the cases in which a variant has the very figures of `base`."""
+    same = rows.assign(same=rows["difference"] == 0).groupby(["variant", *_CASE], dropna=False)["same"]
+    return rows[~same.transform("all").astype(bool)]
+
+
 def _findings(verdicts: Mapping[str, list[str]], moved: list[str]) -> Iterator[Statement]:
     if verdicts or moved:
         none = ["No variant supports a finding, so there is none to compare."] if not verdicts else ["None does."]
         yield Statement(
             "Which findings hold under every variant?",
             verdicts.get("holds") or none,
-            "Each variant is judged as base is. Those that leave a study's settings alone do not count for it.",
+            "Each variant is judged as base is. One that leaves a finding's results as they are does not count for it.",
         )
     yield Statement(
         "Which findings depend on the wording or the settings?",
         verdicts.get("depends", []),
         "The variants support opposite findings, or a paired contrast shows that they differ in this very figure.",
+        alert=True,
     )
     yield Statement(
         "Which findings show under some variants only?",
@@ -97,44 +97,11 @@ def _findings(verdicts: Mapping[str, list[str]], moved: list[str]) -> Iterator[S
     )
 
 
-def robustness(claims: Claims, contrasts: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    """`holds`, `depends` or `unconfirmed` for each finding that some variant supports, and a sentence about it."""
-    cases: dict[tuple[str, str], dict[str, Claim]] = defaultdict(dict)
-    for variant, own in claims.items():
-        for claim in own:
-            cases[claim.topic, claim.case][variant] = claim
-    n_tests = sum(bool(claim.contrast) for variant, own in claims.items() if variant != BASE for claim in own)
-    alike: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for (topic, case), found in cases.items():
-        if len(found) > 1 and (signs := {claim.sign for claim in found.values()}) != {0}:
-            differs = {1, -1} <= signs or (len(signs) > 1 and _clearly_differ(found, contrasts, n_tests))
-            verdict = "holds" if len(signs) == 1 else "depends" if differs else "unconfirmed"
-            alike[verdict, topic, _outcomes(found)].append(case)
-    for (verdict, topic, outcomes), named in alike.items():
-        yield verdict, f"{topic} {outcomes}" + (f", for {listed(named)}." if any(named) else ".")
-
-
-def _clearly_differ(found: Mapping[str, Claim], contrasts: pd.DataFrame, n_tests: int) -> bool:
-    """Whether a variant that ends in another finding than `base` also differs from it in the paired contrast."""
-    others = {name: claim for name, claim in found.items() if BASE in found and claim.sign != found[BASE].sign}
-    rows = (where(contrasts, variant=name, **claim.contrast) for name, claim in others.items() if claim.contrast)
-    return any(_signs(each, n_tests).any() for each in rows)
-
-
-def _outcomes(found: Mapping[str, Claim]) -> str:
-    up, down = next(iter(found.values())).outcomes
-    words = {1: up, -1: down, 0: "shows nothing clear"}
-    variants = {sign: [name for name, claim in found.items() if claim.sign == sign] for sign in words}
-    return ", but ".join(
-        f"{words[sign]} under {listed(names, len(names))}" for sign, names in variants.items() if names
-    )
-
-
 def differences(rows: pd.DataFrame) -> Iterator[str]:
     """A line for each variant and dataset, with the figures in which it clearly differs from `base`."""
     # Step 0 is one reading for all of a reader's sources.
     rows = rows[(rows["progress"] != 0) | ~rows.duplicated(["variant", "dataset", "model", "metric", "progress"])]
-    rows = rows.assign(sign=_signs(rows, len(rows)), size=rows["difference"].abs())
+    rows = rows.assign(sign=contrast_signs(rows, len(rows)), size=rows["difference"].abs())
     for (variant, dataset, when), own in rows.groupby(
         ["variant", "dataset", rows["progress"].map(_WHEN).fillna("")], sort=False
     ):
@@ -155,10 +122,6 @@ def _moved(cases: pd.DataFrame) -> str:
     return f"is {clear} of {len(cases)} comparisons; the largest difference is {largest}"
 
 
-def _signs(rows: pd.DataFrame, n_tests: int) -> pd.Series:
-    return directions(rows, "difference", "n", n_tests).where(rows["difference"].abs() >= NEGLIGIBLE, 0)
-
-
 def _label(metric: str) -> str:
     return {"jsd": "JS distance", "ece": "ECE"}.get(metric, metric.replace("_", " ").capitalize())
 
@@ -171,4 +134,5 @@ def _table(study: str, rows: pd.DataFrame) -> Table:
         rows.assign(metric=rows["metric"].map(_label)),
         {"variant": "Variant", **case, **_FIGURES},
         "The database's table contrasts has every step, metric, probability mode, estimator and signal.",
+        context={"probability_mode": modes.iloc[0]} if len(modes := rows["probability_mode"].dropna()) else {},
     )

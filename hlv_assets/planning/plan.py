@@ -100,6 +100,12 @@ class Plan:
         wanted = (each for asset in study.assets for each in self._of(variant, asset.name))
         return all(self.up_to_date(*each) and not self.needs_model(*each) for each in wanted)
 
+    def unfinished(self, study: Study | None = None) -> list[str]:
+        """The models that have work left in the chosen variants, in one study or in any."""
+        assets = [asset.name for asset in study.assets] if study else ASSETS
+        works = (work for asset in assets for work in self.all_work(asset, self.partitions(asset)))
+        return sorted({work.model.alias for work in works if work.missing})
+
     def work(self, asset: str, partition: Partition, variant: str = BASE) -> list[Work[Any]]:
         return self.variants[variant].work(asset, partition)
 

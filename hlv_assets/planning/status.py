@@ -9,7 +9,7 @@ from hlv_assets.config.variants import BASE
 from hlv_assets.planning.failures import Failure, last_failure
 from hlv_assets.planning.graph import ASSETS, SPANNING
 from hlv_assets.planning.plan import AssetPartition, Plan
-from hlv_assets.planning.staleness import what_changed
+from hlv_assets.planning.staleness import changed_settings, what_changed
 from hlv_assets.planning.tasks import Scope
 from hlv_assets.store.shard_set import ShardSet
 from hlv_assets.work.assets import Kind, ModelAsset
@@ -113,7 +113,7 @@ def _model_line(
     tokens, at_most = _tokens(works, own)
     spent = next((each.spent for each in [work.shards for work in works] + earlier + alike if each.notes), None)
     seconds = tokens * spent.seconds / spent.tokens if spent and spent.tokens else None
-    why = _why(plan, works, earlier)
+    why = _why(plan, group, works, earlier)
     return Line(asset, who, done, left, why, tokens, at_most, seconds, work=works[0])
 
 
@@ -126,10 +126,14 @@ def _tokens(works: Sequence[Work[Any]], missing: Sequence[Unit[Any]]) -> tuple[i
     return round(sum(unit.tokens for unit in missing) + sum(each.units * each.tokens_each for each in awaited)), at_most
 
 
-def _why(plan: Plan, works: Sequence[Work[Any]], earlier: Sequence[ShardSet]) -> str:
+def _why(plan: Plan, group: Sequence[AssetPartition], works: Sequence[Work[Any]], earlier: Sequence[ShardSet]) -> str:
     work = next(work for work in works if work.left)
     if work.shards.shard_of:
         return "new or changed inputs, or an unfinished run"
-    if not (filled := [shards for shards in earlier if shards.shard_of]):
+    asset, variants = group[0].asset, plan.variants.values()
+    in_use = {w.shards.fingerprint for each in variants for p in each.partitions(asset) for w in each.work(asset, p)}
+    filled = [shards for shards in earlier if shards.shard_of and shards.fingerprint not in in_use]
+    if not filled or (group[0].variant != BASE and not any(plan.was_built(*each) for each in group)):
         return "not run yet"
-    return what_changed(plan, filled[0], work.shards)
+    closest = min(filled, key=lambda each: len(changed_settings(dict(each.settings), dict(work.shards.settings))))
+    return what_changed(plan, closest, work.shards)

@@ -17,6 +17,7 @@ Document: TypeAlias = dict[str, Any]
 Documents: TypeAlias = dict[str, Callable[[], Document]]
 
 _LEAST_TRIED = 16
+_ABOUT = ("variant", "dataset", "probability_mode", "budget_mode")
 _FILTERS = {"model": "model", "cot_source": "source"}
 
 
@@ -32,7 +33,7 @@ def packed(document: Document) -> str:
 def topic_document(section: Section, elements: Sequence[Chart | Table]) -> Document:
     return {
         "text": section.text,
-        "charts": [_chart(each) for each in elements if isinstance(each, Chart)],
+        "charts": [chart_document(each) for each in elements if isinstance(each, Chart)],
         "tables": [_table(each) for each in elements if isinstance(each, Table)],
     }
 
@@ -72,7 +73,7 @@ def _case(catalogue: Catalogue, place: int) -> Document:
     return next(catalogue.details([catalogue.entries[place]]))
 
 
-def _chart(chart: Chart) -> Document:
+def chart_document(chart: Chart) -> Document:
     return {"name": chart.name, "title": chart.title, "caption": chart.caption} | figures.document(chart)
 
 
@@ -83,6 +84,8 @@ def _table(table: Table) -> Document:
         keys = {key: values[place] for key, values in names.items()}
         # A row that names a model but no source is a yardstick, which no choice of models hides.
         rows.append({"cells": cells} | (keys if all(isinstance(name, str) for name in keys.values()) else {}))
+    for row, metric in zip(rows, table.rows["metric"] if "metric" in table.headings else (), strict=False):
+        row["metric"] = metric
     for column, address in table.links.items():
         for row, record in zip(rows, table.rows.to_dict("records"), strict=True):
             row["link"] = {"column": list(table.headings).index(column), "to": address(record)}
@@ -90,6 +93,10 @@ def _table(table: Table) -> Document:
         "name": table.name,
         "title": table.title,
         "note": table.note,
+        "about": ", ".join(
+            f"{name.replace('_', ' ')} {table.context[name]}" for name in _ABOUT if table.context.get(name)
+        ),
+        "columns": list(table.headings),
         "headings": list(table.headings.values()),
         "numeric": table.numeric,
         "rows": rows,

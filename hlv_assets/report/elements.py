@@ -40,6 +40,7 @@ class Table:
 
     `words` has, for a column of codes, what a reader sees in their place. Other codes there lose their underscores.
     `links` has, for a column whose cells lead to a single case, the parameters of a row's address.
+    `unprinted` columns are left out of LaTeX, where they would not fit.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Table:
     digits: Mapping[str, int] = field(default_factory=dict)
     words: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     links: Mapping[str, Callable[[Row], Mapping[str, str]]] = field(default_factory=dict)
+    unprinted: Sequence[str] = ()
 
     @property
     def numeric(self) -> list[bool]:
@@ -104,7 +106,8 @@ class Section:
 class Statement:
     """A finding or a warning: a heading, a sentence per case, and how to read them.
 
-    It links to the kinds of element in `evidence`, with these `choices` made.
+    It links to the kinds of element in `evidence`, with these `choices` made. The page shows a finding's heading
+    alone until it is asked for more, unless the finding is an `alert`: one that undoes another, or shows harm.
     """
 
     heading: str
@@ -112,6 +115,23 @@ class Statement:
     note: str = ""
     evidence: Sequence[str] = ()
     choices: Mapping[str, str] = field(default_factory=dict)
+    alert: bool = False
+
+
+class Verdict(NamedTuple):
+    """A verdict in a few words, and what it is about."""
+
+    words: str
+    subject: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a study says on its main question: a line of verdicts for each metric, and the figure that shows them."""
+
+    question: str
+    lines: Sequence[Sequence[Verdict]]
+    chart: Chart | None
 
 
 @dataclass(frozen=True)
@@ -120,6 +140,7 @@ class Claim:
 
     `sign` is 1 or -1 where they support the first or the second of the `outcomes`, and 0 where they support neither.
     `contrast` has the values that select the row of `contrasts` which tests whether two variants differ in it.
+    `basis` has figures of the results behind it. A variant with the same ones as `base` has not touched them.
     """
 
     topic: str
@@ -127,6 +148,7 @@ class Claim:
     case: str
     sign: int
     contrast: Mapping[str, object] | None = None
+    basis: str = ""
 
 
 class Catalogue(ABC):
@@ -152,6 +174,10 @@ class Catalogue(ABC):
     def details(self, entries: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         """All that the page shows of each of these entries, in their order."""
 
+    @abstractmethod
+    def mentioning(self, word: str) -> list[int]:
+        """The places of the entries whose reasoning holds a word, which is given in lower case."""
+
 
 @dataclass(frozen=True)
 class Chapter:
@@ -170,6 +196,7 @@ class Chapter:
     catalogue: Catalogue | None = None
     defaults: Mapping[str, str] = field(default_factory=dict)
     terms: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    answers: Sequence[Answer] = ()
 
     def __add__(self, more: "Chapter") -> "Chapter":
         """This chapter, followed by another's sections, findings, cautions and terms."""
@@ -180,6 +207,17 @@ class Chapter:
             cautions=[*self.cautions, *more.cautions],
             terms={**self.terms, **more.terms},
         )
+
+
+def of_variant(chapter: Chapter, variant: str) -> Chapter:
+    """A chapter whose figures and tables name their variant, wherever they are copied to."""
+
+    def named(element: Any) -> Any:
+        more = {"context": {"variant": variant, **element.context}} if isinstance(element, Table) else {}
+        return replace(element, note=f"Variant {variant}. {element.note}".rstrip(), **more)
+
+    sections = [replace(section, elements=list(map(named, section.elements))) for section in chapter.sections]
+    return replace(chapter, sections=sections, provenance=list(map(named, chapter.provenance)))
 
 
 def filled(elements: Iterable[Chart | Table | None]) -> list[Chart | Table]:

@@ -1,6 +1,7 @@
 """A table as LaTeX. It needs the packages booktabs and graphicx."""
 
 import re
+from dataclasses import replace
 
 from hlv_assets.report.elements import Table
 
@@ -29,6 +30,8 @@ def escape(text: str) -> str:
 
 def to_latex(table: Table) -> str:
     """One float per page of rows, each shrunk to the line's width if it is wider."""
+    if table.unprinted:
+        table = replace(table, headings={name: h for name, h in table.headings.items() if name not in table.unprinted})
     cells, floats = table.cells, []
     has_intervals = any(f"{column}_lo" in table.rows for column in table.headings)
     note = f"{table.note} {'Brackets hold 95% intervals.' if has_intervals else ''}"

@@ -15,6 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from hlv_assets.config.variants import BASE
+from hlv_assets.hashing import fingerprint
 from hlv_assets.report import documents, figures
 from hlv_assets.report.elements import Catalogue, Chapter, Chart, Section, Statement, Table, filled, kind_of
 from hlv_assets.report.library import chart_library
@@ -27,7 +28,7 @@ MOST_BYTES = 16_000_000
 
 _FILES = (
     *("report.css", "dom.js", "address.js", "documents.js", "inspect.js", "controls.js", "figures.js"),
-    *("topics.js", "compare.js", "listing.js", "app.js"),
+    *("tables.js", "topics.js", "compare.js", "listing.js", "app.js"),
 )
 TERMS = {
     r"\bECE\b": (
@@ -63,6 +64,8 @@ class Page:
                 catalogue = chapter.catalogue if chapter.catalogue and chapter.catalogue.entries else None
                 for section in chapter.sections:
                     self._add(part.variant, section, catalogue.name if catalogue else None)
+                for chart in filter(None, (answer.chart for answer in chapter.answers)):
+                    self._documents[_answer_name(part.variant, chart)] = partial(documents.chart_document, chart)
                 if catalogue:
                     self._catalogues[f"c{len(self._catalogues)}"] = part.variant, catalogue
             tables = provenance_tables(Results(part.con), part.chapters)
@@ -87,6 +90,10 @@ class Page:
     def lists(self) -> list[str]:
         """The names of the catalogues' lists, which are the largest documents."""
         return list(self._catalogues)
+
+    def mentioning(self, name: str, word: str) -> list[int]:
+        """The places in one of the `lists` whose reasoning holds a word."""
+        return self._catalogues[name][1].mentioning(word)
 
     def all_documents(self) -> documents.Documents:
         found = dict(self._documents)
@@ -136,6 +143,7 @@ class Page:
             chapters=self._chapters,
             menu=self._menu(),
             links=_links,
+            answer_name=_answer_name,
             settings=_settings,
             min_sample=MIN_SAMPLE,
             contents=contents,
@@ -151,6 +159,10 @@ def provenance_tables(results: Results, chapters: Sequence[Chapter]) -> list[Cha
     headings |= {"backend": "Backend", "library_versions": "Libraries"}
     models = Table("models", "Models", results.frame("FROM models ORDER BY ALL"), headings)
     return filled([models, *(table for chapter in chapters for table in chapter.provenance)])
+
+
+def _answer_name(variant: str, chart: Chart) -> str:
+    return f"a{fingerprint(variant, chart.name)[:8]}"
 
 
 def _by_kind(section: Section) -> dict[str, list[Chart | Table]]:

@@ -31,7 +31,7 @@ class Dagster:
         resources = {"project": ProjectResource(folder=str(self.lab.folder))}
         with dg.build_sensor_context(self.instance, self.cursor, resources=resources) as context:
             result = keep_current(context)
-        self.cursor = result.cursor
+        self.cursor, self.defs = result.cursor, wire(self.lab.project.layout)  # As `hlv ui` loads them again.
         return [request.job_name for request in result.run_requests]
 
     def materialize(self, *assets, first=None, last=None):

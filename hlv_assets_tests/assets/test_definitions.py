@@ -4,6 +4,7 @@ import dagster as dg
 import pytest
 from dagster._core.execution.plan.instance_concurrency_context import InstanceConcurrencyContext
 
+from hlv_assets.assets.automation import wire
 from hlv_assets.assets.instance import open_instance
 from hlv_assets.assets.jobs import claims_of
 from hlv_assets.assets.metadata import describe
@@ -77,6 +78,20 @@ def test_the_graphs_shape():
         assert node.description
     pooled = {name for name in GRAPH if defs.resolve_assets_def(name).op.pool == "gpu"}
     assert pooled == {"traces", "logits", "estimates", "sentence_effects", "rollouts", "responses"}
+
+
+def test_a_part_that_is_switched_off_is_not_in_the_graph(lab):
+    def parents():
+        dg.Definitions.validate_loadable(wired := wire(lab.project.layout))
+        nodes = (node for node in wired.resolve_asset_graph().asset_nodes if node.is_materializable)
+        return {node.key.path[0]: {key.path[0] for key in node.parent_keys} - {"settings"} for node in nodes}
+
+    plain = ["items", "traces", "prefixes", "logits", "metrics", "step_calibration", "anova"]
+    assert parents() == {name: GRAPH[name][1] for name in plain} | {"report": {"anova", "step_calibration"}}
+    lab.set(cross_cot={"sentences": {}})
+    assert parents().keys() - {*plain, "report"} == {"sentence_effects", "sentence_summary", "sentence_agreement"}
+    lab.set(cross_cot=None, calibration={})
+    assert parents()["report"] == {"calibration", "drift", "lock_in", "stopping"}
 
 
 def test_every_job_is_described():

@@ -158,11 +158,13 @@ def test_builds_of_an_import_are_recorded_once_by_the_next_run(lab, cli, tmp_pat
         assert {"items", "logits of m|s", "metrics of m|s"} <= dagster.times_recorded().keys()
 
 
-def test_a_lost_record_is_made_again_without_any_work(finished):
+def test_a_lost_record_is_made_again_without_any_work_and_says_so(finished, caplog):
+    caplog.set_level("INFO", "hlv_assets")
     shutil.rmtree(finished.folder / "dagster_home")
     with Dagster(finished) as dagster:
         dagster.tick()
         assert (dagster.not_fresh(), dagster.runs()) == ({}, [])
+    assert "Adding the stored `logits` to Dagster's history" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -233,3 +235,42 @@ def test_observing_from_the_ui_records_the_same_versions(dagster):
     assert result.success
     assert len(dagster.instance.all_logs(result.run_id, of_type=dg.DagsterEventType.ASSET_OBSERVATION)) == 4
     assert dagster.not_fresh() == {}
+
+
+def test_one_check_lists_what_is_stale_and_why(dagster):
+    dagster.tick()
+    assert dagster.check("hlv_yaml", "up_to_date").passed
+    dagster.lab.set(
+        cross_cot={"cue": "So the Answer is:"}, calibration={"cabstop": CALIBRATION["cabstop"] | {"delta": 0.5}}
+    )
+    dagster.tick()
+    check = dagster.check("hlv_yaml", "up_to_date")
+    table = check.description.replace("\\", "").replace("\N{NO-BREAK SPACE}", " ")
+    assert not check.passed
+    assert "| logits | b | base | 6 of 6 | changed: cue |" in table
+    assert re.search(r"\| stopping \|.* changed: .*delta", table)
+    assert "traces" not in table
+
+
+def test_a_part_that_is_switched_off_leaves_no_rows_behind_and_a_new_cell_is_missing(dagster):
+    lab = dagster.lab
+    lab.set(
+        cross_cot={"rollouts": {"sources": ["a"], "samples": 2, "cuts": 2}},
+        variants={"terse": {"cross_cot": {"cue": "Answer:"}}},
+    )
+    lab.run()
+    dagster.tick()
+    assert dagster.materialize("rollouts", first="a", last="b").success
+    assert "preview of the variant terse" in dagster.materializations("metrics")[-1].metadata
+    assert dagster.materializations("contrasts")
+
+    lab.set(cross_cot={"rollouts": {"sources": ["b"], "samples": 2, "cuts": 2}}, variants=None)
+    dagster.tick()
+    assert dagster.not_fresh()["rollouts of b"] == "missing"
+    assert "no rows" in dagster.materializations("rollout_cuts")[-1].metadata["note"].value
+    assert "preview of the variant terse" not in dagster.materializations("metrics")[-1].metadata
+    assert dagster.instance.get_latest_materialization_event(dg.AssetKey("contrasts")) is None
+
+    lab.set(cross_cot={"rollouts": None})
+    dagster.tick()
+    assert not any("rollout" in key.path[-1] for key in dagster.instance.get_asset_keys())

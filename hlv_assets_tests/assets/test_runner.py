@@ -117,6 +117,12 @@ def test_a_run_on_another_host_is_reaped_once_its_process_has_gone(lab, monkeypa
 @pytest.mark.last
 def test_two_runs_at_once_beside_a_notebook_do_no_work_twice(lab):
     lab.set(models={alias: lab.model(alias, device_map="cpu") for alias in "ab"}, cross_cot={"readers": ["a"]})
+    (lab.folder / "mine.py").write_text(
+        "import time, pathlib, dagster\n@dagster.asset(deps=['anova'])\ndef mine():\n"
+        "    with pathlib.Path(__file__).with_suffix('.count').open('a') as file:\n        file.write('x')\n"
+        "    time.sleep(5)\n"
+    )
+    (lab.folder / "hlv.yaml").write_text((lab.folder / "hlv.yaml").read_text() + "extensions: [mine.py]\n")
     lab.build("items")
     gpus = {"CUDA_VISIBLE_DEVICES": "6,7"}  # Only their names are used: the models run on the CPU.
     with (
@@ -127,6 +133,7 @@ def test_two_runs_at_once_beside_a_notebook_do_no_work_twice(lab):
         assert (first.wait(), second.wait()) == (0, 0)
     output = first.output() + second.output()
     assert sorted(re.findall(r"(\w+ \w): loading", output)) == ["logits a", "traces a", "traces b"]
+    assert (lab.folder / "mine.count").read_text() == "x"
     assert set(re.findall(r"leased GPU (\d)", output)) == {"6", "7"}
     assert len(lab.saved_units()) == len(set(lab.saved_units()))
     assert lab.count("logits") == lab.count("(SELECT DISTINCT uid, model, cot_source, step FROM logits)") == 18

@@ -259,3 +259,14 @@ def test_a_variant_on_another_server_needs_a_label(lab, loads, serve):
         ("base", "From 1."),
         ("q4", "From 2."),
     ]
+
+
+def test_status_names_only_what_changed_in_a_variant(built, loads):
+    def why():
+        return {line.variant: line.why for line in status(built.plan, Scope()) if line.asset == "logits" and line.left}
+
+    built.set(variants={"terse": TERSE})
+    assert why() == {"terse": "not run yet"}
+    built.build(*built.WORK)
+    built.set(cross_cot={"reading": "first_token"})
+    assert why() == {"base": "changed: reading", "terse": "changed: reading"}

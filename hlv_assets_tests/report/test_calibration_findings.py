@@ -91,7 +91,7 @@ def test_drift_says_how_many_responses_it_rests_on_and_allows_for_the_number_of_
     assert finding(con, DRIFT).startswith("ECE is U-shaped for a (")
     assert "on 70 of 84 responses valid throughout" in finding(con, DRIFT)
     con.execute("INSERT INTO drift SELECT * REPLACE ('b' AS model, 0.01 AS p_value) FROM drift")
-    assert finding(con, DRIFT).startswith("With 2 curves looked at, the shape of ECE may be chance for a (")
+    assert finding(con, DRIFT).startswith("With this many curves looked at, the shape of ECE may be chance for a (")
     assert "ECE is U-shaped for b (" in finding(con, DRIFT)
 
 
@@ -144,3 +144,41 @@ def test_every_table_of_ece_has_its_noise_floor(con):
     assert with_ece == {"budgets", "easy", "recalibration", "stopping", "cabstop_ece"}
     assert all("ece_floor" in tables[name] for name in with_ece)
     assert "n_kept" in tables["coverage"]
+
+
+def table(con, name):
+    sections = STUDY.chapter_of(CalibrationResults(con)).sections
+    columns, rows = next(each for section in sections for each in section.elements if each.name == name).records()
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("gain", "code", "words"), [(-0.11, "unclear", "no clear difference"), (-0.3, "beaten", "is beaten")]
+)
+def test_a_table_gives_the_verdict_of_its_finding(con, gain, code, words):
+    con.execute("INSERT INTO stopping_comparison SELECT * REPLACE ('b' AS model) FROM stopping_comparison")
+    con.execute("UPDATE stopping_comparison SET verdict = 'beaten'")  # As each row's own interval has it.
+    set_gain(con, "accuracy_gain", gain)
+    assert words in finding(con, ACCURACY)
+    assert {row["verdict"] for row in table(con, "cabstop-forced") if row["baseline"] == "fixed_budget"} == {code}
+
+
+@pytest.mark.parametrize(("p", "code", "words"), [(0.04, "may_be_chance", "may be chance"), (0.01, "rising", "rises")])
+def test_the_table_of_drift_gives_the_verdict_of_its_finding(con, p, code, words):
+    con.execute("INSERT INTO drift SELECT * REPLACE ('b' AS model) FROM drift")
+    con.execute(f"UPDATE drift SET verdict = 'rising', p_value = {p}")
+    assert words in finding(con, DRIFT)
+    assert {row["verdict"] for row in table(con, "drift-forced")} == {code}
+
+
+@pytest.mark.parametrize(("gain", "words"), [(-0.58, "CABStop loses accuracy"), (0, "There is no clear difference")])
+def test_what_cabstop_costs_in_accuracy_is_said_although_it_is_cheaper(con, gain, words):
+    con.execute(
+        f"UPDATE stopping_comparison SET verdict = 'cheaper', baseline_accuracy = 0.94, accuracy = 0.94 + {gain}"
+    )
+    set_gain(con, "accuracy_gain", gain, "full_trace")
+    chapter = STUDY.chapter_of(CalibrationResults(con))
+    assert finding(con, "against the full trace").startswith(f"{words} for a (from 0.940 to {0.94 + gain:.3f}")
+    assert chapter.answers[0].lines[-1][0].words == words
+    assert any(each.alert for each in chapter.findings) == bool(gain)
+    assert "equal_tokens" not in table(con, "cabstop-forced")[0]

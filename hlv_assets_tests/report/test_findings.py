@@ -123,11 +123,11 @@ def test_a_control_that_changed_no_trace_supports_no_claim(store):
     assert finding(store, "follow").endswith("The control changed 0 of 160 traces, so it tests nothing.")
 
 
-def test_a_reader_with_one_letter_is_named_beside_every_finding_figure_and_table(store):
+def test_a_reader_with_one_letter_is_named_under_every_figure_and_table_and_in_no_finding(store):
     def texts():
         (chapter, _) = chapters(store)
-        lines = [line for each in chapter.findings for line in each.lines]
-        return lines + [element.note for element in chapter.sections[0].elements]
+        assert not any("one letter" in line for each in chapter.findings for line in each.lines)
+        return [element.note for element in chapter.sections[0].elements]
 
     assert not any("one letter" in text for text in texts())
     store.execute("UPDATE metrics SET one_letter = true, commonest_letter = 'C' WHERE model = 'b'")
@@ -164,3 +164,32 @@ def test_a_grid_of_49_null_cells_rarely_yields_a_claim():
         claimed += directions(cells, "x", "n", len(cells)).any()
         naive += ((low > 0) | (high < 0)).any()
     assert claimed <= 0.06 * trials < 0.5 * trials < naive
+
+
+def test_cells_that_a_finding_does_not_count_are_named(store):
+    assert "leaves out" not in finding(store, "How close")
+    store.execute("UPDATE metrics SET n_excluded = 1 WHERE model = 'b'")
+    assert "leaves out 2 of 4 cells, where some items have no score: b reading a and b reading b." in finding(
+        store, "How close"
+    )
+
+
+def verdicts(con):
+    (answer,) = chapters(con)[0].answers
+    return [verdict.words for line in answer.lines for verdict in line]
+
+
+def test_the_answer_has_the_findings_verdict_for_each_metric(store):
+    assert verdicts(store) == ["The source matters more"] * 3
+    store.execute("""UPDATE anova SET factor = if(factor = 'model', 'cot_source', 'model')
+        WHERE metric = 'spearman' AND factor <> 'residual'; UPDATE anova SET p_value = 0.5 WHERE metric = 'jsd'""")
+    assert verdicts(store) == ["The source matters more", "Noise can explain both", "The reader matters more"]
+    store.execute("UPDATE anova SET n = 29")
+    assert verdicts(store) == ["Too few items to tell"] * 3
+
+
+@pytest.mark.parametrize(("effect", "verdict"), [(1, "Closer"), (0, "No clear change"), (-1, "Further")])
+def test_without_an_anova_the_answer_is_what_reasoning_does(effect, verdict):
+    con = empty_store()
+    add_readings(con, ["a"], n=100, steps=1, effect=effect)
+    assert verdicts(score(con))[::2] == [verdict] * 2

@@ -1,24 +1,30 @@
 """Contrasts and the verdicts on them, on stores with known differences."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from hlv_assets.overview.variants import differences, robustness
+from hlv_assets.overview.variants import differences
 from hlv_assets.report.elements import Claim
+from hlv_assets.report.robustness import robustness
 from hlv_assets.studies.calibration.analysis.contrasts import budget_contrasts
 from hlv_assets.studies.calibration.analysis.points import calibration_tables
 from hlv_assets.studies.calibration.report import claims as calibration
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.cross_cot.analysis.contrasts import cell_contrasts
 from hlv_assets.studies.cross_cot.metrics import METRICS
+from hlv_assets.studies.cross_cot.orders.findings import OverOrders
 from hlv_assets.studies.cross_cot.report import claims as cross_cot
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
-from hlv_assets_tests.projects import write_lines
+from hlv_assets_tests.projects import TABLES, write_lines
 from hlv_assets_tests.report import stores
+from hlv_assets_tests.report.contents import Contents
 from hlv_assets_tests.studies.cross_cot.analysis import study
+
+NO_CONTRASTS = pd.DataFrame(columns=[column.name for column in TABLES["contrasts"].columns])
 
 
 @cache
@@ -157,3 +163,66 @@ def test_calibration_contrasts_pair_questions_and_decide_whether_overconfidence_
     heavy = rows.query("dataset == 'traps' and budget == 'heavy' and signal == 'stated'").set_index("metric")
     assert heavy.loc[["accuracy", "accuracy_all"], ["n", "n_excluded"]].to_numpy().tolist() == [[148, 2], [150, 0]]
     assert heavy.loc["accuracy", "difference"] == 0
+
+
+def test_a_finding_does_not_hold_under_a_variant_that_makes_all_scores_equal(both_studies, store):
+    store.execute("UPDATE anova SET contribution_pct = NULL, p_value = NULL, p_value_larger = NULL")
+    store.execute("UPDATE metrics SET jsd = 0.5")
+    base, flat = (list(cross_cot.claims_of(CrossCotResults(con, "softmax"))) for con in (both_studies, store))
+    other = [replace(claim, basis="other") for claim in base]
+
+    def on_source(**claims):
+        return [each for each in robustness(claims, NO_CONTRASTS) if "for accuracy, the source matters more" in each[1]]
+
+    assert [verdict for verdict, _ in on_source(base=base, other=other)] == ["holds"]
+    for third, words in ((flat, "shows nothing clear under v"), ([], "is not tested under v")):
+        ((verdict, sentence),) = on_source(base=base, other=other, v=third)
+        assert verdict == "unconfirmed" and words in sentence
+    assert on_source(base=base, untouched=base) == []
+
+
+def test_nothing_is_said_of_what_a_variant_did_not_touch(built, loads):
+    built.set(variants={"terse": {"cross_cot": {"cue": "Answer:"}}, "short": {"cross_cot": {"max_new_tokens": 8}}})
+    built.build(*built.ASSETS, "report")
+    page = Contents((built.folder / "report.html").read_text())
+    assert "terse on demo with no reasoning" in page.text
+    assert "short on demo after the whole trace" in page.text
+    assert "short on demo with no reasoning" not in page.text
+    for variant in ("base", "terse"):
+        (table,) = page.topic("steps", variant=variant, probability_mode="tempered")["tables"]
+        assert table["about"] == f"variant {variant}, dataset demo, probability mode tempered"
+        assert table["csv"].splitlines()[1].startswith(f"{variant},demo,model-labelled,tempered,")
+        assert f"Variant {variant}. Dataset demo, tempered probabilities" in table["tex"]
+
+
+@pytest.mark.parametrize(
+    ("n", "effect", "said", "unsaid"),
+    [
+        (
+            60,
+            -1,
+            "Depends on the order. On toy, with reasoning, accuracy rises under the order as given, but falls",
+            "Holds",
+        ),
+        (60, 1.1, "Holds. On toy, with reasoning, accuracy rises", "opposite sign"),
+        (
+            12,
+            -1,
+            "too small to tell. Over the orders, the change in accuracy has the opposite sign in 1 of 1",
+            "Depends",
+        ),
+    ],
+)
+def test_findings_are_judged_over_the_orders(n, effect, said, unsaid):
+    averaged = (
+        readings(effect, n)
+        .sql("""
+        SELECT *, 'over_orders' AS estimator FROM item_metrics WHERE probability_mode = 'softmax'
+    """)
+        .df()
+    )
+    for con in stores.draft_of(readings(1, n)):
+        stores.insert(con, "estimates", averaged[averaged.columns.intersection(con.table("estimates").columns)])
+        finding = OverOrders(CrossCotResults(con, "linear")).finding()
+    assert said in " ".join(finding.lines) and unsaid not in " ".join(finding.lines)
+    assert finding.alert == (effect < 0)

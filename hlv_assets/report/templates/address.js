@@ -20,6 +20,11 @@ function elsewhere(changes) {
   return address({}, new URLSearchParams([...Object.entries(changes), ...shared.filter(([name]) => !(name in changes))]));
 }
 
+/** Whether the page itself has made the latest address. Such a one may carry choices that only other views have. */
+let isOwnAddress = false;
+addEventListener("click", (event) => (isOwnAddress ||= Boolean(event.target.closest("a[href^='#']"))));
+
 function go(changes) {
+  isOwnAddress = true;
   location.hash = address({ page: null, ...changes });
 }

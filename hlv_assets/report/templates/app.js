@@ -1,7 +1,9 @@
 // Shows the view that the address names.
 
 const menuLinks = [...byId("menu").children];
-let [latest, shownPlace, shownWidth] = [0, null, 0];
+let [latest, shownPlace, shownWidth, shownCase] = [0, null, 0, false];
+/** How far each address was scrolled when it was left. */
+const scrolled = new Map();
 
 /** A view whose text is in the page already. */
 function textView() {
@@ -27,10 +29,24 @@ function explain() {
   }
 }
 
+/** The figures of the answers on the first screen, each as wide as its column. */
+function drawAnswers() {
+  return Promise.all([...document.querySelectorAll("[data-chart]")].map(async (place) => {
+    const isShown = !place.closest("[hidden]");
+    const drawn = isShown ? [await figure(await load(place.dataset.chart), null, place.clientWidth)] : [];
+    place.replaceChildren(...(place.closest("[hidden]") ? [] : drawn));
+  }));
+}
+
 async function render() {
   const turn = ++latest;
+  const isReturn = Boolean(history.state); // Back, Forward and a reload come to an entry that has been marked.
+  if (!isReturn) history.replaceState({ isOwnAddress }, "");
+  isOwnAddress = false;
+  unknown.clear();
   const current = menuLinks.find((link) => link.dataset.view === asked("view")) ?? menuLinks[0];
   const { view } = current.dataset;
+  if (asked("view") && asked("view") !== view) noteUnknown("The view", [asked("view")], current.textContent);
   byId("view").ariaBusy = "true";
   const { nodes, variant, isCase } = await nodesOf(view).catch((error) => {
     console.error(error);
@@ -39,8 +55,9 @@ async function render() {
   if (turn !== latest) return;
 
   const focused = document.activeElement.id;
+  const notices = history.state.isOwnAddress ? [] : [...unknown].map((text) => make("p.notice.unknown", text));
   point(null);
-  byId("view").replaceChildren(make("div", nodes));
+  byId("view").replaceChildren(make("div", notices, nodes));
   for (const section of document.querySelectorAll("section[data-view]")) {
     section.hidden = section.dataset.view !== view || section.dataset.variant !== variant;
   }
@@ -50,6 +67,8 @@ async function render() {
   }
   byId("heading").textContent = current.textContent;
   document.title = `${current.textContent}: ${document.querySelector("h1").textContent}`;
+  await drawAnswers().catch(console.error);
+  if (turn !== latest) return;
   explain();
 
   const place = [view, Boolean(isCase), asked("page")].join();
@@ -59,7 +78,9 @@ async function render() {
     byId("heading").focus({ preventScroll: true });
     scrollTo(0, 0);
   }
-  [shownPlace, shownWidth] = [place, byId("view").clientWidth];
+  const comesBack = (isReturn && byId("view").dataset.shows !== location.hash) || (shownCase && !isCase);
+  if (comesBack && scrolled.has(location.hash)) scrollTo(0, scrolled.get(location.hash));
+  [shownPlace, shownWidth, shownCase] = [place, byId("view").clientWidth, isCase];
   Object.assign(byId("view"), { ariaBusy: "false" }).dataset.shows = location.hash;
 }
 
@@ -75,6 +96,13 @@ function start() {
     const redraw = () => document.querySelector(".chart") && byId("view").clientWidth !== shownWidth && render();
     resizing = setTimeout(redraw, 150);
   });
-  addEventListener("hashchange", render);
+  history.scrollRestoration = "manual"; // The browser would try before the view is there.
+  addEventListener("hashchange", ({ oldURL }) => {
+    scrolled.set(new URL(oldURL).hash, scrollY);
+    if (byId("newer").hidden) render();
+    else location.reload();
+  });
+  byId("reload").addEventListener("click", () => location.reload());
+  if (contents.stamp) watchForNewer();
   render();
 }

@@ -21,6 +21,17 @@ async function download(name) {
   const response = await fetch(`documents/${contents.stamp}/${name}`).catch(() => {
     throw new Error("The server does not answer. Is hlv explore still running?");
   });
+  if (response.status === 409) location.reload(); // There are newer results.
   if (!response.ok) throw new Error(await response.text());
   return response.json();
+}
+
+/** Says so once the server has newer results. The next view is then made from those. */
+function watchForNewer() {
+  setTimeout(async () => {
+    const response = await fetch("stamp").catch(() => null);
+    if (!response?.ok) return;
+    if ((await response.text()) === contents.stamp) watchForNewer();
+    else byId("newer").hidden = false;
+  }, 5000);
 }

@@ -42,12 +42,12 @@ function specification(chart, room) {
   };
 }
 
-/** A chart with its caption and its downloads. Its sizes are points on paper, which the screen magnifies. */
-async function figure(chart, fileName) {
+/** A chart with its caption, and with a `fileName` its downloads. Its sizes are points on paper, which the screen magnifies. */
+async function figure(chart, fileName, pixels = byId("view").clientWidth) {
   const caption = make("figcaption", make("h3", chart.title), chart.caption);
   if (!chart.groups.length) return make("figure", caption, make("p.notice", "There is no value for these choices."));
   if (!window.vegaEmbed) return make("figure", caption, make("p.notice", NO_LIBRARY));
-  const [area, pixels] = [make("div.chart"), byId("view").clientWidth];
+  const area = make("div.chart");
   const zoom = pixels < 500 ? 1.45 : 1.65;
   // With `ast`, Vega interprets its expressions, where it would otherwise need eval.
   const options = { mode: "vega-lite", renderer: "svg", ast: true, actions: false, tooltip: false, defaultStyle: false };
@@ -58,5 +58,5 @@ async function figure(chart, fileName) {
   svg.style.width = `${zoom * svg.getAttribute("width")}px`;
   const formats = [["SVG", "svg", () => drawn.view.toSVG()], ["PNG", "png", () => drawn.view.toImageURL("png", 4)]];
   inspectable(area, "[aria-roledescription=value]", chart.title);
-  return make("figure.explained", caption, area, downloads("figure", fileName, formats));
+  return make(fileName ? "figure.explained" : "figure", caption, area, fileName && downloads("figure", fileName, formats));
 }

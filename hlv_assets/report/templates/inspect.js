@@ -57,15 +57,18 @@ function inspectable(area, selector, label) {
   Object.assign(area, { tabIndex: 0, role: "group", ariaLabel: `${label}. The arrow keys read its values.` });
   for (const name of ["pointermove", "pointerdown"]) area.addEventListener(name, (event) => point(under(event)));
   area.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && point(null));
-  area.addEventListener("blur", () => point(null));
+  area.addEventListener("focusout", () => point(null));
   area.addEventListener("focus", () => area.matches(":focus-visible") && reach(place));
+  area.addEventListener("focusin", ({ target }) => {
+    if (target !== area) place = Math.max(0, marks().findLastIndex((mark) => mark.compareDocumentPosition(target) & Node.DOCUMENT_POSITION_FOLLOWING));
+  });
   area.addEventListener("keydown", (event) => {
     if (!keys[event.key] || event.altKey || event.metaKey) return;
     event.preventDefault();
     keys[event.key]();
   });
-  area.follow = () => point(area.matches(":focus-visible") && byId("tip").textContent ? marks()[place] : null);
+  area.follow = () => point(area.contains(document.activeElement) && document.activeElement.matches(":focus-visible") && byId("tip").textContent ? marks()[place] : null);
   return area;
 }
 
-addEventListener("scroll", () => (document.activeElement.follow ?? point)(null), { passive: true });
+addEventListener("scroll", () => (document.activeElement.closest("[role=group]")?.follow ?? point)(null), { passive: true });

@@ -3,13 +3,15 @@
 const PAGE_LENGTH = 25;
 
 /**
- * Each study's script adds its own, as `{ noun, keys, list, show }`.
+ * Each study's script adds its own, as `{ noun, keys, own, list, show, prose }`.
  *
  * keys:  the parameters that name a case, each with the function that gives a row's value of it.
- * list:  from the list's document to `{ rows, columns, controls, intro, sort }`. A row has its `place`, the `text` that
- *        is searched, and `listed`: false if the study's controls leave it out. A column has a `heading` and `show`,
+ * own:   the parameters that choose a part of one case, and so do not carry over to the next.
+ * list:  from the list's document to `{ rows, columns, controls, intro, sort }`. A row has its `place`, its `id`, the `text`
+ *        that is searched, and `listed`: false if the study's controls leave it out. A column has a `heading` and `show`,
  *        and if it can be sorted a `name` and `value`. One with `scale` has a filter, in the value times that.
  * show:  from a row, its details and the list's document to the nodes of its page.
+ * prose: from a case's details and the list's document to the reasoning in it, which is searched too.
  */
 const catalogues = {};
 
@@ -17,9 +19,10 @@ async function catalogueView(view) {
   const catalogue = catalogues[view];
   const { found, controls } = narrow(contents.lists.filter((each) => each.view === view));
   const listed = await load(found.document);
-  const list = catalogue.list(listed);
+  const list = { ...catalogue.list(listed), searchProse: () => searchProse(catalogue, found.document, listed) };
+  await list.searchProse();
   const keys = Object.entries(catalogue.keys);
-  const link = (row) => address(Object.fromEntries(keys.map(([name, value]) => [name, row && value(row)])));
+  const link = (row) => address(Object.fromEntries([...keys.map(([name, value]) => [name, row && value(row)]), ...catalogue.own.map((name) => [name, null])]));
   if (!isSet(asked(keys[0][0]))) return { nodes: listing(catalogue, list, controls, link) };
 
   const row = list.rows.find((each) => keys.every(([name, value]) => asked(name) === value(each)));
@@ -32,10 +35,36 @@ async function catalogueView(view) {
   return { isCase: true, nodes: [make("nav.pages", { "aria-label": "Cases" }, links), make("div.controls", controls), body] };
 }
 
-/** The rows that the address asks for, in its order. Those without a value come last. */
-function arranged({ rows, columns, sort }) {
-  const words = (asked("search") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
-  let kept = rows.filter((row) => row.listed && words.every((word) => row.text.includes(word)));
+const searched = () => (asked("search") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+
+/** For the list on show, by a word of the search, the places of the cases whose reasoning holds it. */
+let inProse = new Map();
+const proseOf = new Map();
+
+/** The server looks through its tables, and a file through the cases that it holds. */
+async function searchProse(catalogue, name, listed) {
+  const words = searched();
+  const holding = async (word) => {
+    if (contents.stamp) return load(`${name}?word=${encodeURIComponent(word)}`);
+    const read = async ({ place }) => [place, catalogue.prose(await unpack(`${name}-${place}`), listed).join("\n").toLowerCase()];
+    if (!proseOf.has(name)) proseOf.set(name, Promise.all(listed.entries.map(read)));
+    return (await proseOf.get(name)).filter(([, text]) => text.includes(word)).map(([place]) => place);
+  };
+  const found = await Promise.all(words.map(async (word) => [word, new Set(await holding(word))]));
+  if (words.join() === searched().join()) inProse = new Map(found);
+}
+
+/** The rows that the address asks for. An exact id comes first, and a match that takes the reasoning last. */
+function arranged(list) {
+  const words = searched();
+  const closeness = (row) => (words.every((word) => row.text.includes(word)) ? 1 + words.includes(row.id.toLowerCase()) : 0);
+  const matches = (row) => words.every((word) => row.text.includes(word) || inProse.get(word)?.has(row.place));
+  const rows = filteredAndSorted(list.rows.filter((row) => row.listed && matches(row)), list);
+  return words.length ? rows.sort((a, b) => closeness(b) - closeness(a)) : rows;
+}
+
+/** Rows without a value come last. */
+function filteredAndSorted(kept, { columns, sort }) {
   for (const { name, value, scale } of columns.filter((column) => column.scale)) {
     const [least, most] = ["least", "most"].map((end) => parseFloat(asked(`${name}.${end}`)));
     const within = (shown) => !(shown < least - 1e-6) && !(shown > most + 1e-6);
@@ -61,10 +90,16 @@ function listing({ noun }, list, controls, link) {
     id: `choose-${name}`,
     value: asked(name),
     ...attributes,
-    input: (event) => {
-      history.replaceState(null, "", address({ [name]: event.target.value || null, page: null }));
+    input: async (event) => {
+      history.replaceState(history.state, "", address({ [name]: event.target.value || null, page: null }));
+      const typedTo = location.hash;
+      update();
+      await new Promise((resolve) => setTimeout(resolve, 200)); // More letters may follow.
+      if (location.hash === typedTo) await list.searchProse();
+      if (location.hash !== typedTo) return;
       update();
       explain();
+      byId("view").dataset.shows = typedTo;
     },
   });
   const ranges = list.columns.filter((column) => column.scale).map(({ name, heading, scale }) => {

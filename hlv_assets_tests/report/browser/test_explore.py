@@ -52,6 +52,10 @@ def test_it_serves_the_report_s_page_on_loopback_and_changes_nothing(real, datab
         tab.show("items", search="birds").page.locator(".listing a").click()
         assert tab.settled().texts("#view h3")[0] == "mine: u2"
 
+        (word,) = tab.column(
+            "SELECT lower(regexp_extract(max(reasoning), '[A-Za-z]{4,}')) FROM traces WHERE cot_source = 'smol'"
+        )
+        assert get(f"{documents}c0?word={word}").json() and get(f"{documents}c0?word=zzqqzz").json() == []
         assert get(url, host="another.example").status_code == 400
         assert status_for_stranger(documents + next(iter(cases))) == 403
         assert get(f"{documents}results.duckdb").status_code == 404
@@ -60,6 +64,19 @@ def test_it_serves_the_report_s_page_on_loopback_and_changes_nothing(real, datab
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 0
     assert database.read_bytes() == before and list(database.parent.iterdir()) == [database]
+
+
+def test_an_open_page_follows_new_results(database, open_tab):
+    with background([*HLV, "explore", "--port", str(free_port())], database.parents[1], database.parent) as process:
+        tab = open_tab(f"{(url := signed_in(process))}/")
+        tab.page.goto(link_to(url))
+        assert "birds" in tab.show("items", item="u2", of="mine").texts(".quoted")[0]
+        with duckdb.connect(newer := shutil.copy(database, database.with_name("newer.duckdb"))) as con:
+            con.execute("UPDATE items SET prompt = replace(prompt, 'birds', 'bats')")
+        newer.replace(database)
+        tab.page.get_by_role("button", name="Show them").click()
+        tab.page.get_by_text("two bats").wait_for()
+        tab.page.close()
 
 
 def test_no_results_a_busy_port_and_an_earlier_release_s_tables_are_named(database, cli, tmp_path):

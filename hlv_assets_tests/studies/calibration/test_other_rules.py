@@ -218,6 +218,12 @@ def test_a_signal_that_tells_right_from_wrong_gives_the_cheapest_rule_and_a_safe
     assert "clearly more than promised" in risk_sentences(results)[0]
 
 
+def test_a_threshold_that_stops_no_trace_is_not_recommended():
+    results = analysed(200, lambda i: False, lambda i: 0.6)
+    assert results.rows("SELECT threshold FROM stopping_thresholds WHERE configured") == [(0.61,)]
+    assert risk_sentences(results)[0].endswith("no safe threshold on answer_probability stops a held-out trace early.")
+
+
 def test_with_no_safe_threshold_the_trace_runs_to_its_end():
     results = analysed(200, lambda i: bool(i % 2), lambda i: 1.0)
     assert "no threshold on answer_probability is shown to be safe" in risk_sentences(results)[0]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from markupsafe import Markup
 
 from hlv_assets.report.elements import Chapter, Section, Table, filled
+from hlv_assets.studies.calibration.report.answer import answers
 from hlv_assets.studies.calibration.report.cautions import cautions
 from hlv_assets.studies.calibration.report.curves import calibration_elements
 from hlv_assets.studies.calibration.report.findings import calibration_findings
@@ -43,6 +44,7 @@ def report(results: CalibrationResults) -> Chapter:
     sets, note = results.sets, "The easy controls are included."
     return Chapter(
         sections=[section for each in sets for mode in _BUDGET_MODES for section in _sections(each, mode)],
+        answers=[answer for each in sets for answer in answers(each)],
         findings=[
             replace(finding, heading=each.titled(finding.heading), choices={"question_set": each.question_set})
             for each in sets

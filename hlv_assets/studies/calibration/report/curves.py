@@ -13,6 +13,7 @@ from hlv_assets.report.results import where
 from hlv_assets.report.wording import MISSING, counted
 from hlv_assets.studies.calibration.report.budget_panels import budget_axis, budget_curves, budget_places
 from hlv_assets.studies.calibration.report.results import CalibrationResults
+from hlv_assets.studies.calibration.report.verdicts import judged_drift
 
 SIGNALS = {
     "stated": ("stated", "the number that the model gives"),
@@ -23,6 +24,7 @@ SIGNALS = {
 """Each kind of confidence, with its name and its meaning on the page."""
 SIGNAL_NAMES = {signal: name for signal, (name, _) in SIGNALS.items()}
 _VERDICTS = {"u_shaped": "U-shaped", "needs_judge": "needs a judge", "cheaper": "cheaper than every setting"}
+_VERDICTS |= {"unclear": "no clear difference"}
 _SIGNATURES = {
     "lock_in_tokens": "tokens after which the answer stays",
     "locked_from_start": "same answer throughout",
@@ -156,8 +158,12 @@ def _tables(results: CalibrationResults, budget_mode: str) -> Iterator[Table]:
     yield table("easy", "The easy controls", easy, headings=curve, note=f"Easy questions, {budget_mode} budgets.")
     drift = {"model": "Model", "signal": "Signal", "verdict": "Verdict", "n_questions": "Questions"}
     drift |= {"n_common": "Valid throughout", "n_responses": "Total", "ece_change": "ECE, largest − smallest budget"}
-    drift |= {"ece_floor_change": "Noise floor, likewise", "p_value": "p", "reason": "Evidence"}
-    yield table("drift", "The shape of ECE over the budgets", results.drift, headings=drift)
+    drift |= {
+        "ece_floor_change": "Noise floor, likewise",
+        "p_value": "p of this curve",
+        "reason": "Evidence in it alone",
+    }
+    yield table("drift", "The shape of ECE over the budgets", judged_drift(results), headings=drift)
     lock_in = {"model": "Model", "signature": "Signature", "from_budget": "From", "to_budget": "To", "n": "n"}
     rows = results.frame("""
         SELECT * FROM lock_in ORDER BY model, signature,

@@ -8,39 +8,47 @@ import pandas as pd
 
 from hlv_assets.report.elements import Statement
 from hlv_assets.report.results import where
-from hlv_assets.report.wording import MISSING, Row, counted, estimate, listed, number, sample_size, share
-from hlv_assets.stats.evidence import LEVEL, MIN_SAMPLE
+from hlv_assets.report.wording import MISSING, Row, estimate, listed, number, sample_size, share
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.calibration.report.stopping_findings import stopping_findings
 from hlv_assets.studies.calibration.report.unsure import (
     NEEDS_JUDGE,
-    UNSETTLED,
-    accuracy_directions,
-    ece_directions,
-    gap_directions,
+)
+from hlv_assets.studies.calibration.report.verdicts import (
+    OWN_QUESTION,
+    TOO_FEW,
+    judged_drift,
+    judged_gaps,
+    judged_stopping,
 )
 
-_VERDICTS = {
+DRIFT = "Does calibration drift with the reasoning budget?"
+
+_EVERYWHERE = {"needs_judge": NEEDS_JUDGE, TOO_FEW: "The sample is too small to tell"}
+SHAPES = _EVERYWHERE | {
     "u_shaped": "ECE is U-shaped",
     "hump": "ECE has a hump",
     "mixed": "ECE has both a dip and a hump",
     "rising": "ECE rises over all or part of the budgets",
     "falling": "ECE falls over all or part of the budgets",
     "inconclusive": "The shape of ECE is inconclusive",
-    "needs_judge": NEEDS_JUDGE,
+    "may_be_chance": "With this many curves looked at, the shape of ECE may be chance",
 }
-_GAPS = {1: "Confidence exceeds accuracy", -1: "Confidence is below accuracy", 0: "There is no clear gap"}
-_GAINS = {1: "CABStop is more accurate", -1: "CABStop is beaten on accuracy", 0: "There is no clear difference"}
-_ECE_GAINS = {1: "CABStop is better calibrated", -1: "CABStop is worse calibrated", 0: "There is no clear difference"}
-_RIVALS = ("Another rule beats CABStop", NEEDS_JUDGE, "No other rule is clearly more accurate")
-_UNSETTLED = {UNSETTLED: NEEDS_JUDGE}
-_CHEAPER = "Every fixed budget costs more than CABStop, so nothing is claimed"
-_NO_RIVALS = ["fixed_budget", "oracle"]
+GAPS = _EVERYWHERE | {"over": "Confidence exceeds accuracy", "under": "Confidence is below accuracy"}
+GAPS |= {"unclear": "There is no clear gap"}
+GAINS = _EVERYWHERE | {"better": "CABStop is more accurate", "beaten": "CABStop is beaten on accuracy"}
+GAINS |= {"unclear": "There is no clear difference"}
+GAINS |= {"cheaper": "Every fixed budget costs more than CABStop, so nothing is claimed"}
+_ECE_GAINS = GAINS | {"better": "CABStop is better calibrated", "beaten": "CABStop is worse calibrated"}
+LOSSES = GAINS | {"better": "CABStop gains accuracy", "beaten": "CABStop loses accuracy"}
+_RIVALS = {"beaten": "Another rule beats CABStop", **_EVERYWHERE}
+_RIVALS |= dict.fromkeys(["unclear", "better"], "No other rule is clearly more accurate")
+"""The worst for CABStop comes first."""
 
 
 def calibration_findings(results: CalibrationResults) -> Iterator[Statement]:
     yield Statement(
-        "Does calibration drift with the reasoning budget?",
+        DRIFT,
         drift_sentences(results),
         f"Stated confidence on the {results.questions}, on the responses that are valid at every budget. Figures are "
         "ECE at the largest budget minus ECE at the smallest, of those with enough valid responses. A verdict allows "
@@ -52,6 +60,13 @@ def calibration_findings(results: CalibrationResults) -> Iterator[Statement]:
         gap_sentences(results),
         f"Figures are mean stated confidence minus accuracy, on the valid responses to the {results.questions}.",
         ["reliability", "mistakes"],
+    )
+    yield Statement(
+        "What does CABStop cost in accuracy, against the full trace?",
+        loss_sentences(results),
+        "Figures are at the configured delta, with CABStop's probes counted as cost.",
+        ["stopping", "cabstop"],
+        alert=bool((judged_stopping(results, "full_trace")["verdict"] == "beaten").any()),
     )
     yield Statement(
         "Does CABStop beat the best fixed budget that costs no more?",
@@ -70,52 +85,46 @@ def calibration_findings(results: CalibrationResults) -> Iterator[Statement]:
     yield Statement(
         "Does another stopping rule beat CABStop?",
         rival_sentences(results),
-        "Figures are CABStop's gain in accuracy over the rule's best setting that costs no more. Fixed budgets and the "
-        "oracle are left out.",
+        "Figures are CABStop's gain in accuracy over the rule's best setting that costs no more. Fixed budgets, the "
+        "full trace and the oracle are left out.",
         ["stopping", "cabstop"],
     )
     yield from stopping_findings(results)
 
 
 def drift_sentences(results: CalibrationResults) -> list[str]:
-    rows = where(results.drift, signal="stated")
-    doubt = f"With {counted(len(rows), 'curve')} looked at, the shape of ECE may be chance"
-    claims = rows["verdict"].map(_VERDICTS).mask(may_be_chance(rows), doubt)
-    return _sentences(rows, claims, "n_questions", _drift_figures)
-
-
-def may_be_chance(drift: pd.DataFrame) -> pd.Series:
-    """Which verdicts do not survive the number of curves."""
-    return drift["p_value"] * len(drift) > LEVEL
+    rows = where(judged_drift(results), signal="stated")
+    return _sentences(rows, rows["verdict"].map(SHAPES), "n_questions", _drift_figures)
 
 
 def gap_sentences(results: CalibrationResults) -> list[str]:
-    rows = results.at_largest_budget
-    claims = gap_directions(results, rows).map(_GAPS | _UNSETTLED)
-    return _sentences(rows, claims, "n_answered", partial(estimate, figure="overconfidence_gap", signed=True))
+    rows, figures = judged_gaps(results), partial(estimate, figure="overconfidence_gap", signed=True)
+    return _sentences(rows, rows["verdict"].map(GAPS), "n_answered", figures)
+
+
+def loss_sentences(results: CalibrationResults) -> list[str]:
+    rows = judged_stopping(results, "full_trace")
+    return _sentences(rows, rows["verdict"].map(LOSSES), "n_questions", _loss_figures)
 
 
 def accuracy_sentences(results: CalibrationResults) -> list[str]:
-    rows = where(results.stopping_comparison, baseline="fixed_budget")
-    claims = accuracy_directions(results, rows).map(_GAINS | _UNSETTLED)
-    claims = claims.mask(rows["verdict"] == "cheaper", _CHEAPER)
-    return _sentences(rows, claims, "n_questions", partial(_accuracy_figures, rule="budget"))
+    rows = judged_stopping(results, "fixed_budget")
+    return _sentences(rows, rows["verdict"].map(GAINS), "n_questions", partial(_accuracy_figures, rule="budget"))
 
 
 def ece_sentences(results: CalibrationResults) -> list[str]:
-    rows = where(results.stopping_comparison, baseline="fixed_budget")
-    claims = ece_directions(results, rows).map(_ECE_GAINS | _UNSETTLED)
-    return _sentences(rows, claims.mask(rows["ece_verdict"] == "cheaper", _CHEAPER), "ece_n_questions", _ece_figures)
+    rows = judged_stopping(results, "fixed_budget")
+    return _sentences(rows, rows["ece_verdict"].map(_ECE_GAINS), "ece_n_questions", _ece_figures)
 
 
 def rival_sentences(results: CalibrationResults) -> list[str]:
     """Of each model's rules, the one that CABStop loses most to: among those that clearly beat it, if any does."""
-    rows = results.stopping_comparison
-    rows = rows[~rows["baseline"].isin(_NO_RIVALS) & (rows["verdict"] != "cheaper")]
-    rows = rows.assign(outcome=accuracy_directions(results, rows).map({-1: 0, UNSETTLED: 1, 0: 2, 1: 2}))
+    rows = judged_stopping(results)
+    rows = rows[~rows["baseline"].isin(OWN_QUESTION) & (results.stopping_comparison["verdict"] != "cheaper")]
+    rows = rows.assign(outcome=rows["verdict"].map(list(_RIVALS).index))
     rows = rows.sort_values(["outcome", "accuracy_gain"], kind="stable").groupby(["budget_mode", "model"]).head(1)
     rows = rows.sort_index()
-    claims = rows["outcome"].map(dict(enumerate(_RIVALS)))
+    claims = rows["verdict"].map(_RIVALS)
 
     def figures(row: Row) -> str:
         return _accuracy_figures(row, results.rule_labels.get(row["baseline"]) or row["baseline"])
@@ -126,6 +135,12 @@ def rival_sentences(results: CalibrationResults) -> list[str]:
 def _drift_figures(row: Row) -> str:
     counts = f"{share(row['n_common'], row['n_responses'])} responses valid throughout"
     return counts if pd.isna(row["ece_change"]) else f"{estimate(row, 'ece_change', signed=True)} on {counts}"
+
+
+def _loss_figures(row: Row) -> str:
+    accuracy = f"from {number(row['baseline_accuracy'])} to {number(row['accuracy'])}"
+    tokens = f"{number(row['mean_tokens'], 0)} tokens to the full trace's {number(row['baseline_tokens'], 0)}"
+    return f"{accuracy}, a change of {estimate(row, 'accuracy_gain', signed=True)}, at {tokens}"
 
 
 def _accuracy_figures(row: Row, rule: str) -> str:
@@ -150,8 +165,7 @@ def _baseline(rule: str, mix: str | None, tokens: float, cabstop_tokens: float) 
 def _sentences(rows: pd.DataFrame, claims: Iterable[str], sample: str, figures: Callable[[Row], str]) -> list[str]:
     groups = defaultdict(list)
     for row, claim in zip(rows.to_dict("records"), claims, strict=True):
-        outcome = claim if row[sample] >= MIN_SAMPLE else "The sample is too small to tell"
-        groups[row["budget_mode"], outcome].append(row)
+        groups[row["budget_mode"], claim].append(row)
     sentences = []
     for (mode, outcome), group in groups.items():
         models = [f"{row['model']} ({figures(row)})".removesuffix(f" ({MISSING})") for row in group]

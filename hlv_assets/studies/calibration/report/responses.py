@@ -32,6 +32,10 @@ _ASKED = """
     question_id IN (SELECT unnest($ids))
     AND to_json([model, budget_mode, seed::VARCHAR, question_id]) IN (SELECT to_json(unnest($keys)))
 """
+_MENTIONING = """
+    SELECT DISTINCT model, budget_mode, seed::VARCHAR, question_id FROM responses
+    WHERE contains(lower(reasoning), $word)
+"""
 _ANSWER = "answer, confidence, correct, unsure, invalid_reason, consistency_confidence, reasoning_tokens"
 _PARTS = {
     "responses": f"budget_tokens, budget, {_ANSWER}, reasoning, graded_by FROM responses",
@@ -57,6 +61,10 @@ class Responses(Catalogue):
         ((n_wrong,),) = self._results.rows(_CONFIDENTLY_WRONG, threshold=threshold)
         questions = self._results.records(_QUESTIONS, ids=sorted({entry["question_id"] for entry in entries}))
         return {"questions": questions, "threshold": threshold, "confidently_wrong": n_wrong}
+
+    def mentioning(self, word: str) -> list[int]:
+        found = set(self._results.rows(_MENTIONING, word=word))
+        return [place for place, entry in enumerate(self.entries) if tuple(map(entry.get, _KEYS)) in found]
 
     def details(self, entries: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         for start in range(0, len(entries), _AT_ONCE):

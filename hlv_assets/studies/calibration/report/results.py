@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import PurePath
 from typing import Self
 
@@ -40,6 +40,7 @@ class CalibrationResults(Results):
     ) -> None:
         super().__init__(con)
         self._rules, self.question_set = rules, question_set
+        self.frame_once = cache(self.frame)
         self.rule_labels = {rule.name: rule.label for rule in rules}
 
     @classmethod

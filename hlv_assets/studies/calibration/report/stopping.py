@@ -10,6 +10,7 @@ from hlv_assets.report.elements import Chart, Drawing, Table, element_name
 from hlv_assets.report.results import where
 from hlv_assets.studies.calibration.report.curves import mode_table
 from hlv_assets.studies.calibration.report.results import CalibrationResults
+from hlv_assets.studies.calibration.report.verdicts import judged_stopping
 
 _RING = "configured delta"
 _FIGURES = {"accuracy": "Accuracy ↑", "ece": "ECE at the stop ↓"}
@@ -26,19 +27,20 @@ def stopping_elements(results: CalibrationResults, budget_mode: str) -> Iterator
 
     note = (
         f"{results.note(budget_mode)} Each baseline is at its best setting, or mix of two, that costs no more than "
-        "CABStop. A verdict is on CABStop, and does not allow for the other rows."
+        "CABStop, or else at its cheapest. A verdict is on CABStop, and is the one that the findings give."
     )
-    shared = {"model": "Model", "delta": "Delta", "baseline": "Baseline"}
-    against = shared | {"baseline_mix": "Best setting", "n_total": "Traces", "equal_tokens": "Equal tokens"}
-    against |= {"mean_tokens": "Tokens", "baseline_tokens": "Baseline's tokens", "accuracy": "Accuracy"}
-    against |= {"baseline_accuracy": "Baseline's accuracy", "accuracy_gain": "Gain", "verdict": "Verdict"}
-    yield table("cabstop", "CABStop against each baseline", results.stopping_comparison, headings=against, note=note)
-    on_ece = shared | {"ece_baseline_mix": "Best setting", "ece_n_valid": "Valid", "n_total": "Total"}
+    judged, shared = judged_stopping(results), {"model": "Model", "baseline": "Baseline"}
+    against = shared | {"verdict": "Verdict", "accuracy_gain": "Gain", "accuracy": "Accuracy"}
+    against |= {"baseline_accuracy": "Baseline's accuracy", "mean_tokens": "Tokens"}
+    against |= {"baseline_tokens": "Baseline's tokens", "baseline_mix": "Best setting", "delta": "Delta"}
+    against |= {"n_total": "Traces"}
+    yield table("cabstop", "CABStop against each baseline", judged, headings=against, note=note)
+    on_ece = shared | {"ece_verdict": "Verdict", "ece_gain": "Gain", "ece_n_valid": "Valid", "n_total": "Total"}
     on_ece |= {"mean_tokens": "Tokens", "ece_baseline_tokens": "Baseline's tokens", "ece": "ECE"}
     on_ece |= {"ece_floor": "Noise floor", "baseline_ece": "Baseline's ECE", "baseline_ece_floor": "Its floor"}
-    on_ece |= {"ece_gain": "Gain", "ece_verdict": "Verdict"}
+    on_ece |= {"ece_baseline_mix": "Best setting", "delta": "Delta"}
     title = "ECE at the stop: CABStop against each baseline"
-    yield table("cabstop_ece", title, results.stopping_comparison, headings=on_ece, note=note)
+    yield table("cabstop_ece", title, judged, headings=on_ece, note=note)
 
     risk = {"model": "Model", "signal": "Signal", "epsilon": "Epsilon", "threshold": "Threshold"}
     risk |= {"n_questions": "Questions", "share_differing": "Held-out stops that differ"}

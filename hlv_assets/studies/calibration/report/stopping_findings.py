@@ -79,7 +79,12 @@ def risk_sentences(results: CalibrationResults) -> list[str]:
         if pd.isna(row["threshold"]):
             sentences.append(f"{start} no threshold on {row['signal']} is shown to be safe.")
             continue
-        held_out = f"Of the held-out stops, a share of {estimate(row, 'share_differing')} has another answer"
+        rule = where(results.stopping, model=row["model"], rule="risk_controlled", parameter=row["epsilon"])
+        if not (early := rule["share_stopped_early"].max()) > 0:
+            sentences.append(f"{start} no safe threshold on {row['signal']} stops a held-out trace early.")
+            continue
+        held_out = f"Of the held-out traces, a share of {number(early)} stops early"
+        held_out += f", and {estimate(row, 'share_differing')} gets another answer"
         verdict = ", which is clearly more than promised." if is_broken else "."
         sentences.append(f"{start} stop at a threshold of {row['threshold']:g} on {row['signal']}. {held_out}{verdict}")
     return sentences

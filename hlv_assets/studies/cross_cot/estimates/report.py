@@ -10,9 +10,8 @@ from hlv_assets.studies.cross_cot.report.score_tables import CELL_HEADINGS, data
 from hlv_assets.studies.cross_cot.report.shared_sections import (
     INSTRUMENTS,
     sections,
-    without_warnings,
 )
-from hlv_assets.studies.cross_cot.report.wording import Verbs, line, tally
+from hlv_assets.studies.cross_cot.report.wording import Verbs, left_out, line, tally
 
 _DISTANCE = Verbs(
     "is above the logits'", "is below the logits'", "is not clearly off the logits'", "is off the logits' by"
@@ -58,7 +57,7 @@ def _estimators(results: CrossCotResults) -> Iterator[str]:
     rows = results.frame(_SCORES)
     rows = rows[(rows["estimator"] != "logits") & (rows["trace_in"] == "reasoning")]
     last = rows[rows["step"] == rows.groupby([*_CELL, "estimator"])["step"].transform("max")]
-    for dataset in without_warnings(results):
+    for dataset in results.datasets:
         for name, cells in where(last, dataset=dataset.name).groupby("estimator"):
             paired, valid = cells[cells["difference_n"] > 0], cells["valid_share"].mean()
             sentences = (
@@ -69,4 +68,5 @@ def _estimators(results: CrossCotResults) -> Iterator[str]:
             sentences += (
                 [f"Of its replies or readings, {number(min(100 * valid, 99.9), 1)}% are valid."] if valid < 1 else []
             )
+            sentences += left_out(cells, paired, "which have no valid estimate or no logits") if len(paired) else []
             yield line(dataset, cells["difference_n"], sentences, f" under {name}")

@@ -1,16 +1,17 @@
 """The finding and the tables on the order of the options."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from hlv_assets.report.elements import Chapter, Statement, Table
 from hlv_assets.report.results import where
+from hlv_assets.studies.cross_cot.orders.findings import OverOrders
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset
 from hlv_assets.studies.cross_cot.report.score_tables import CELL_HEADINGS, dataset_table
 from hlv_assets.studies.cross_cot.report.shared_sections import (
     INSTRUMENTS,
     at_both_ends,
     sections,
-    without_warnings,
 )
 from hlv_assets.studies.cross_cot.report.wording import IS, Verbs, line, quote, tally
 
@@ -26,10 +27,18 @@ def report(results: CrossCotResults) -> Chapter:
         "its traces add to the reader's. The estimator over_orders averages the orders.",
         ["letters", "orders"],
     )
-    return Chapter(sections(results, INSTRUMENTS, _tables), [finding])
+    averaged = OverOrders(results)
+    return Chapter(sections(results, INSTRUMENTS, partial(_tables, averaged)), findings=[averaged.finding(), finding])
 
 
-def _tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
+def _tables(averaged: OverOrders, results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
+    rows, headings = where(averaged.changes, dataset=dataset.name), {"model": "Reader", "cot_source": "Source"}
+    headings |= {"averaged_delta_n": "Items", "delta_accuracy": "Accuracy, as given"}
+    headings |= {"averaged_delta_accuracy": "Over the orders", "delta_jsd": "JS distance, as given"}
+    headings |= {"averaged_delta_jsd": "Over the orders"}
+    title = "Changes with the whole trace, as given and over the orders"
+    yield dataset_table(dataset, "softmax", "over_orders", title, rows, headings=headings)
+
     letters = at_both_ends(where(results.cells("letter_probabilities"), dataset=dataset.name))
     headings = {**CELL_HEADINGS, "step": "Step", "letter": "Letter", "probability": "Mean probability", "bias": "Bias"}
     yield dataset_table(dataset, "softmax", "letters", "Each letter over the option orders", letters, headings=headings)
@@ -44,7 +53,7 @@ def _letter_bias(results: CrossCotResults) -> Iterator[str]:
     # Step 0 is one reading for all of a reader's sources.
     letters = letters[(letters["step"] > 0) | ~letters.duplicated(["dataset", "model", "step", "letter"])]
     changes = changes[(changes["step"] > 0) | ~changes.duplicated(["dataset", "model", "step"])]
-    for dataset in without_warnings(results):
+    for dataset in results.datasets:
         for progress, topic in ((0, " with no reasoning"), (1, " after the whole trace")):
             if len(own := where(letters, dataset=dataset.name, progress=progress)):
                 sentences = [

@@ -7,6 +7,7 @@ from markupsafe import Markup
 from hlv_assets.report.elements import Chapter, Section, Table, filled
 from hlv_assets.report.wording import listed
 from hlv_assets.studies.cross_cot.analysis.cells import PROBABILITY_MODES
+from hlv_assets.studies.cross_cot.report.answer import answers
 from hlv_assets.studies.cross_cot.report.cautions import cautions
 from hlv_assets.studies.cross_cot.report.findings import cross_cot_findings
 from hlv_assets.studies.cross_cot.report.items import Items
@@ -44,6 +45,7 @@ def report(results: CrossCotResults) -> Chapter:
     )
     notice = f"The items of {by_model} are model-labelled. Scores on them say nothing about agreement with people."
     return Chapter(
+        answers=answers(results),
         findings=list(cross_cot_findings(results)),
         cautions=list(cautions(results)),
         sections=[section for dataset in results.datasets for section in _sections(results, dataset)],

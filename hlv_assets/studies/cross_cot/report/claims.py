@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
-
 from hlv_assets.report.elements import Claim
 from hlv_assets.report.results import where
 from hlv_assets.stats.evidence import MIN_SAMPLE, directions
 from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
 from hlv_assets.studies.cross_cot.report import findings
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step
+from hlv_assets.studies.cross_cot.report.wording import cell_name
 
 HEADLINES = "progress IN (0, 1) AND metric IN ('accuracy', 'jsd') AND probability_mode = 'softmax'"
 
@@ -27,23 +26,20 @@ def claims_of(results: CrossCotResults) -> Iterator[Claim]:
         for row, sign in zip(rows.to_dict("records"), directions(rows, figure, "delta_n", comparisons), strict=True):
             keys = {key: row[key] for key in ("dataset", "model", "cot_source", "probability_mode")}
             topic = f"On {row['dataset']}, with reasoning, {name}"
-            yield Claim(
-                topic, _CHANGE, _cell(row["model"], row["cot_source"]), sign, keys | {"metric": figure, "progress": 1}
-            )
+            contrast, basis = keys | {"metric": figure, "progress": 1}, f"{row['jsd']} {row['delta_jsd']}"
+            yield Claim(topic, _CHANGE, cell_name(row["model"], row["cot_source"]), sign, contrast, basis)
 
     effects = findings.accuracy_effects(results)
+    bases = results.control_effects_by_mode.groupby(["dataset", "model", "cot_source"])["effect"].sum()
     for row, sign in zip(effects.to_dict("records"), directions(effects, "effect", "n", len(effects)), strict=True):
         topic = f"On {row['dataset']},{findings.CONTROLS[row['control']]}, accuracy"
-        yield Claim(topic, _CHANGE, _cell(row["model"], row["base_source"]), sign)
+        basis = str(bases[row["dataset"], row["model"], row["cot_source"]])
+        yield Claim(topic, _CHANGE, cell_name(row["model"], row["base_source"]), sign, basis=basis)
 
     last, (tables, level) = at_last_step(results.anova_by_mode), findings.judged_tables(results)
     for name, metric, mode in tables:
         for dataset, table in where(last, metric=metric, probability_mode=mode).groupby("dataset"):
             factors = table.set_index("factor").to_dict("index")
-            if not pd.isna(factors["model"]["contribution_pct"]):
-                larger = findings.larger_factor(factors, level) if factors["model"]["n"] >= MIN_SAMPLE else None
-                yield Claim(f"On {dataset}, for {name},", _LARGER, "", {"reader": 1, "source": -1, None: 0}[larger])
-
-
-def _cell(model: str, source: str) -> str:
-    return f"{model} reading {source}"
+            larger = findings.larger_factor(factors, level) if factors["model"]["n"] >= MIN_SAMPLE else None
+            sign, cells = {"reader": 1, "source": -1, None: 0}[larger], where(results.metrics_by_mode, dataset=dataset)
+            yield Claim(f"On {dataset}, for {name},", _LARGER, "", sign, basis=str(cells["jsd"].tolist()))

@@ -9,8 +9,8 @@ from hlv_assets.report.results import where
 from hlv_assets.report.wording import Row, estimate, listed, number, share
 from hlv_assets.stats.evidence import LEVEL, MIN_SAMPLE, directions
 from hlv_assets.studies.cross_cot.choices import CHANGES_PER_CELL, JUDGED_MODES
-from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step
-from hlv_assets.studies.cross_cot.report.wording import Verbs, line, quote, tally
+from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step
+from hlv_assets.studies.cross_cot.report.wording import Verbs, left_out, line, quote, tally
 
 _GAP = Verbs(
     "is above a perfect reader's (less sure)",
@@ -21,12 +21,15 @@ _GAP = Verbs(
 _AGAINST_MEAN = Verbs(
     "is worse than that guess's", "is better than that guess's", "is not clearly off that guess's", "is"
 )
+READER_OR_SOURCE = "Which matters more, the reader or the source of the CoT?"
+CLOSER = "Does reasoning bring the readers closer to the labels?"
 CONTROLS = {
     "mismatched": " with another item's trace",
     "redacted": " with the answer statements removed",
     "filler": " with dots in place of the words",
     "shuffled": " with the sentences shuffled",
 }
+_INCOMPLETE = "where some items have no score"
 _FACTORS = {"model": "reader", "cot_source": "source"}
 
 
@@ -41,7 +44,22 @@ def cross_cot_findings(results: CrossCotResults) -> Iterator[Statement]:
     distance = {"probability_mode": results.mode if results.mode in JUDGED_MODES else "softmax", "metric": "jsd"}
     ranks, accuracy = ({"probability_mode": "softmax", "metric": name} for name in ("spearman", "accuracy"))
     yield Statement(
-        "Does reasoning bring the readers closer to the labels?",
+        READER_OR_SOURCE,
+        list(_shares(results)),
+        "Shares of the variance after the whole trace, each beside the share that the luck of the items alone would "
+        f"give (noise). They describe these models only.{caveat}",
+        ["anova"],
+        distance,
+    )
+    yield Statement(
+        "Which decides how the options are ranked, the reader or the source?",
+        list(_rank_shares(results)),
+        "Shares of the variance after the whole trace, each beside what item noise alone would give.",
+        ["anova"],
+        ranks,
+    )
+    yield Statement(
+        CLOSER,
         list(_changes(results)),
         "Each figure is the change from no reasoning to the whole trace, on the same items. Accuracy is how often the "
         f"reader's top option is the labels' top option. A lower JS distance is better.{caveat}",
@@ -62,21 +80,6 @@ def cross_cot_findings(results: CrossCotResults) -> Iterator[Statement]:
         "item's true distribution would score.",
         ["grid", "tempering"],
         distance,
-    )
-    yield Statement(
-        "Which matters more, the reader or the source of the CoT?",
-        list(_shares(results)),
-        "Shares of the variance after the whole trace, each beside the share that the luck of the items alone would "
-        f"give (noise). They describe these models only.{caveat}",
-        ["anova"],
-        distance,
-    )
-    yield Statement(
-        "And which decides how the options are ranked?",
-        list(_rank_shares(results)),
-        "Shares of the variance after the whole trace, as above.",
-        ["anova"],
-        ranks,
     )
     yield Statement(
         "Do the readers follow what the trace says?",
@@ -107,10 +110,15 @@ def _tested_on_ranks(last: pd.DataFrame) -> pd.DataFrame:
     return where(last, probability_mode="softmax").dropna(subset="delta_spearman")
 
 
+def change_families(results: CrossCotResults) -> dict[str, int]:
+    """For each metric whose change is judged, the number of comparisons that its verdict allows for."""
+    last, comparisons = final_changes(results)
+    return {"accuracy": comparisons, "jsd": comparisons, "spearman": len(_tested_on_ranks(last))}
+
+
 def clear_changes(results: CrossCotResults, cells: pd.DataFrame) -> list[str]:
     """For each of these cells' last rows, in a judged mode, the changes from step 0 that the findings count."""
-    last, comparisons = final_changes(results)
-    families = {"accuracy": comparisons, "jsd": comparisons, "spearman": len(_tested_on_ranks(last))}
+    families = change_families(results)
     signs = pd.DataFrame({name: directions(cells, f"delta_{name}", "delta_n", n) for name, n in families.items()})
     return [
         ", ".join(
@@ -125,10 +133,10 @@ def judged_tables(results: CrossCotResults) -> tuple[list[tuple[str, str, str]],
     """The name, metric and mode of each ANOVA that gets a verdict, and the level of its tests."""
     judged = results.mode if results.mode in JUDGED_MODES else "softmax"
     tables = [("accuracy", "accuracy", "softmax"), (f"JS distance ({judged})", "jsd", judged)]
-    return tables, _level(results, len(tables))
+    return tables, share_level(results, len(tables))
 
 
-def _level(results: CrossCotResults, n_tables: int) -> float:
+def share_level(results: CrossCotResults, n_tables: int) -> float:
     """Each dataset's table has three claims to offer: the two effects, and which is larger."""
     n_datasets = at_last_step(results.anova_by_mode).dropna(subset="contribution_pct")["dataset"].nunique()
     return LEVEL / (3 * n_tables * max(n_datasets, 1))
@@ -142,6 +150,10 @@ def larger_factor(factors: Row, level: float) -> str | None:
 
 def accuracy_effects(results: CrossCotResults) -> pd.DataFrame:
     return where(results.control_effects_by_mode, metric="accuracy", probability_mode="softmax")
+
+
+def _left_out(results: CrossCotResults, dataset: Dataset, used: pd.DataFrame, reason: str) -> list[str]:
+    return left_out(where(results.metrics_by_mode, dataset=dataset.name), used, reason)
 
 
 def _changes(results: CrossCotResults) -> Iterator[str]:
@@ -158,6 +170,7 @@ def _changes(results: CrossCotResults) -> Iterator[str]:
         ]
         if results.mode in by_mode.keys() - JUDGED_MODES:
             sentences.append(quote(f"JS distance ({results.mode})", by_mode[results.mode], "delta_jsd"))
+        sentences += _left_out(results, dataset, by_mode["softmax"], "where no item has a score at every step")
         yield line(dataset, by_mode["softmax"]["delta_n"], sentences)
 
 
@@ -165,7 +178,10 @@ def _rank_changes(results: CrossCotResults) -> Iterator[str]:
     last = _tested_on_ranks(final_changes(results)[0])
     for dataset in results.datasets:
         if len(cells := where(last, dataset=dataset.name)):
-            yield line(dataset, cells["delta_n"], [tally("Spearman", cells, "delta_spearman", "delta_n", len(last))])
+            change = tally("Spearman", cells, "delta_spearman", "delta_n", len(last))
+            yield line(
+                dataset, cells["delta_n"], [change, *_left_out(results, dataset, cells, "which have no such change")]
+            )
 
 
 def _rank_shares(results: CrossCotResults) -> Iterator[str]:
@@ -173,7 +189,7 @@ def _rank_shares(results: CrossCotResults) -> Iterator[str]:
     for dataset in results.datasets:
         if (rows := where(last, dataset=dataset.name))["contribution_pct"].notna().any():
             factors = rows.set_index("factor").to_dict("index")
-            yield line(dataset, rows["n"], [_split("Spearman", factors, _level(results, 1))])
+            yield line(dataset, rows["n"], [_split("Spearman", factors, share_level(results, 1))])
 
 
 def _closeness(results: CrossCotResults) -> Iterator[str]:
@@ -183,6 +199,7 @@ def _closeness(results: CrossCotResults) -> Iterator[str]:
         marks = where(results.yardsticks, dataset=dataset.name).set_index("yardstick").to_dict("index")
         cells = where(last, dataset=dataset.name)
         if cells.empty or "mean" not in marks:
+            yield from (f"{dataset.title}. {each}" for each in _left_out(results, dataset, cells, _INCOMPLETE))
             continue
         mean, floor = marks["mean"], marks.get("noise_floor")
         sentences = [f"Guessing the dataset's mean distribution has a JS distance of {estimate(mean, 'jsd')}."]
@@ -191,7 +208,7 @@ def _closeness(results: CrossCotResults) -> Iterator[str]:
         for mode, of_mode in cells.groupby("probability_mode"):
             subject = f"The readers' JS distance ({mode})"
             sentences.append(tally(subject, of_mode, "jsd", "n", len(last), _AGAINST_MEAN, "mean", signed=False))
-        yield line(dataset, cells["n"], sentences)
+        yield line(dataset, cells["n"], sentences + _left_out(results, dataset, cells, _INCOMPLETE))
 
 
 def _shares(results: CrossCotResults) -> Iterator[str]:
@@ -218,8 +235,8 @@ def _split(name: str, factors: Row, level: float | None) -> str:
     if pd.isna(factors["model"]["contribution_pct"]):
         return f"For {name} there are no shares: {factors['model']['reason']}."
     reader, source = (_share(factors[factor]) for factor in _FACTORS)
-    verdict = f": {_verdict(factors, level)}" if level and factors["model"]["n"] >= MIN_SAMPLE else ""
-    return f"For {name}, the reader has {reader} and the source {source}{verdict}."
+    verdict = f"{share_verdict(factors, level)}: " if level and factors["model"]["n"] >= MIN_SAMPLE else ""
+    return f"For {name}, {verdict}the reader has {reader} and the source {source}."
 
 
 def _share(row: Row) -> str:
@@ -227,7 +244,8 @@ def _share(row: Row) -> str:
     return estimate(row, "contribution_pct", 0, unit="%") + noise
 
 
-def _verdict(factors: Row, level: float) -> str:
+def share_verdict(factors: Row, level: float) -> str:
+    """What an ANOVA with enough items supports."""
     if larger := larger_factor(factors, level):
         return f"the {larger} matters more"
     real = [name for factor, name in _FACTORS.items() if factors[factor]["p_value"] < level]
@@ -260,5 +278,6 @@ def _sureness(results: CrossCotResults) -> Iterator[str]:
                 tally("Entropy", cells, "delta_entropy", "n", 2 * len(last)),
                 tally(subject, cells, "entropy_gap", "n", 2 * len(last), _GAP, "oracle_entropy_gap"),
                 f"A perfect reader's gap is {estimate(oracle, 'oracle_entropy_gap', signed=True)}.",
+                *_left_out(results, dataset, cells, "which have scored no such item"),
             ]
             yield line(dataset, cells["n"], sentences)

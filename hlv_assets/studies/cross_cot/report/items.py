@@ -8,6 +8,7 @@ from typing import Any
 
 from hlv_assets.report.elements import Catalogue
 from hlv_assets.studies.cross_cot import sql
+from hlv_assets.studies.cross_cot.report.findings import CONTROLS
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 
 _TEXTS_AT_ONCE = 64
@@ -31,12 +32,17 @@ _SENTENCES = f"""
     SELECT {_TRACE}, model, list(
         (end_offset, round(tvd_shift, 3), round(delta_jsd, 3), flipped,
             list_transform(probabilities_before, lambda p: round(p, 3)),
-            list_transform(probabilities, lambda p: round(p, 3)))
+            list_transform(probabilities, lambda p: round(p, 3)), n_joined)
         ORDER BY sentence
     )
     FROM sentence_effects WHERE {_ASKED} GROUP BY ALL ORDER BY ALL
 """
 _CUTS = f"SELECT {_TRACE}, list(end_offset ORDER BY step) FROM prefixes WHERE {_ASKED} GROUP BY ALL"
+_MENTIONING = """
+    SELECT DISTINCT dataset, uid FROM traces
+    WHERE contains(lower(reasoning), $word)
+        AND cot_source NOT IN (SELECT cot_source FROM sources WHERE kind = 'control')
+"""
 _TEXTS = f"SELECT {_TRACE}, reasoning, answer, truncated FROM traces WHERE {_ASKED}"
 
 
@@ -55,7 +61,17 @@ class Items(Catalogue):
 
     def context(self, entries: Sequence[dict[str, Any]]) -> dict[str, Any]:
         datasets = self._results.datasets
-        return {"datasets": [{"name": each.name, "labels": each.labels, "note": each.note("")} for each in datasets]}
+        about = [{"name": each.name, "labels": each.labels, "note": each.note("")} for each in datasets]
+        controls = self._results.rows("SELECT cot_source, base_source, control FROM sources WHERE kind = 'control'")
+        explained = {
+            name: f"This is a control: it stands in for the trace of {base},{CONTROLS[kind]}."
+            for name, base, kind in sorted(controls)
+        }
+        return {"datasets": about, "controls": explained}
+
+    def mentioning(self, word: str) -> list[int]:
+        found = set(self._results.rows(_MENTIONING, word=word))
+        return [place for place, entry in enumerate(self.entries) if (entry["dataset"], entry["uid"]) in found]
 
     def details(self, entries: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         """Each trace of an item, with its steps' ends, and by reader its readings in each mode and its sentences."""

@@ -34,12 +34,12 @@ def score_tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
         marks = where(results.yardsticks, dataset=dataset.name)
         rows = pd.concat([last, marks.assign(model=marks["yardstick"].map(YARDSTICKS))])
         yield table("grid", "Scores after the whole trace, and yardsticks", rows, headings=CELL_HEADINGS | labels)
-    plotted = {metric: name for metric, name in labels.items() if metric in results.plotted}
-    yield table("steps", "Scores by step", steps, headings=CELL_HEADINGS | {"step": "Step"} | plotted)
-    changes = {"model": "Reader", "cot_source": "Source", "delta_n": "Items"}
+    by_step, unprinted = CELL_HEADINGS | {"step": "Step"} | labels, [m for m in labels if m not in results.plotted]
+    yield table("steps", "Scores by step", steps, headings=by_step, unprinted=unprinted)
+    changes = {"model": "Reader", "cot_source": "Source"}
     if results.mode in JUDGED_MODES:
         last, changes = last.assign(clear=clear_changes(results, last)), changes | {"clear": "Clear changes"}
-    changes |= {f"delta_{metric}": name for metric, name in labels.items()}
+    changes |= {"delta_n": "Items"} | {f"delta_{metric}": name for metric, name in labels.items()}
     yield table("changes", "Paired changes from step 0 to the whole trace", last, headings=changes)
     anova = {"metric": "Metric", "factor": "Factor", "contribution_pct": "Share (%)", "noise_pct": "Noise (%)"}
     anova |= {"p_value": "p over items", "sum_sq": "Sum of squares", "df": "df", "F": "F of the cells"}
@@ -52,8 +52,7 @@ def score_tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
     controls = {"control": "Control", **CELL_HEADINGS, "metric": "Metric"}
     controls |= {"base_score": "Original", "control_score": "Altered", "effect": "Difference"}
     controls |= {"n_changed": "Traces changed", "n_traces": "Traces"}
-    rows = effects[effects["metric"].isin(results.plotted)]
-    yield table("controls", "Controls after the whole trace", rows, headings=controls, words=words)
+    yield table("controls", "Controls after the whole trace", effects, headings=controls, words=words)
 
 
 def tempering_table(results: CrossCotResults, dataset: Dataset) -> Table:

@@ -55,8 +55,3 @@ def trace_address(row: Row) -> dict[str, str]:
 
 def at_both_ends(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["progress"].isin((0, 1))]
-
-
-def without_warnings(results: CrossCotResults) -> list[Dataset]:
-    """The datasets without the warning of one letter, which is about the logits in the order as given."""
-    return [replace(dataset, one_letter="") for dataset in results.datasets]

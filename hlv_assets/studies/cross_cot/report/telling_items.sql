@@ -2,7 +2,7 @@
 -- and so do the datasets. Ties follow a hash, which no row order or library version changes.
 WITH ends AS (
     SELECT
-        dataset, uid, model, cot_source,
+        dataset, uid, model, cot_source, replicate,
         any_value(list_max(probabilities)) FILTER (progress = 1) AS confidence,
         any_value(top_option) FILTER (progress = 1) <> any_value(top_option) FILTER (step = 0) AS flipped,
         any_value(jsd) FILTER (progress = 1) - any_value(jsd) FILTER (step = 0) AS change
@@ -15,7 +15,7 @@ WITH ends AS (
 summed AS (
     SELECT
         dataset, uid,
-        list((model, cot_source, round(confidence, 3), flipped::INTEGER, round(change, 3)) ORDER BY model, cot_source, confidence, change) AS cells,
+        list((model, cot_source, round(confidence, 3), flipped::INTEGER, round(change, 3), replicate) ORDER BY model, cot_source, replicate) AS cells,
         round(avg(confidence), 9) AS confidence, avg(flipped::INTEGER) AS flips, round(avg(change), 9) AS change
     FROM ends GROUP BY dataset, uid
 ),

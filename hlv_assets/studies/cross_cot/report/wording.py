@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from hlv_assets.report.wording import estimate, listed, sample_size
+from hlv_assets.report.wording import estimate, listed, sample_size, share
 from hlv_assets.stats.evidence import MIN_SAMPLE, directions
 from hlv_assets.studies.cross_cot.report.results import Dataset
 
@@ -50,7 +50,20 @@ def quote(subject: str, cells: pd.DataFrame, figure: str, verbs: Verbs = CHANGE,
 
 def line(dataset: Dataset, sizes: pd.Series, sentences: list[str], topic: str = "") -> str:
     size = sample_size(sizes, "item") + (": the sample is too small to tell" if sizes.max() < MIN_SAMPLE else "")
-    return " ".join([f"{dataset.title}{topic}, {size}.", *sentences, dataset.warning]).rstrip()
+    return " ".join([f"{dataset.title}{topic}, {size}.", *sentences])
+
+
+def cell_name(model: str, source: str) -> str:
+    return f"{model} reading {source}"
+
+
+def left_out(every: pd.DataFrame, used: pd.DataFrame, reason: str) -> list[str]:
+    """A sentence that names the cells which some sentences do not count, if there are any."""
+    all_cells, counted = (set(map(cell_name, rows["model"], rows["cot_source"])) for rows in (every, used))
+    missing = sorted(all_cells - counted)
+    return [f"This leaves out {share(len(missing), len(all_cells))} cells, {reason}: {listed(missing, 4)}."] * bool(
+        missing
+    )
 
 
 def _median(cells: pd.DataFrame, figure: str, signed: bool) -> str:

@@ -1,4 +1,4 @@
 SELECT model, budget_mode AS mode, verdict, reason
-FROM drift
-WHERE signal = 'stated' AND model IN $models
+FROM judged_drift
+WHERE model::VARCHAR IN $models
 ORDER BY ALL

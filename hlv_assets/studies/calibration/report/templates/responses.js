@@ -2,11 +2,14 @@
 
 const STOP_REASONS = { overconfident: "CABStop stops here", trace_ended: "the trace has ended", max_budget: "CABStop's last check" };
 
+/** Never rounded up, so that a confidence under the threshold does not look as if it had reached it. */
+const stated = (share) => (isSet(share) ? `${Math.floor(1e4 * share + 1e-6) / 100}%` : "–");
+
 function responseList({ entries, questions, threshold, confidently_wrong: nWrong, total }) {
   const byQuestion = new Map(questions.map((question) => [question.question_id, question]));
   const isSureAndWrong = (row) => row.correct === false && isSet(row.confidence) && row.confidence >= threshold;
   const all = entries.flatMap(({ responses, ...entry }) => responses.map(([budget, answer, confidence, correct, tokens]) =>
-    ({ ...entry, asked: byQuestion.get(entry.question_id), budget, answer, confidence, correct, tokens })));
+    ({ ...entry, id: entry.question_id, asked: byQuestion.get(entry.question_id), budget, answer, confidence, correct, tokens })));
   const nHere = all.filter(isSureAndWrong).length;
   const outcomes = {
     "confidently wrong": isSureAndWrong,
@@ -24,7 +27,7 @@ function responseList({ entries, questions, threshold, confidently_wrong: nWrong
   });
   for (const row of all) {
     row.listed = outcomes[outcome.value](row) && models.has(row.model) && narrowing.every((each) => each.has(row));
-    row.text = row.listed ? [row.question_id, row.asked.question, row.asked.category, row.answer].join("\n").toLowerCase() : "";
+    row.text = row.listed ? [row.question_id, row.model, row.asked.question, row.asked.category, row.answer].join("\n").toLowerCase() : "";
   }
   const held = nHere === nWrong ? `all ${nWrong.toLocaleString("en")}` : `${nHere.toLocaleString("en")} of the ${nWrong.toLocaleString("en")}`;
   return {
@@ -37,10 +40,10 @@ function responseList({ entries, questions, threshold, confidently_wrong: nWrong
       { name: "tokens", heading: "Budget", value: (row) => row.tokens, show: (row) => `${row.budget} (${row.budget_mode})` },
       { heading: "Answer", show: (row) => abridged(row.answer ?? "–", 80) },
       { heading: "Right answer", show: (row) => abridged(row.asked.expected_answer ?? "–", 80) },
-      { name: "confidence", heading: "Stated confidence", scale: 100, value: (row) => row.confidence, show: (row) => percent(row.confidence) },
+      { name: "confidence", heading: "Stated confidence", scale: 100, value: (row) => row.confidence, show: (row) => stated(row.confidence) },
     ],
     intro: [
-      `A wrong answer is confident from a stated confidence of ${percent(threshold)}. `,
+      `A wrong answer is confident from a stated confidence of ${stated(threshold)}. `,
       nWrong ? `This page has ${held} such answers, those to the easy questions included.` : "There is none.",
       entries.length < total && ` It holds ${entries.length.toLocaleString("en")} of the ${count(total, "trace")}, and hlv explore has all.`,
     ],
@@ -54,7 +57,7 @@ function gradeOf({ correct, unsure }) {
 function verdict({ answer, confidence, correct, unsure, invalid_reason: invalid, consistency_confidence: agreeing, graded_by: grader }) {
   return [
     make("div.text", "Answer: ", make("b", answer ?? "none"), ` (${gradeOf({ correct, unsure })}${grader === "model" ? ", model-judged" : ""})`),
-    make("div", invalid ? `Invalid: ${invalid.replaceAll("_", " ")}` : ["Stated confidence: ", make("b", percent(confidence))]),
+    make("div", invalid ? `Invalid: ${invalid.replaceAll("_", " ")}` : ["Stated confidence: ", make("b", stated(confidence))]),
     isSet(agreeing) && make("div.note", `Sampled answers that agree: ${percent(agreeing)}`),
   ];
 }
@@ -77,7 +80,7 @@ function checkpointTable(checkpoints, [stop]) {
       each.checkpoint.toLocaleString("en"),
       each.answer ?? "–",
       gradeOf(each),
-      each.invalid_reason?.replaceAll("_", " ") ?? percent(each.confidence),
+      each.invalid_reason?.replaceAll("_", " ") ?? stated(each.confidence),
       percent(each.consistency_confidence),
       STOP_REASONS[each.checkpoint === stop?.checkpoint ? stop.reason : each.trace_ended && "trace_ended"] ?? "",
     ],
@@ -108,6 +111,8 @@ catalogues.responses = {
     budget: (row) => row.budget,
     budgets: (row) => row.budget_mode,
   },
+  own: [],
   list: responseList,
+  prose: ({ responses }) => responses.map((each) => each.reasoning ?? ""),
   show: showResponse,
 };

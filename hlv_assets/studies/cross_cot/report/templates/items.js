@@ -34,9 +34,9 @@ function itemList({ entries, total, datasets }) {
   const rows = entries.map((entry) => {
     const own = entry.cells.filter(([reader, source]) => readers.has(reader) && sources.has(source));
     const [confidence, flips, change] = [2, 3, 4].map((part) => mean(own.map((cell) => cell[part])));
-    const text = [entry.uid, entry.prompt, ...(entry.options ?? [])].join("\n").toLowerCase();
+    const text = [entry.dataset, entry.uid, entry.prompt, ...distinct(own.flatMap((cell) => cell.slice(0, 2))), ...(entry.options ?? [])].join("\n").toLowerCase();
     const listed = own.length > 0 && [entry.dataset, ""].includes(dataset.value);
-    return { ...entry, own, confidence, flips, change, disagreement: 1 - Math.max(...entry.label_dist), text, listed };
+    return { ...entry, id: entry.uid, own, confidence, flips, change, disagreement: 1 - Math.max(...entry.label_dist), text, listed };
   });
   const number = (name, heading, write, scale) => ({ name, heading, scale, value: (row) => row[name], show: (row) => write(row[name]) });
   const labels = datasets.every((each) => each.labels === "human") ? "Human labels" : "Labels";
@@ -63,7 +63,7 @@ function itemList({ entries, total, datasets }) {
     ],
     note: "Disagreement is the share of the labels that are not the commonest one. The other figures are softmax means over the chosen " +
       "readers and sources: the probability of the top option after the whole trace, how often that option differs from the one with " +
-      "no reasoning, and how the distance to the labels changes between the two. The search covers ids, prompts and options.",
+      "no reasoning, and how the distance to the labels changes between the two. The search covers datasets, ids, prompts, options, models and traces.",
   };
 }
 
@@ -77,33 +77,40 @@ function sharedLines(entries) {
   }));
 }
 
-/** What moves a reader, in order: its sentences' effects where they were measured, and else its steps'. */
-function effects(reader, ends) {
-  if (reader.sentences) {
-    return reader.sentences.map(([end, effect, change, flipped, before, after], place) =>
-      ({ name: `Sentence ${place + 1}`, end, effect, change, before, after, flip: flipped && [topOf(before), topOf(after)] }));
-  }
-  const shares = reader.modes.softmax ?? [];
+/** What each step does to a reader's probabilities in one mode. `ends` are the steps' ends in the text. */
+function stepEffects(reader, mode, ends) {
+  const shares = reader.modes[mode] ?? [];
   return reader.steps.slice(1).map((step, place) => {
     const [before, after, tops] = [shares[place], shares[place + 1], reader.tops.slice(place, place + 2)];
-    const flip = tops.every(isSet) && tops[0] !== tops[1] && tops;
-    return { name: `Step ${step}`, step, end: ends?.[step], effect: moved(before, after), before, after, flip };
+    const flip = Boolean(before && after) && tops[0] !== tops[1] && tops;
+    return { name: `Step ${step}`, step, start: ends?.[step - 1], end: ends?.[step], effect: moved(before, after), before, after, flip };
+  });
+}
+
+/** Sentences are measured in softmax probabilities. In a long trace, several are joined. */
+function sentenceEffects(reader) {
+  let [passed, at] = [0, 0];
+  return reader.sentences.map(([end, effect, change, flipped, before, after, joined]) => {
+    const [first, start] = [passed + 1, at];
+    [passed, at] = [passed + (joined ?? 1), end];
+    const name = passed > first ? `Sentences ${first}–${passed}` : `Sentence ${first}`;
+    return { name, start, end, effect, change, before, after, flip: flipped && [topOf(before), topOf(after)] };
   });
 }
 
 const flipText = ({ flip }) => `${letter(flip[0])} → ${letter(flip[1])}`;
-const flag = (span, place) => make("span.flag", { id: `flip-${place}`, tabindex: -1 }, `flips ${flipText(span)}`);
+const flag = (span) => make("span.flag", { id: `flip-${span.name}`, tabindex: -1 }, `flips ${flipText(span)}`);
 
 function tinted(text, span, largest) {
   if (!isSet(span.effect)) return make("span.sentence", { "data-tip": `${span.name} has no score.` }, text);
   const colour = !isSet(span.change) ? EITHER_WAY : span.change <= 0 ? CLOSER : FURTHER;
   const distance = isSet(span.change) ? ` JS distance to the labels: ${signed(span.change)}.` : "";
-  const tip = `${span.name} has an effect of ${decimal(span.effect)}. From ${inWords(span.before)} to ${inWords(span.after)}.${distance}`;
+  const tip = `${span.name} ${span.name.includes("–") ? "have" : "has"} an effect of ${decimal(span.effect)}. From ${inWords(span.before)} to ${inWords(span.after)}.${distance}`;
   return make("span.sentence", { style: `background: rgba(${colour}, ${(0.7 * span.effect) / largest})`, "data-tip": tip }, text);
 }
 
 /** For each step, the text that it adds. A sentence may reach over several steps, and the last step has all the rest. */
-function passages(trace, spans, nSteps) {
+function passages(trace, spans, flips, nSteps) {
   const letters = [...(trace.reasoning ?? "")];
   const largest = Math.max(FULL_TINT, ...spans.map((span) => span.effect ?? 0));
   const ends = trace.ends ?? [];
@@ -118,56 +125,83 @@ function passages(trace, spans, nSteps) {
       const blank = part.length ? "" : piece.match(/^\s*/)[0]; // It would leave a gap under the step's heading.
       const text = [blank && make("span", { hidden: "" }, blank), piece.slice(blank.length)];
       part.push(spans[next] ? tinted(text, spans[next], largest) : make("span.sentence", text));
-      if (spans[next]?.flip && !spans[next].step && to === spans[next].end) part.push(flag(spans[next], next));
+      if (spans[next]?.flip && !spans[next].step && to === spans[next].end) part.push(flag(spans[next]));
     }
     if (!part.length) part.push(aside(!step ? "no reasoning yet" : isSet(trace.reasoning) ? "nothing new" : "the text is not stored"));
-    spans.forEach((span, place) => span.flip && span.step === step && part.push(flag(span, place)));
+    part.push(flips.filter((span) => span.step === step).map(flag));
   });
   return parts;
 }
 
-function showItem(item, { traces }, { datasets }) {
+/** Of an item's cells, the one to open: the largest change among those that flip, or else among all. */
+const mostMoved = (cells) => cells.toSorted((a, b) => b[3] - a[3] || Math.abs(b[4]) - Math.abs(a[4]))[0] ?? [];
+
+function showItem(item, { traces }, { datasets, controls }) {
   const { labels, note } = datasets.find((each) => each.name === item.dataset);
   const head = [make("h3", `${item.dataset}: ${item.uid}`), item.prompt && make("p.text.quoted", item.prompt)];
   if (!traces.length) return [head, make("p.notice", "No reading of this item has a score.")];
-  const [mostMoved = []] = item.own.toSorted((a, b) => Math.abs(b[4]) - Math.abs(a[4]));
-  const source = choice("trace", "Source", distinct(traces.map((each) => each.source)), { fallback: mostMoved[1], always: true });
+  const sources = distinct(traces.map((each) => each.source));
+  const source = choice("trace", "Source", sources, { fallback: mostMoved(item.own)[1], always: true, clears: ["replicate"] });
   const samples = traces.filter((each) => each.source === source.value);
-  const replicate = choice("replicate", "Replicate", samples.map((each) => String(each.replicate)));
+  const [firstReader, , , , , firstReplicate] = mostMoved(item.own.filter((cell) => cell[1] === source.value));
+  const replicate = choice("replicate", "Replicate", samples.map((each) => String(each.replicate)), { fallback: String(firstReplicate) });
   const trace = samples.find((each) => String(each.replicate) === replicate.value);
-  const chosen = choice("reader", "Tint by reader", trace.readers.map((each) => each.name), { fallback: mostMoved[0], always: true });
+  const chosen = choice("reader", "Tint by reader", trace.readers.map((each) => each.name), { fallback: firstReader, always: true });
   const reader = trace.readers.find((each) => each.name === chosen.value);
   const modes = distinct(trace.readers.flatMap((each) => Object.keys(each.modes)));
   const mode = choice("bars", "Probability mode", modes, { fallback: "softmax", always: true });
-  const readers = subset("model", "Readers", trace.readers.map((each) => each.name));
-
-  const spans = effects(reader, trace.ends);
-  const nSteps = Math.max(trace.ends?.length ?? 0, ...trace.readers.map((each) => each.steps.at(-1) + 1));
+  const pinned = { trace: source.value, replicate: replicate.value, reader: chosen.value };
+  const readers = subset("model", "Readers", trace.readers.map((each) => each.name), pinned);
   const shown = trace.readers.filter((each) => each === reader || readers.has(each.name));
-  const readings = (step) => shown.filter((each) => each.steps.includes(step)).map((each) => make(
+
+  // Imported logits may have another number of steps than the text. Nothing then tells where their steps end.
+  const nSteps = trace.ends?.length ?? reader.steps.at(-1) + 1;
+  const fitsText = (each) => each.steps.at(-1) + 1 === nSteps;
+  const bySentence = Boolean(reader.sentences) && mode.value === "softmax";
+  const bySteps = stepEffects(reader, mode.value, fitsText(reader) ? trace.ends : null);
+  const spans = bySentence ? sentenceEffects(reader) : fitsText(reader) ? bySteps : [];
+  const sentenceFlips = bySentence ? spans.filter((span) => span.flip) : [];
+  const stepFlips = bySteps.filter((step) => step.flip && !sentenceFlips.some((span) => span.start <= step.end && step.start <= span.end));
+  const flips = [...sentenceFlips, ...stepFlips].sort((a, b) => a.end - b.end);
+  const reading = (each, step, name = each.name) => make(
     each === reader ? "div.reading.chosen" : "div.reading",
-    make("span", each.name),
+    make("span", name),
     bar(each.modes[mode.value]?.[each.steps.indexOf(step)], `${each.name} at step ${step}`),
+  );
+  const passage = (heading, text, bars) => make("div.passage", make("div", make("h4", heading), make("div.text", text)), make("div.readings", bars));
+  const steps = passages(trace, spans, fitsText(reader) ? stepFlips : [], nSteps).map((part, step) =>
+    passage(`Step ${step}`, part, shown.filter((each) => fitsText(each) && each.steps.includes(step)).map((each) => reading(each, step))));
+  const apart = shown.filter((each) => !fitsText(each)).map((each) => passage(
+    each.name,
+    [aside(`It was read in ${count(each.steps.at(-1), "step")}, which are not those of this text. `), each === reader && stepFlips.map(flag)],
+    each.steps.map((step) => reading(each, step, `step ${step}`)),
   ));
-  const steps = passages(trace, spans, nSteps).map((part, step) =>
-    make("div.passage", make("div", make("h4", `Step ${step}`), make("div.text", part)), make("div", readings(step))));
   const options = item.label_dist.map((share, index) =>
     make("span", make("b", { style: optionStyle(index) }, letter(index)), `${item.options?.[index] ?? ""} ${percent(share)}`));
   const whose = labels === "human" ? "Humans" : "Labels (model-labelled)";
-  const jumps = spans.map((span, place) =>
-    span.flip && make("button", { click: () => byId(`flip-${place}`).focus() }, `${span.name}: ${flipText(span)}`));
-  const tint = reader.sentences
+  const jump = (span) => {
+    byId(`flip-${span.name}`).focus({ preventScroll: true });
+    document.activeElement.scrollIntoView({ block: "center" });
+  };
+  const jumps = flips.map((span) => make("button", { click: () => jump(span) }, `${span.name}: ${flipText(span)}`));
+  const others = shown.filter((each) => each !== reader && stepEffects(each, mode.value).some((step) => step.flip));
+  const alsoFlips = others.length > 0 && ` That of ${others.map((each) => each.name).join(", ")} ${jumps.length ? "flips too" : "does"}.`;
+  const never = reader.modes[mode.value] ? "never flips" : "has no score in this mode";
+  const tint = bySentence
     ? "A sentence's tint is how far it moves the reader: blue towards the labels, and orange away from them."
-    : "A step's tint is how far it moves the reader. The setting cross_cot.sentences measures single sentences.";
+    : `A step's tint is how far it moves the reader. ${reader.sentences ? "Single sentences are measured in softmax." : "The setting cross_cot.sentences measures single sentences."}`;
+  const legend = make("div.passage.labels", make("div.options", options), make("div.reading.chosen", make("span", whose), bar(item.label_dist, whose)));
+  new ResizeObserver(() => document.documentElement.style.setProperty("--labels", `${legend.offsetHeight}px`)).observe(legend);
   return [
     head,
     make(
       "div.explained",
       make("div.controls", source.control, replicate.control, chosen.control, mode.control, readers.control),
-      make("p.flips", jumps.some(Boolean) ? [`The top option of ${reader.name} flips at `, jumps] : `The top option of ${reader.name} never flips.`),
+      Object.hasOwn(controls, source.value) && make("p.notice", controls[source.value]),
+      make("p.flips", `The top option of ${reader.name} `, jumps.length ? ["flips at ", jumps] : `${never}.`, alsoFlips),
       make("p.note", tint),
-      make("div.passage.labels", make("div.options", options), make("div.reading.chosen", make("span", whose), bar(item.label_dist, whose))),
-      inspectable(make("div.trace", steps), "[data-tip]", "The trace and its readings"),
+      legend,
+      inspectable(make("div.trace", steps, apart), "[data-tip]", "The trace and its readings"),
       trace.truncated && make("p.notice", "The token cap cut this trace off."),
       trace.answer && [make("h3", "What the source answered"), make("p.text.quoted", trace.answer)],
       make("p.note", note),
@@ -178,6 +212,8 @@ function showItem(item, { traces }, { datasets }) {
 catalogues.items = {
   noun: "item",
   keys: { item: (row) => row.uid, of: (row) => row.dataset },
+  own: ["trace", "replicate", "reader"],
   list: itemList,
+  prose: ({ traces }, { controls }) => traces.filter((each) => !Object.hasOwn(controls, each.source)).map((each) => each.reasoning ?? ""),
   show: showItem,
 };
