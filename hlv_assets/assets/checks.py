@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 class _Faults(NamedTuple):
     number: int
+    digest: int
     shown: dict[str, dg.MetadataValue]
 
 
@@ -40,19 +41,25 @@ def _run_checks(context: dg.AssetCheckExecutionContext, project: ProjectResource
             for name in plan.variants_of(study) if checks else ():
                 with study_views(plan, plan.variants[name].studies[study.name], name) as con:
                     for check in checks:
-                        found[check][name] = _evaluate(con, check, name)
+                        found[check] |= _evaluate(con, check, name, found[check])
             results += [_result(check, faults) if faults else _switched_off(check) for check, faults in found.items()]
     yield from results
 
 
-def _evaluate(con: duckdb.DuckDBPyConnection, check: Check, variant: str) -> _Faults:
+def _evaluate(
+    con: duckdb.DuckDBPyConnection, check: Check, variant: str, earlier: Mapping[str, _Faults]
+) -> dict[str, _Faults]:
+    """A variant's faults under its name, unless they are those of an `earlier` variant."""
     con.execute(f"CREATE OR REPLACE TEMP TABLE faults AS {check.query}")
     faults, where = con.table("faults"), "" if variant == BASE else f" of the variant {variant}"
-    if not (count := len(faults)):
-        return _Faults(0, {})
+    ((count, digest),) = con.sql("SELECT count(*), sum(hash(faults)) FROM faults").fetchall()
+    if not count:
+        return {variant: _Faults(0, 0, {})}
+    if any(each.digest == digest for each in earlier.values()):
+        return {}
     example = f" {faults.select('detail').limit(1).fetchall()[0][0]}" if "detail" in faults.columns else ""
     log.warning(f"The check {check.asset}.{check.name} failed in {count} case(s){where}.{example} {check.failure}")
-    return _Faults(count, {f"first faults{where}": markdown_table(faults)})
+    return {variant: _Faults(count, digest, {f"first faults{where}": markdown_table(faults)})}
 
 
 def _result(check: Check, by_variant: Mapping[str, _Faults]) -> dg.AssetCheckResult:

@@ -252,6 +252,11 @@ def test_one_check_lists_what_is_stale_and_why(dagster):
     assert "traces" not in table
 
 
+def test_a_variant_does_not_repeat_a_warning_about_results_that_it_shares(finished, cli):
+    finished.set(variants={"bins": {"cross_cot": {"ece_bins": 4}}})
+    assert cli("run", "--project", finished.folder).err.count("The check traces.finished failed") == 1
+
+
 def test_a_part_that_is_switched_off_leaves_no_rows_behind_and_a_new_cell_is_missing(dagster):
     lab = dagster.lab
     lab.set(

@@ -204,7 +204,7 @@ def test_nothing_is_said_of_what_a_variant_did_not_touch(built, loads):
             "Depends on the order. On toy, with reasoning, accuracy rises under the order as given, but falls",
             "Holds",
         ),
-        (60, 1.1, "Holds. On toy, with reasoning, accuracy rises", "opposite sign"),
+        (60, 1, "Holds. On toy, with reasoning, accuracy rises", "opposite sign"),
         (
             12,
             -1,

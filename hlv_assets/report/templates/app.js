@@ -8,7 +8,7 @@ const scrolled = new Map();
 /** A view whose text is in the page already. */
 function textView() {
   const { value, control } = choice("variant", "Variant", variants);
-  return { variant: value, nodes: control && make("div.controls", control) };
+  return { variant: value, nodes: control && make("div.controls.beside-heading", control) };
 }
 
 async function nodesOf(view) {
@@ -25,7 +25,8 @@ function explain() {
     const text = [...own].map((node) => node.textContent).join("\n");
     const first = left.filter(([pattern]) => pattern.test(text));
     left = left.filter((term) => !first.includes(term));
-    if (first.length) part.append(make("dl.terms", first.map(([, name, meaning]) => make("div", make("dt", name), make("dd", meaning)))));
+    const list = make("dl", first.map(([, name, meaning]) => make("div", make("dt", name), make("dd", meaning))));
+    if (first.length) part.append(part.matches(".answer") ? make("details.terms", make("summary", "Terms"), list) : make("div.terms", list));
   }
 }
 
@@ -33,13 +34,13 @@ function explain() {
 function drawAnswers() {
   return Promise.all([...document.querySelectorAll("[data-chart]")].map(async (place) => {
     const isShown = !place.closest("[hidden]");
-    const drawn = isShown ? [await figure(await load(place.dataset.chart), null, place.clientWidth)] : [];
+    const drawn = isShown ? [await figure(await load(place.dataset.chart), null, place.clientWidth, 100)] : [];
     place.replaceChildren(...(place.closest("[hidden]") ? [] : drawn));
   }));
 }
 
 async function render() {
-  const turn = ++latest;
+  const [turn, { hash }] = [++latest, location];
   const isReturn = Boolean(history.state); // Back, Forward and a reload come to an entry that has been marked.
   if (!isReturn) history.replaceState({ isOwnAddress }, "");
   isOwnAddress = false;
@@ -78,10 +79,10 @@ async function render() {
     byId("heading").focus({ preventScroll: true });
     scrollTo(0, 0);
   }
-  const comesBack = (isReturn && byId("view").dataset.shows !== location.hash) || (shownCase && !isCase);
-  if (comesBack && scrolled.has(location.hash)) scrollTo(0, scrolled.get(location.hash));
+  const comesBack = (isReturn && byId("view").dataset.shows !== hash) || (shownCase && !isCase);
+  if (comesBack && scrolled.has(hash)) scrollTo(0, scrolled.get(hash));
   [shownPlace, shownWidth, shownCase] = [place, byId("view").clientWidth, isCase];
-  Object.assign(byId("view"), { ariaBusy: "false" }).dataset.shows = location.hash;
+  Object.assign(byId("view"), { ariaBusy: "false" }).dataset.shows = hash;
 }
 
 function start() {

@@ -7,7 +7,7 @@ const NO_LIBRARY = "This page was written under a low `ulimit -v`. For its figur
 
 const wrap = (text, most) => text.match(new RegExp(`\\S.{0,${most - 1}}(?=\\s|$)|\\S{${most}}`, "gu")) ?? [];
 
-function facet(group, room) {
+function facet(group, room, tallest) {
   const { gap } = contents.figures;
   const order = distinct(group.rows.map((row) => row.panel));
   const inner = room - group.margin + gap;
@@ -15,7 +15,7 @@ function facet(group, room) {
   const columns = Math.ceil(order.length / Math.ceil(order.length / fitting));
   const width = Math.max(group.width, Math.min(inner / columns - gap, WIDEST_PANEL));
   const ownAxes = order.length % columns || columns === 1 ? { axis: { x: "independent" } } : {};
-  const height = group.height.step ? group.height : Math.max(1.4 * group.height, Math.min(0.55 * width, 200));
+  const height = group.height.step ? group.height : Math.max(1.4 * group.height, Math.min(0.55 * width, tallest));
   return {
     title: { text: wrap(group.title, Math.floor(room / LETTER)), subtitle: group.subtitle.length ? group.subtitle : "", anchor: "middle" },
     data: { values: group.rows.map((row) => ({ ...row, order: order.indexOf(row.panel) })) },
@@ -27,7 +27,7 @@ function facet(group, room) {
   };
 }
 
-function specification(chart, room) {
+function specification(chart, room, tallest) {
   const { config, note } = contents.figures;
   const used = new Set([...chart.always, ...chart.groups.flatMap((group) => group.rows.map((row) => row.series))]);
   const looks = chart.looks.filter(([name]) => used.has(name));
@@ -38,12 +38,12 @@ function specification(chart, room) {
     title: { ...note, text: wrap(chart.note, Math.floor(Math.min(room, WIDEST_PANEL + 30) / (0.78 * LETTER))) },
     params: [{ name: "series", value: names }],
     config: { ...config, range: { category, symbol }, legend: { ...config.legend, columns } },
-    vconcat: chart.groups.map((group) => facet(group, room)),
+    vconcat: chart.groups.map((group) => facet(group, room, tallest)),
   };
 }
 
 /** A chart with its caption, and with a `fileName` its downloads. Its sizes are points on paper, which the screen magnifies. */
-async function figure(chart, fileName, pixels = byId("view").clientWidth) {
+async function figure(chart, fileName, pixels = byId("view").clientWidth, tallest = 200) {
   const caption = make("figcaption", make("h3", chart.title), chart.caption);
   if (!chart.groups.length) return make("figure", caption, make("p.notice", "There is no value for these choices."));
   if (!window.vegaEmbed) return make("figure", caption, make("p.notice", NO_LIBRARY));
@@ -52,7 +52,7 @@ async function figure(chart, fileName, pixels = byId("view").clientWidth) {
   // With `ast`, Vega interprets its expressions, where it would otherwise need eval.
   const options = { mode: "vega-lite", renderer: "svg", ast: true, actions: false, tooltip: false, defaultStyle: false };
   options.logLevel = 1; // Errors only, since Vega warns of each layer that has no rows.
-  const drawn = await vegaEmbed(area, specification(chart, pixels / zoom - 10), options);
+  const drawn = await vegaEmbed(area, specification(chart, pixels / zoom - 10, tallest), options);
   drawn.finalize();
   const svg = area.querySelector("svg");
   svg.style.width = `${zoom * svg.getAttribute("width")}px`;

@@ -75,13 +75,14 @@ def test_any_two_curves_share_one_panel(tab):
 
 
 def test_findings_lead_to_their_evidence_and_explain_each_term_once(tab):
-    tab.show("findings")
+    tab.show("findings").page.locator("details").evaluate_all("(all) => all.forEach((each) => (each.open = true))")
+    parts = tab.page.locator("section:not([hidden]) .explained")
     findings = tab.page.locator("section:not([hidden]) .statement")
     assert all(each.locator(".evidence").count() for each in findings.all())
     terms = tab.texts("section:not([hidden]) dt")
     assert len(terms) == len(set(terms))
     for term in ("ECE", "CABStop", "Softmax", "Linear", "Tempered", "Spearman"):
-        first = next(each for each in findings.all() if term.lower() in each.inner_text().lower().replace("piece", ""))
+        first = next(each for each in parts.all() if term.lower() in each.inner_text().lower().replace("piece", ""))
         assert term in first.locator("dt").all_text_contents()
     findings.filter(has_text="rank the options").get_by_role("link", name="Scores by step (mine)").click()
     assert curves(tab.settled()) == tab.scores("spearman", "softmax")
@@ -95,8 +96,9 @@ def test_figures_and_tables_download_under_names_that_tell_their_mode(tab):
         with tab.page.expect_download() as download:
             tab.page.get_by_role("button", name=f"as {kind}").click()
         files[download.value.suggested_filename] = download.value.path()
+    name = "softmax-base" if tab.page.locator("#choose-variant").count() else "softmax"
     assert list(files) == [
-        f"grid-mine-{end}" for end in ("jsd-softmax.svg", "jsd-softmax.png", "softmax.csv", "softmax.tex")
+        f"grid-mine-{end}" for end in (f"jsd-{name}.svg", f"jsd-{name}.png", f"{name}.csv", f"{name}.tex")
     ]
     svg, png, table, tex = files.values()
     assert "softmax probabilities" in " ".join(ElementTree.parse(svg).getroot().itertext())

@@ -112,6 +112,8 @@ def test_the_keyboard_leads_from_a_finding_to_its_figure_and_on_to_a_trace(tab):
         return tab.settled()
 
     tab.show("findings")
+    reach("details:has(a[href*='topic=steps']) > summary")
+    press("Enter")
     reach(".evidence")
     assert press("Enter").texts("#heading") == ["Scores"]
     reach("#choose-metric")

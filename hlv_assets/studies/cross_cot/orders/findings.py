@@ -92,10 +92,10 @@ class OverOrders:
         among = turned if len(turned) else cells
         row = among.iloc[int((among[figure] - among[f"averaged_{figure}"]).abs().argmax())].to_dict()
         given, averaged = (estimate(row, name, signed=True) for name in (figure, f"averaged_{figure}"))
-        how = f"has the opposite sign in {share(len(turned), len(cells))} cells" if len(turned) else "turns in no cell"
+        how = f"has the opposite sign in {share(len(turned), len(cells))} cells"
         cell = cell_name(row["model"], row["cot_source"])
         return (
-            f"Over the orders, the change in {_CHANGES[figure]} {how}: for {cell} it goes from {given} to {averaged}."
+            f"Over the orders, the change in {_CHANGES[figure]} {how}; for {cell} it goes from {given} to {averaged}."
         )
 
     @staticmethod

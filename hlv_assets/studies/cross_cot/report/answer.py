@@ -34,7 +34,7 @@ def answers(results: CrossCotResults) -> list[Answer]:
         for metric, (mode, level) in judged.items()
         if len(found := where(rows, metric=metric))
     ]
-    rows = rows[rows["factor"] != "residual"]
+    rows = pd.concat(where(rows, factor=factor) for factor in ("model", "cot_source"))
     rows = rows.assign(series=rows["factor"].map(FACTORS))
     axis = panels.number_axis("Share of the variance (%)", (0, 100))
     chart = _chart(results, "Shares after the whole trace", rows, "contribution_pct", axis, 1)

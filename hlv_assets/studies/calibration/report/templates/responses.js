@@ -51,7 +51,7 @@ function responseList({ entries, questions, threshold, confidently_wrong: nWrong
 }
 
 function gradeOf({ correct, unsure }) {
-  return isSet(correct) ? `${correct ? "right" : "wrong"}${unsure ? ", unsure" : ""}` : "not compared in time";
+  return correct !== null ? `${correct ? "right" : "wrong"}${unsure ? ", unsure" : ""}` : "not compared in time";
 }
 
 function verdict({ answer, confidence, correct, unsure, invalid_reason: invalid, consistency_confidence: agreeing, graded_by: grader }) {
