@@ -100,7 +100,6 @@ def test_a_new_cue_shows_as_stale_and_materializing_clears_it(finished):
 
         page.goto(f"{url}/assets/hlv_yaml?view=checks&checkDetail=up_to_date")
         page.get_by_role("row", name=re.compile(r"logits b base .* changed:\scue")).wait_for()
-        page.screenshot(path="/tmp/stale.png")
 
         page.goto(f"{url}/assets/logits?view=lineage&lineageScope=downstream&lineageDepth=3")
         backfill = materialize_all(page, url, dimensions=2)

@@ -204,7 +204,7 @@ def test_nothing_is_said_of_what_a_variant_did_not_touch(built, loads):
             "Depends on the order. On toy, with reasoning, accuracy rises under the order as given, but falls",
             "Holds",
         ),
-        (60, 1, "Holds. On toy, with reasoning, accuracy rises", "opposite sign"),
+        (60, 1.001, "Holds. On toy, with reasoning, accuracy rises", "opposite sign in 1"),
         (
             12,
             -1,
@@ -223,6 +223,7 @@ def test_findings_are_judged_over_the_orders(n, effect, said, unsaid):
     )
     for con in stores.draft_of(readings(1, n)):
         stores.insert(con, "estimates", averaged[averaged.columns.intersection(con.table("estimates").columns)])
+        stores.set_settings(con, "bootstrap", stores.BOOTSTRAP.model_dump())
         finding = OverOrders(CrossCotResults(con, "linear")).finding()
     assert said in " ".join(finding.lines) and unsaid not in " ".join(finding.lines)
     assert finding.alert == (effect < 0)

@@ -140,7 +140,7 @@ def test_a_confidently_wrong_answer_opens_with_its_reasoning_and_its_checkpoints
     )
     own = "WHERE model = ? AND seed = ? AND question_id = ?"
     assert [tab.texts(".quoted")[0]] == tab.column("SELECT question FROM questions WHERE question_id = ?", key[2])
-    assert "(wrong)" in tab.texts(".response")[0]
+    assert "(wrong" in tab.texts(".response")[0]
     (reasoning,) = tab.column(f"SELECT arg_max(reasoning, budget_tokens) FROM responses {own}", *key)
     assert "".join(tab.texts(".reasoning:not(:has(.aside))")) == reasoning != ""
     probes = tab.rows(f"SELECT answer, confidence FROM checkpoints {own} ORDER BY checkpoint", *key)

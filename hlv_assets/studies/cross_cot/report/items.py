@@ -64,8 +64,7 @@ class Items(Catalogue):
         about = [{"name": each.name, "labels": each.labels, "note": each.note("")} for each in datasets]
         controls = self._results.rows("SELECT cot_source, base_source, control FROM sources WHERE kind = 'control'")
         explained = {
-            name: f"This is a control: it stands in for the trace of {base},{CONTROLS[kind]}."
-            for name, base, kind in sorted(controls)
+            name: f"This is a control: the source is {base},{CONTROLS[kind]}." for name, base, kind in sorted(controls)
         }
         return {"datasets": about, "controls": explained}
 
