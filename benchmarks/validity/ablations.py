@@ -27,8 +27,8 @@ from hlv_assets.studies.cross_cot.metrics import METRICS
 from hlv_assets.studies.cross_cot.options.orders import orders_of, spelled
 from hlv_assets.studies.cross_cot.orders import report as on_orders
 from hlv_assets.studies.cross_cot.orders.assets import order_tables
-from hlv_assets.studies.cross_cot.orders.findings import OverOrders
 from hlv_assets.studies.cross_cot.report.claims import HEADLINES, claims_of
+from hlv_assets.studies.cross_cot.report.over_orders import OverOrders
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 
 _OF_ONE_RUN = "dataset = coalesce(getvariable('run'), dataset)"

@@ -21,7 +21,7 @@ CHANGES = "Does reasoning bring the readers closer to the labels?"
 CLOSENESS = "How close do the readers get?"
 SHARES = "Which matters more, the reader or the source of the CoT?"
 RANKS = "Does reasoning help the readers to rank the options?"
-RANK_SHARES = "And which decides how the options are ranked?"
+RANK_SHARES = "Which decides how the options are ranked, the reader or the source?"
 CONTROLS = "Do the readers follow what the trace says?"
 SURENESS = "Does reasoning make the readers sure where the labels are split?"
 

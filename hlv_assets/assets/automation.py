@@ -26,6 +26,7 @@ from hlv_assets.assets.record import Record, catch_up
 from hlv_assets.assets.resources import ProjectResource
 from hlv_assets.assets.runner import run_all
 from hlv_assets.assets.settings import report_validity
+from hlv_assets.assets.shown import EVERY_ASSET, current_graph
 from hlv_assets.assets.stale import report_staleness
 from hlv_assets.config.operations import ScheduleConfig
 from hlv_assets.errors import HlvError
@@ -174,7 +175,7 @@ def _given_up(plan: Plan) -> dict[str, str]:
 
 def wire(layout: Layout) -> dg.Definitions:
     config, extensions = settings_of(layout)
-    defs = catalogue(layout, config, extensions)
+    defs = catalogue(layout, config, extensions, current_graph(layout) or EVERY_ASSET)
     checks = next(job for job in defs.jobs or () if job.name == CHECKS_JOB)
     sensor = keep_current.with_updated_jobs([*keep_current.jobs, checks])
     automation = dg.Definitions(jobs=[backfill], schedules=[backfill_schedule(config.schedule)], sensors=[sensor])

@@ -12,7 +12,7 @@ from hlv_assets.assets.factory import dagster_asset
 from hlv_assets.assets.jobs import checks_job, publish, stage_jobs, take_checksums
 from hlv_assets.assets.resources import ProjectResource, ResultsResource
 from hlv_assets.assets.settings import CONFIG_FILE, config_check, settings_asset
-from hlv_assets.assets.shown import EVERY_ASSET, current_graph
+from hlv_assets.assets.shown import EVERY_ASSET, Graph
 from hlv_assets.assets.stale import staleness_check
 from hlv_assets.config.root import Config
 from hlv_assets.errors import HlvError
@@ -32,9 +32,8 @@ def settings_of(layout: Layout) -> tuple[Config, Extensions]:
     return config, extensions
 
 
-def catalogue(layout: Layout, config: Config, extensions: Extensions) -> dg.Definitions:
+def catalogue(layout: Layout, config: Config, extensions: Extensions, graph: Graph) -> dg.Definitions:
     tables = all_tables(extensions)
-    graph = current_graph(layout) or EVERY_ASSET
     ours = [dagster_asset(ASSETS[name], tables.get(name), deps) for name, deps in graph.items()]
     settings, checks = [settings_asset(ASSETS[name]) for name in graph], sql_checks(graph)
     users_jobs = [
@@ -55,7 +54,7 @@ def task_job(name: str, assets: Sequence[str]) -> dg.JobDefinition:
     layout = Layout.find()
     config, extensions = settings_of(layout)
     if not assets:
-        return catalogue(layout, config, extensions).resolve_job_def(name)
+        return catalogue(layout, config, extensions, EVERY_ASSET).resolve_job_def(name)
     tables = all_tables(extensions)
     own = [dagster_asset(ASSETS[asset], tables.get(asset), EVERY_ASSET[asset]) for asset in assets]
     job = dg.define_asset_job(name, dg.AssetSelection.assets(*assets))

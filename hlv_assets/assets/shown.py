@@ -9,6 +9,7 @@ from hlv_assets.planning.graph import ASSETS, ancestors
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.store.layout import Layout
+from hlv_assets.work.models.folders import ChecksumsPendingError
 
 Graph = Mapping[str, tuple[str, ...]]
 
@@ -20,8 +21,8 @@ def graph_of(plan: Plan) -> Graph:
 
 
 def current_graph(layout: Layout) -> Graph | None:
-    """None while the settings cannot be read."""
-    with suppress(HlvError):
+    """None while the settings cannot be read, or a checkpoint's checksums have yet to be taken."""
+    with suppress(HlvError, ChecksumsPendingError):
         return graph_of(Plan(replace(Project.open(layout.root), defer_checksums=True)))
     return None
 

@@ -25,6 +25,7 @@ from hlv_assets.assets.shown import Graph, current_graph
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.private import socket_folder
 from hlv_assets.report.figures import render
+from hlv_assets.store.edits import stamp
 from hlv_assets.store.layout import Layout
 
 ACTING_PATHS = ("/graphql",)
@@ -70,10 +71,14 @@ def _following(layout: Layout, loaded: Graph | None, reload: Callable[[], None])
     has_ended = threading.Event()
 
     def watch(shown: Graph | None) -> None:
+        planned_at = None
         while not has_ended.wait(SENSOR_SECONDS):
-            if (graph := current_graph(layout)) and graph != shown:
-                shown = graph
-                reload()
+            # A large project takes seconds to plan. An import shows in the database.
+            stamps = [stamp(path) for path in (layout.config, layout.database) if path.exists()]
+            if stamps != planned_at and (graph := current_graph(layout)):
+                if graph != shown:
+                    reload()
+                planned_at, shown = stamps, graph
 
     (thread := threading.Thread(target=watch, args=[loaded], daemon=True)).start()
     try:

@@ -16,8 +16,8 @@ from hlv_assets.studies.calibration.report import claims as calibration
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.cross_cot.analysis.contrasts import cell_contrasts
 from hlv_assets.studies.cross_cot.metrics import METRICS
-from hlv_assets.studies.cross_cot.orders.findings import OverOrders
 from hlv_assets.studies.cross_cot.report import claims as cross_cot
+from hlv_assets.studies.cross_cot.report.over_orders import OverOrders
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 from hlv_assets_tests.projects import TABLES, write_lines
 from hlv_assets_tests.report import stores
@@ -204,7 +204,7 @@ def test_nothing_is_said_of_what_a_variant_did_not_touch(built, loads):
             "Depends on the order. On toy, with reasoning, accuracy rises under the order as given, but falls",
             "Holds",
         ),
-        (60, 1.001, "Holds. On toy, with reasoning, accuracy rises", "opposite sign in 1"),
+        (150, 1.001, "Holds. On toy, with reasoning, accuracy rises", "opposite sign in 1"),
         (
             12,
             -1,

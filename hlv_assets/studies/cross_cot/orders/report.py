@@ -5,7 +5,7 @@ from functools import partial
 
 from hlv_assets.report.elements import Chapter, Statement, Table
 from hlv_assets.report.results import where
-from hlv_assets.studies.cross_cot.orders.findings import OverOrders
+from hlv_assets.studies.cross_cot.report.over_orders import OverOrders
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset
 from hlv_assets.studies.cross_cot.report.score_tables import CELL_HEADINGS, dataset_table
 from hlv_assets.studies.cross_cot.report.shared_sections import (
