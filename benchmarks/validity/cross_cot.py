@@ -187,7 +187,8 @@ def only_the_mean(runs: int) -> Iterator[Rate]:
     said = done.findings()
     yield _said(Kind.FALSE_CLAIM, "It is better or worse than that guess", data, said[CLOSENESS], "better|worse")
     yield _said(Kind.FOUND, "Entropy rises, and it is less sure", data, said[SURENESS], "Entropy rises.*less sure")
-    yield _said(Kind.FOUND, "A reader gives one letter", data, said[CHANGES], "one letter from m0 .A")
+    flagged = done.rows("metrics", "one_letter AND commonest_letter = 'A'")["dataset"]
+    yield Rate.of(Kind.FOUND, "A reader gives one letter", data, pd.Series(done.names).isin(flagged))
 
 
 def worse_than_the_mean(runs: int) -> Iterator[Rate]:
