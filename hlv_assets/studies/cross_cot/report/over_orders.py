@@ -40,7 +40,7 @@ class OverOrders:
 
     @cached_property
     def averaged(self) -> CrossCotResults | None:
-        if not len(readings := self.given.con.sql(_AS_READINGS).to_arrow_table()):
+        if not self.given.has("estimates") or not len(readings := self.given.con.sql(_AS_READINGS).to_arrow_table()):
             return None
         con, empty = connect(), ("temperatures", "traces")
         con.register("item_metrics", readings)
