@@ -31,6 +31,11 @@ def _go(page: Page, address: str) -> None:
     page.wait_for_function(_SHOWN)
 
 
+def _search(page: Page, words: str) -> None:
+    page.get_by_label("Search").fill(words)
+    page.wait_for_function(_SHOWN)
+
+
 def _open_item(page: Page, run: int) -> None:
     page.locator(".listing a").nth(run).dispatch_event("click")
     page.locator(".trace").wait_for()
@@ -43,7 +48,7 @@ def actions(page: Page, run: int) -> Iterator[tuple[str, Callable[[], object]]]:
     yield "Before and after tempering, 147 curves", partial(_go, page, f"{_SCORES}&topic=tempering")
     yield "Compare two datasets' curves", partial(_go, page, f"view=compare&{mode}&a.dataset=two-way")
     yield "The list of items", partial(_go, page, "view=items")
-    yield "Search", partial(page.get_by_label("Search").fill, f"way {run + 1}")
+    yield "Search, in the traces too", partial(_search, page, f"way {run + 1}")
     yield "Sort, for one reader", partial(_go, page, f"view=items&sort=flips.down&model={MODELS[run]}")
     yield "Open an item", partial(_open_item, page, run)
 

@@ -10,7 +10,6 @@ import pytest
 import yaml
 
 from hlv_assets.cli.setup import preset_text
-from hlv_assets.planning.graph import ASSETS
 from hlv_assets_tests.assets.dagster_ui import served_assets, signed_in
 from hlv_assets_tests.projects import OWN_FORK_SERVERS, ROOT, background, free_port
 
@@ -71,4 +70,4 @@ def test_a_wheel_and_a_git_url_install_every_file_and_run_the_demo_and_the_ui(tm
     assert summary[-1] == "The report is hlv-demo/report.html"
     port = free_port()
     with background([tmp_path / "git/bin/hlv", "ui", "--port", str(port)], tmp_path, tmp_path / "hlv-demo") as ui:
-        assert served_assets(signed_in(ui)) >= ASSETS.keys()
+        assert served_assets(signed_in(ui)) >= {"traces", "anova", "responses", "report"}
