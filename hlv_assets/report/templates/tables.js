@@ -15,12 +15,15 @@ function withMetricFirst(shown, metric, metrics) {
 
 /** The columns of text at the left stay there, as far as they leave room for the others. */
 function keepInView(frame, numeric) {
+  // All is measured first, since each measurement after a change would lay the whole table out again.
+  const [room, rows] = [MOST_KEPT * frame.clientWidth, [...frame.querySelectorAll("tr")]];
+  const widths = [...rows[0].cells].slice(0, Math.max(numeric.indexOf(true), 1)).map((heading) => heading.getBoundingClientRect().width);
   let left = 0;
-  [...frame.querySelector("tr").cells].slice(0, Math.max(numeric.indexOf(true), 1)).forEach((heading, column) => {
-    const { width } = heading.getBoundingClientRect();
-    for (const { cells } of frame.querySelectorAll("tr")) {
-      cells[column].classList.toggle("kept", left + width <= MOST_KEPT * frame.clientWidth);
-      cells[column].style.left = cells[column].matches(".kept") ? `${left}px` : "";
+  widths.forEach((width, column) => {
+    const isKept = left + width <= room;
+    for (const { cells } of rows) {
+      cells[column].classList.toggle("kept", isKept);
+      cells[column].style.left = isKept ? `${left}px` : "";
     }
     left += width;
   });
