@@ -56,10 +56,15 @@ def config_check(project: ProjectResource) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(passed=True)
 
 
+def is_recorded(instance: dg.DagsterInstance, check: dg.AssetCheckKey, description: str | None) -> bool:
+    """Whether a check's latest outcome has this description."""
+    latest = instance.event_log_storage.get_latest_asset_check_execution_by_key([check]).get(check)
+    return bool(latest and latest.evaluation and latest.evaluation.description == description)
+
+
 def report_validity(instance: dg.DagsterInstance, problem: str | None) -> None:
     """Record an outcome of the check without a run, unless it is the one that Dagster already shows."""
-    latest = instance.event_log_storage.get_latest_asset_check_execution_by_key([IS_VALID]).get(IS_VALID)
-    if not latest or not latest.evaluation or latest.evaluation.description != problem:
+    if not is_recorded(instance, IS_VALID, problem):
         evaluation = dg.AssetCheckEvaluation(IS_VALID.asset_key, IS_VALID.name, not problem, description=problem)
         instance.report_runless_asset_event(
             dg.AssetObservation(CONFIG_FILE.key, metadata={"state": problem or "valid"})

@@ -16,14 +16,11 @@ Graph = Mapping[str, tuple[str, ...]]
 EVERY_ASSET: Graph = {name: asset.deps for name, asset in ASSETS.items()}
 
 
-def graph_of(plan: Plan) -> Graph:
-    return {name: shown_deps(plan, name) for name in ASSETS if plan.partitions(name)}
-
-
 def current_graph(layout: Layout) -> Graph | None:
     """None while the settings cannot be read, or a checkpoint's checksums have yet to be taken."""
     with suppress(HlvError, ChecksumsPendingError):
-        return graph_of(Plan(replace(Project.open(layout.root), defer_checksums=True)))
+        plan = Plan(replace(Project.open(layout.root), defer_checksums=True))
+        return {name: shown_deps(plan, name) for name in ASSETS if plan.partitions(name)}
     return None
 
 

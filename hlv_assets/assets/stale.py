@@ -5,7 +5,7 @@ import dagster as dg
 from hlv_assets.assets.metadata import markdown_rows
 from hlv_assets.assets.record import Record
 from hlv_assets.assets.resources import ProjectResource
-from hlv_assets.assets.settings import CONFIG_FILE
+from hlv_assets.assets.settings import CONFIG_FILE, is_recorded
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.status import Line, failures, status
 from hlv_assets.planning.tasks import Scope
@@ -25,8 +25,7 @@ def staleness_check(context: dg.AssetCheckExecutionContext, project: ProjectReso
 def report_staleness(instance: dg.DagsterInstance, plan: Plan) -> None:
     """Record an outcome of the check without a run, unless it is the one that Dagster already shows."""
     text = _what_is_left(instance, plan)
-    latest = instance.event_log_storage.get_latest_asset_check_execution_by_key([UP_TO_DATE]).get(UP_TO_DATE)
-    if not latest or not latest.evaluation or latest.evaluation.description != text:
+    if not is_recorded(instance, UP_TO_DATE, text):
         evaluation = dg.AssetCheckEvaluation(*UP_TO_DATE, text == _NOTHING, severity=_WARN, description=text)
         instance.report_runless_asset_event(evaluation)
 

@@ -36,10 +36,10 @@ def read_signals(probe: Probe, question: str, prompts: CalibrationPrompts) -> Si
     finishes = probe.sample_finishes
     samples = [written_answer(*sample, prompts).strip() for sample in zip(probe.samples, finishes, strict=True)]
     answer = written.strip()
-    reading = usable(answer, probe.answer_finish, question)
+    reading = _usable(answer, probe.answer_finish, question)
     if reading is None:
         return Signals(answer, samples, _fault(answer, probe.answer_finish))
-    others = (usable(sample, finish, question) for sample, finish in zip(samples, finishes, strict=True))
+    others = (_usable(sample, finish, question) for sample, finish in zip(samples, finishes, strict=True))
     n_agree = sum(reading.agrees(other) for other in others if other)
     # Where the allowance ran out, a last "8" may have been the start of "85".
     stated = _OPEN_INTEGER.sub("", probe.confidence_text) if probe.confidence_finish == "length" else None
@@ -58,7 +58,7 @@ def read_signals(probe: Probe, question: str, prompts: CalibrationPrompts) -> Si
     )
 
 
-def usable(answer: str, finish: str, question: str) -> Reading | None:
+def _usable(answer: str, finish: str, question: str) -> Reading | None:
     """The answer's value, unless it was refused or cut off."""
     reading = None if finish == "too_long" or is_refusal(answer) else read_answer(answer, question)
     if reading and finish == "length":

@@ -66,7 +66,7 @@ def grade_probes(
     return found
 
 
-def form_text(question: Question) -> str:
+def _form_text(question: Question) -> str:
     """A benchmark's question may seem to ask for a form that its key does not have. The form is then left open."""
     return question.question if read_answer(question.expected_answer, question.question) else ""
 
@@ -79,7 +79,7 @@ def as_graded(answer: str, question: Question) -> str:
 
 def _graded(stored: list[Row], question: Question, config: CalibrationConfig, keys: SharedKeys) -> list[Row]:
     """A unit's probes in order, with their signals and grades."""
-    text = form_text(question)
+    text = _form_text(question)
     rows = []
     for row in sorted(stored, key=lambda row: row["checkpoint"]):
         signals = read_signals(Probe(*(row[name] for name in _PROBE_FIELDS)), text, config.prompts)

@@ -31,8 +31,9 @@ def claims_of(results: CalibrationResults) -> Iterator[Claim]:
         basis = f"{row['brier']} {row['overconfidence_gap']}"
         yield Claim(topic, ("exceeds accuracy", "is below accuracy"), row["model"], sign, keys, basis)
 
+    curves = where(judged_drift(results), signal="stated").to_dict("records")
     for outcomes, shapes in _SHAPES.items():
-        for row in where(judged_drift(results), signal="stated").to_dict("records"):
+        for row in curves:
             curve = where(results.calibration, model=row["model"], budget_mode=row["budget_mode"], signal="stated")
             topic, sign = f"Over the {row['budget_mode']} budgets, ECE", shapes.get(row["verdict"], 0)
             yield Claim(topic, outcomes, row["model"], sign, basis=str(curve["brier"].tolist()))

@@ -53,10 +53,8 @@ class OverOrders:
     @cached_property
     def changes(self) -> pd.DataFrame:
         """Each cell's changes with the whole trace: as given, and as `averaged_<column>`."""
-        given, keys = (
-            where(final_changes(self.given)[0], probability_mode="softmax"),
-            ["dataset", "model", "cot_source"],
-        )
+        given = where(final_changes(self.given)[0], probability_mode="softmax")
+        keys = ["dataset", "model", "cot_source"]
         averaged = final_changes(self.averaged)[0] if self.averaged else given.head(0)
         return given.merge(averaged.set_index(keys).add_prefix("averaged_").reset_index(), on=keys)
 
