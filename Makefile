@@ -47,6 +47,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.explore
 	$(BIN)/python -m benchmarks.large_files
 	$(BIN)/python -m benchmarks.sources
+	$(BIN)/python -m benchmarks.score
 	$(BIN)/python -m benchmarks.whole_run
 	$(BIN)/python -m benchmarks.validity
 

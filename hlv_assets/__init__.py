@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hlv_assets.api import load_model, read_prefixes, run
     from hlv_assets.assets.resources import ResultsResource
     from hlv_assets.results import Results, open_results
+    from hlv_assets.scoring import score
     from hlv_assets.studies.calibration.stopping.decision import Check
     from hlv_assets.studies.calibration.stopping.live import Decision, cabstop, stop_reasoning
     from hlv_assets.studies.calibration.stopping.rules import stopping_rule
@@ -30,6 +31,7 @@ __all__ = [
     "open_results",
     "read_prefixes",
     "run",
+    "score",
     "stop_reasoning",
     "stopping_rule",
 ]
@@ -38,6 +40,7 @@ _MODULES = {
     "api": ("load_model", "read_prefixes", "run"),
     "assets.resources": ("ResultsResource",),
     "results": ("Results", "open_results"),
+    "scoring": ("score",),
     "studies.calibration.stopping.live": ("Decision", "cabstop", "stop_reasoning"),
     "studies.calibration.stopping.decision": ("Check",),
     "studies.calibration.stopping.rules": ("stopping_rule",),

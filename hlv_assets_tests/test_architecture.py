@@ -20,7 +20,7 @@ LAYERS = [
     {"__main__"},
     {"cli", "definitions"},
     {"__init__"},
-    {"api"},
+    {"api", "scoring"},
     {"running"},
     {"assets"},
     {"execution", "results", "sharing"},
@@ -95,7 +95,7 @@ def test_a_cycle_is_found_even_through_a_function_and_an_import_for_types(tmp_pa
 
 def test_only_the_commands_and_the_python_interface_name_a_study():
     knowing = {own for _, own, other in internal_imports() if other in STUDIES and not own.startswith("studies.")}
-    assert knowing == {"__init__", "cli", "api", "results"}
+    assert knowing == {"__init__", "cli", "api", "results", "scoring"}
     for package in ("assets", "execution", "overview", "planning", "report", "sharing", "store", "work"):
         for path in (path for path in (PACKAGE / package).rglob("*.*") if path.suffix in (".py", ".html")):
             assert not re.search('cross.?cot|cabstop|chaosnli|"calibration"', path.read_text(), re.IGNORECASE), path
@@ -140,6 +140,7 @@ def test_every_library_that_is_imported_is_declared():
     requirements = [*project["dependencies"], *project["optional-dependencies"]["celery"]]
     declared = {re.match(r"[\w.-]+", requirement)[0] for requirement in requirements}
     libraries = {name.split(".")[0] for *_, name in imports()} - sys.stdlib_module_names - {"hlv_assets"}
+    libraries -= {"backports" if sys.version_info >= (3, 14) else "compression"}
     providers = packages_distributions()
     assert {providers[name][0].lower().replace("_", "-") for name in libraries} <= declared
 

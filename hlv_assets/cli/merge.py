@@ -15,9 +15,11 @@ from hlv_assets.errors import HlvError
 from hlv_assets.planning.project import Project
 from hlv_assets.sharing.archive import opened
 from hlv_assets.sharing.merge import Merge, plan_merge, unused
+from hlv_assets.store.imports import ImportFile
 from hlv_assets.store.layout import Layout
+from hlv_assets.studies.calibration.imports.importing import response_conflicts
+from hlv_assets.studies.calibration.imports.store import ImportedResponses
 from hlv_assets.studies.cross_cot.imports.merging import import_conflicts, new_imports
-from hlv_assets.studies.cross_cot.imports.parquet import ImportFile
 from hlv_assets.studies.cross_cot.imports.store import Imports
 from hlv_assets.studies.listed import ProjectConfig
 
@@ -47,9 +49,12 @@ def _planned(layout: Layout, theirs: Project, path: Path) -> tuple[Merge, list[I
     found = plan_merge(layout, theirs, is_unpacked=path.is_file())
     ours, other = Imports(replace(layout, read_only=True)), Imports(theirs.layout)
     aliases = [*(Project.open(layout.root).config.aliases if layout.config.exists() else ()), *found.models.new]
-    if conflicts := [*found.models.conflicts, *import_conflicts(ours, other, aliases)]:
+    responses = ImportedResponses(replace(layout, read_only=True)), ImportedResponses(theirs.layout)
+    conflicts = [*import_conflicts(ours, other, aliases), *response_conflicts(*responses, aliases)]
+    if conflicts := [*found.models.conflicts, *conflicts]:
         raise HlvError("\n".join(["The projects are in conflict, so nothing was merged.", *conflicts]))
-    imports = new_imports(ours, other)
+    known = {file.checksum for file in responses[0].files}
+    imports = [*new_imports(ours, other), *(file for file in responses[1].files if file.checksum not in known)]
     found.files.update({layout.imports / file.path.name: file.path for file in imports})
     return found, imports
 

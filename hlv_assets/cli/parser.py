@@ -9,7 +9,7 @@ from hlv_assets import __version__
 from hlv_assets.engine.spec import Dtype, ProtocolName, Template
 from hlv_assets.files.text import known_encoding
 from hlv_assets.studies import NAMES
-from hlv_assets.studies.cross_cot.choices import MOST_CHUNKS, Method, ProbabilityMode, ReadingName
+from hlv_assets.studies.cross_cot.choices import MOST_CHUNKS, SCORE_TABLES, Method, ProbabilityMode, ReadingName
 
 AddCommand = Callable[[str, str, str], ArgumentParser]
 
@@ -141,10 +141,15 @@ def _result_commands(add: AddCommand) -> None:
     explore = add("explore", "explore:explore", "Serve the report with every item and response, read-only.")
     _address_flags(explore, port=8000)
 
-    bring = add("import", "imports:import_records", "Import traces or logits in the released CoT-HLV format.")
-    bring.add_argument("file", nargs="?", type=Path, metavar="FILE")
-    bring.add_argument("--input", type=Path, metavar="FILE", help="the same as FILE")
+    bring = add("import", "imports:import_records", "Import traces, predictions or responses that were made elsewhere.")
+    bring.add_argument("files", nargs="*", metavar="[NAME=]FILE", help="predictions, or traces and logits as CoT-HLV's")
+    bring.add_argument("--input", metavar="FILE", help="the same as FILE")
+    bring.add_argument(
+        "--responses", nargs="+", metavar="[NAME=]FILE", help="answers with confidences, for the calibration study"
+    )
     _add_encoding(bring)
+    _add_confidence_scale(bring)
+    _prediction_flags(bring)
     bring.add_argument("--replace", action="store_true", help="supersede an earlier import of the same items")
     earlier = bring.add_mutually_exclusive_group()
     earlier.add_argument("--list", action="store_true", help="list the imports so far")
@@ -167,8 +172,8 @@ def _result_commands(add: AddCommand) -> None:
     export.add_argument("--table", help="a table of results.duckdb, instead of --source")
     for command in (bring, export):
         command.add_argument("--source", "--cot-source", help="who wrote the traces")
-        command.add_argument("--model", help="the model that the logits are from")
-        command.add_argument("--dataset", help="on import, for records that name none")
+        command.add_argument("--model", help="the model that the logits or the responses are from")
+        command.add_argument("--dataset", help="on import, for records that name none. For responses, their set")
 
     merge = add("merge", "merge:merge", "Take in the stored work of another project, and its new models.")
     merge.add_argument(
@@ -188,6 +193,17 @@ def _result_commands(add: AddCommand) -> None:
 
 
 def _file_commands(add: AddCommand) -> None:
+    score = add("score", "score:score", "Score predictions against a dataset's labels, and say which are better.")
+    score.add_argument("labels", metavar="DATASET", help="a file, or the name of a dataset")
+    score.add_argument(
+        "predictions", nargs="+", metavar="[NAME=]FILE", help="records, or a log of inspect_ai or lm-evaluation-harness"
+    )
+    score.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    score.add_argument("--table", choices=SCORE_TABLES, help="default: all three, or in CSV and JSON the scores")
+    score.add_argument("--report", type=Path, metavar="FILE", help="also write the HTML report")
+    _add_encoding(score)
+    _prediction_flags(score)
+
     generate = add("generate", "files:generate", "Write a trace for each item of a file.")
     generate.add_argument("--dataset", required=True, help="snli, mnli, anli, or a name of your own")
     generate.add_argument("--max-new-tokens", type=_positive, default=32768)
@@ -224,12 +240,7 @@ def _file_commands(add: AddCommand) -> None:
     anova.add_argument("--cot-col", default="cot_source")
 
     grade = add("grade", "scores:grade", "Grade responses that were collected elsewhere.")
-    grade.add_argument(
-        "--confidence-scale",
-        type=confidence_scale,
-        metavar="SCALE",
-        help="of bare numbers: probability, percent, or the top of a scale, such as 10 (default: told from the column)",
-    )
+    _add_confidence_scale(grade)
 
     for command in (generate, chunk, trace, evaluate, anova, grade):
         jsonl = command in (generate, chunk, trace)
@@ -261,6 +272,29 @@ def _reader_flags(command: ArgumentParser) -> None:
 
 def _add_encoding(command: ArgumentParser) -> None:
     command.add_argument("--encoding", type=known_encoding, help="of a file that is not in Unicode, such as cp1252")
+
+
+def _add_confidence_scale(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--confidence-scale",
+        type=confidence_scale,
+        metavar="SCALE",
+        help="of bare numbers: probability, percent, or the top of a scale, such as 10 (default: told from the column)",
+    )
+
+
+def _prediction_flags(command: ArgumentParser) -> None:
+    group = command.add_argument_group("where a file of predictions does not tell")
+    numbers = "the field with {}, or a column for each option"
+    for flag, metavar, meaning in [
+        ("--options", "OPTION", "the order of a list, as in yes,no. For one predictor alone, NAME=yes,no"),
+        ("--id", "FIELD", "the field with the item's id"),
+        ("--logits", "FIELD", numbers.format("logits or log-probabilities")),
+        ("--probabilities", "FIELD", numbers.format("shares or percentages")),
+        ("--counts", "FIELD", numbers.format("votes or other weights")),
+        ("--answer", "FIELD", "the field with a single answer, which counts as one vote"),
+    ]:
+        group.add_argument(flag, nargs="+", action="append", default=[], metavar=metavar, help=meaning)
 
 
 def confidence_scale(text: str) -> int:

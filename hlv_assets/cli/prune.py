@@ -10,9 +10,9 @@ from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.prune import obsolete
 from hlv_assets.progress import duration
+from hlv_assets.store.imports import ImportFile
 from hlv_assets.store.shard_set import ShardSet
 from hlv_assets.store.trash import Bin
-from hlv_assets.studies.cross_cot.imports.parquet import ImportFile
 
 _COLUMNS = ("model", "kind", "results", "size", "model time")
 

@@ -30,12 +30,13 @@ class Record:
 
     def keys(self, *names: str) -> list[str]:
         """The record's own spellings of the names, whether or not they have a value."""
-        index = _index(tuple(self.values))
-        return [key for name in names for key in index.get(fold(name), ())]
+        return list(_spellings(tuple(self.values), names))
 
     def key(self, *names: str) -> str | None:
         """The record's own spelling of the first name that has a value."""
-        keys = [key for key in self.keys(*names) if not is_blank(self.values[key])]
+        if len(spelled := _spellings(tuple(self.values), names)) < 2:
+            return spelled[0] if spelled and not is_blank(self.values[spelled[0]]) else None
+        keys = [key for key in spelled if not is_blank(self.values[key])]
         for other in keys[1:]:
             if fold(other) == fold(keys[0]) and self.values[other] != self.values[keys[0]]:
                 raise self.error(f"'{keys[0]}' and '{other}' name the same field but differ. Rename or remove one.")
@@ -132,7 +133,13 @@ def as_prose(value: Any) -> str:
     return "\n".join(map(as_text, value)) if isinstance(value, list) else verbatim(value)
 
 
+@lru_cache(maxsize=4096)
+def _spellings(keys: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
+    """Cached, because the records of a file mostly have the same keys."""
+    index = _index(keys)
+    return tuple(key for name in names for key in index.get(fold(name), ()))
+
+
 @lru_cache(maxsize=256)
 def _index(keys: tuple[str, ...]) -> dict[str, list[str]]:
-    """Cached, because the records of a file mostly have the same keys."""
     return {name: list(alike) for name, alike in groupby(sorted(keys, key=fold), fold)}

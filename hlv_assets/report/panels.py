@@ -92,8 +92,8 @@ def look(position: int) -> Look:
     return Look(COLOURS[position % len(COLOURS)], _SHAPES[position % len(_SHAPES)])
 
 
-def looks_of(names: Sequence[str], template: str = "{}") -> dict[str, Look]:
-    return {template.format(name): look(position) for position, name in enumerate(names)}
+def looks_of(names: Sequence[str]) -> dict[str, Look]:
+    return {name: look(position) for position, name in enumerate(names)}
 
 
 def printable(text: str) -> str:
@@ -161,6 +161,18 @@ def dots(x: Spec, y_title: str, lines: Sequence[Line]) -> list[Spec]:
         *_lines("x", x, lines),
         _layer({"type": "rule", "strokeWidth": 0.8}, band | whisker, "lo"),
         _values({"type": "point"}, band | {"x": {"field": "value"} | x} | _SERIES),
+    ]
+
+
+def ranked_dots(x: Spec, order: Sequence[str], lines: Sequence[Line]) -> list[Spec]:
+    """A dot with its whisker for each `at`, in this order. A row's `floor` is a dash."""
+    y = {"field": "at", "sort": list(order)} | name_axis(None)
+    whisker: Spec = {"y": y, "x": {"field": "lo"} | x, "x2": {"field": "hi"}}
+    return [
+        *_lines("x", x, lines),
+        _layer({"type": "tick", "color": _GREY, "size": 8}, {"y": y, "x": {"field": "floor"} | x}, "floor"),
+        _layer({"type": "rule", "color": COLOURS[0], "strokeWidth": 0.8}, whisker, "lo"),
+        _values({"type": "point", "color": COLOURS[0]}, {"y": y, "x": {"field": "value"} | x}),
     ]
 
 

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,16 @@ def directions(rows: pd.DataFrame, figure: str, sample: str, comparisons: int, a
     reach = np.maximum(value - low, high - value) * _critical(comparisons, n) / _critical(1, n) + _ROUNDING
     signs = (value - reach > most).astype(int) - (value + reach < least).astype(int)
     return signs.where(n >= MIN_SAMPLE, 0)
+
+
+def better_of(pairs: pd.DataFrame, better: Mapping[str, str | None]) -> pd.Series:
+    """Per row, `name_a` or `name_b` if its `metric` is clearly better, allowing for all the rows, and else None.
+
+    `better` has each metric's good side, `higher` or `lower`. One that has none gets no verdict.
+    """
+    side = pairs["metric"].map(better).map({"higher": 1, "lower": -1})
+    signs = directions(pairs, "difference", "n", int(side.count())) * side
+    return pairs["name_a"].where(signs > 0, pairs["name_b"].where(signs < 0))
 
 
 def detectable(n: int, spread: float, comparisons: int) -> float:

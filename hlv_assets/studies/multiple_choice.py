@@ -30,11 +30,15 @@ _BY_LETTERS = re.compile(r"(?i)(?:\w+ ){0,2}\(?[a-e]\)?(?:(?:,|,? (?:and|n?or|&)
 
 
 class Choices(NamedTuple):
-    """`right` has the positions of all choices that count. `fault` says why there are none."""
+    """`right` has the positions of all choices that count. `fault` says why there are none.
+
+    `places` has each choice's position in the file.
+    """
 
     texts: list[str]
     right: tuple[int, ...]
     fault: str | None = None
+    places: tuple[int, ...] = ()
 
     @property
     def lettered(self) -> str:
@@ -90,7 +94,7 @@ def _in_order(choices: Choices, places: list[int]) -> Choices:
     texts = [choices.texts[place] for place in places]
     named, right = [places.index(place) for place in choices.right], {choices.texts[place] for place in choices.right}
     twins = (place for place, text in enumerate(texts) if text in right and place not in named)
-    return Choices(texts, (*named, *twins), choices.fault)
+    return Choices(texts, (*named, *twins), choices.fault, tuple(places))
 
 
 def _by_keys(keyed: Sequence[tuple[Record, Listed]], settings: FileSettings) -> list[Choices]:

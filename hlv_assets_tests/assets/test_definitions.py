@@ -33,6 +33,7 @@ GRAPH = {
     "questions": ("none", set()),
     "responses": ("model", {"questions"}),
     **dict.fromkeys(["calibration", "drift", "lock_in", "stopping"], ("model", {"responses"})),
+    "calibration_comparisons": ("none", {"responses"}),
     "contrasts": ("none", {"metrics", "estimates", "responses", "calibration"}),
     "report": (
         "none",
@@ -46,6 +47,7 @@ GRAPH = {
             "drift",
             "lock_in",
             "stopping",
+            "calibration_comparisons",
             "contrasts",
         },
     ),

@@ -71,7 +71,7 @@ def test_a_project_with_every_kind_of_shard_opens_whole_and_needs_no_model(relea
                 name: ", ".join(f'"{c}"' for c in sorted(con.table(f"variants.{name}").columns)) for name in names
             }
             columns = released_columns.setdefault("all", columns)
-            return {n: con.sql(f"SELECT {columns[n]} FROM variants.{n} ORDER BY ALL").fetchall() for n in names}
+            return {n: con.sql(f"SELECT {columns[n]} FROM variants.{n} ORDER BY ALL").fetchall() for n in columns}
 
     before = tables()
     assert len({path.name for path in released.glob("store/shards/*")}) == 8

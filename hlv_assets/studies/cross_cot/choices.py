@@ -1,6 +1,6 @@
 """Choices that settings, flags and the report share. They stand apart so that `hlv --help` starts at once."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from hlv_assets.engine.spec import ProtocolName
 
@@ -11,6 +11,9 @@ StoredReading = Literal[ReadingName, "through_formatting_1"]
 """The last counted the word "A" as an option, and only opens what was stored under it."""
 
 ProbabilityMode = Literal["linear", "softmax", "proportional", "tempered"]
+
+ScoreTable = Literal["scores", "yardsticks", "comparisons"]
+SCORE_TABLES = get_args(ScoreTable)
 
 MOST_CHUNKS = 10_000
 

@@ -16,7 +16,8 @@ class Item:
     `options` and the labels are in the order of the prompt's letters. `file_options` has the file's, if that differs.
     `scale_order`, for ordinal options, has their positions from one end of the scale to the other, counted from 1.
     `order` is set on a copy whose options are in another order: it has their positions in the item as given, from 0.
-    `has_made_id` says that its file has no ids.
+    `has_made_id` says that its file has no ids. `file_places` has the position here of each of the file's options, if
+    that differs, and `file_labels` the file's own words for the options, in its order, if it has any.
     """
 
     dataset: str
@@ -31,6 +32,8 @@ class Item:
     scale_order: tuple[int, ...] | None = None
     order: tuple[int, ...] | None = None
     has_made_id: bool = field(default=False, compare=False)
+    file_places: tuple[int, ...] | None = field(default=None, compare=False)
+    file_labels: tuple[str, ...] = field(default=(), compare=False)
 
     def trace_key(self, replicate: int) -> str:
         """The key under which a source's trace for it is stored."""

@@ -11,11 +11,10 @@ from duckdb import DuckDBPyConnection
 from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.extensions import Extensions
 from hlv_assets.hashing import running_digests
-from hlv_assets.store.rows import as_table
 from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.choices import resolved
 from hlv_assets.studies.cross_cot.config import CrossCotConfig, CrossCotSettings
-from hlv_assets.studies.cross_cot.imports.store import Imports
+from hlv_assets.studies.cross_cot.imports.store import NO_TRACE, Imports
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.items.ids import has_work_on
 from hlv_assets.studies.cross_cot.items.load import load_items
@@ -192,7 +191,7 @@ class CrossCotPlan(StudyPlan):
         return [f"{alias} is a hosted chat API: it can {can}, but it reads no prefixes." for alias in hosted]
 
     def sensitivity(self) -> list[str]:
-        n_cells = sum(cell == self.origin(cell) for cell in self._cells_with_logits)
+        n_cells = sum(cell == self.origin(cell) and cell.source != NO_TRACE for cell in self._cells_with_logits)
         sizes = {name: len(items) for name, items in self.datasets.items()}
         return list(detectable_changes(sizes, n_cells)) if n_cells else []
 
@@ -213,7 +212,7 @@ class CrossCotPlan(StudyPlan):
 
     @cached_property
     def _item_table(self) -> pa.Table:
-        return as_table(sql.tables()["items"], (vars(item) | {"prompt": item.prompt or None} for item in self.items))
+        return sql.item_table(self.items)
 
     @cached_property
     def _running_digests(self) -> dict[str, list[str]]:

@@ -6,10 +6,14 @@ from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 
+import pyarrow as pa
+
 from hlv_assets.extensions import Extensions
 from hlv_assets.store.macros import read_macros
+from hlv_assets.store.rows import as_table
 from hlv_assets.store.schema import Column, Table, tables_in
 from hlv_assets.store.sql import sql_in
+from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.metrics import METRICS, Metric, all_metrics
 
 text = partial(sql_in, Path(__file__).parent)
@@ -24,6 +28,10 @@ _NAMES_IN_QUERIES = ("p", "q", "position", "repeat", "mode", "last_step", "label
 def tables(metrics: tuple[Metric, ...] = METRICS) -> dict[str, Table]:
     """The schema. Its columns with `{metric}` in their names are repeated for each metric."""
     return {name: replace(table, columns=tuple(_columns(table, metrics))) for name, table in _TEMPLATES.items()}
+
+
+def item_table(items: Sequence[Item]) -> pa.Table:
+    return as_table(tables()["items"], (vars(item) | {"prompt": item.prompt or None} for item in items))
 
 
 def metrics_of(extensions: Extensions) -> tuple[Metric, ...]:

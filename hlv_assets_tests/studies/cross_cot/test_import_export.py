@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from hlv_assets.studies.cross_cot.imports.parquet import ImportFile
+from hlv_assets.store.imports import ImportFile
 from hlv_assets.studies.cross_cot.imports.store import Imports
 from hlv_assets_tests.projects import read_lines, write_lines
 

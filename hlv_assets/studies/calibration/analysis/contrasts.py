@@ -41,8 +41,8 @@ def budget_contrasts(
             key: Row = dict(zip(["dataset", *_POINT], point, strict=True))
             if key.pop("is_control"):
                 key["dataset"] = "controls" if key["dataset"] == TRAPS else f"{key['dataset']} controls"
-            key["budget_tokens"] = int(theirs[point]["budget_tokens"].iloc[0])
-            rows += [key | row for row in _compare((ours[point], base[1]), (theirs[point], variant[1]), bootstrap)]
+            key["budget_tokens"] = theirs[point]["budget_tokens"].iloc[0]
+            rows += [key | row for row in compare((ours[point], base[1]), (theirs[point], variant[1]), bootstrap)]
     return pa.Table.from_pandas(pd.DataFrame([row for row in rows if not np.isnan(row["difference"])]))
 
 
@@ -52,15 +52,17 @@ def _points(con: DuckDBPyConnection, config: CalibrationConfig) -> dict[tuple[ob
     return {(name, *point): rows for name, found in signals for point, rows in found.groupby(_POINT, sort=False)}
 
 
-def _compare(base: Side, variant: Side, bootstrap: BootstrapConfig) -> Iterator[Row]:
-    """A figure of the valid responses takes the questions that have one on both sides. The others take all."""
+def compare(base: Side, variant: Side, bootstrap: BootstrapConfig) -> Iterator[Row]:
+    """The second side minus the first. A figure of the valid responses takes the questions that have one on both."""
+    compared = None
     for of_all in (False, True):
         ours, theirs = (set((rows if of_all else valid_rows(rows))["question_id"]) for rows, _ in (base, variant))
         if not (common := ours & theirs):
             continue
-        sides = [(rows[rows["question_id"].isin(common)], config) for rows, config in (base, variant)]
-        resamples = Resamples(sides[0][0]["question_id"], bootstrap)
-        first, second = (_figures(*side, resamples) for side in sides)
+        if common != compared:
+            sides = [(rows[rows["question_id"].isin(common)], config) for rows, config in (base, variant)]
+            resamples, compared = Resamples(sides[0][0]["question_id"], bootstrap), common
+            first, second = (_figures(*side, resamples) for side in sides)
         is_same = sides[0][0][_RESPONSE].reset_index(drop=True).equals(sides[1][0][_RESPONSE].reset_index(drop=True))
         counts = {"n": len(common), "n_excluded": base[0]["question_id"].nunique() - len(common)}
         for metric in first:

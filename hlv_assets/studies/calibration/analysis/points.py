@@ -21,6 +21,7 @@ from hlv_assets.stats.ece import NOISE_BAND, smooth_ece
 from hlv_assets.stats.resampling import Floats, estimate, interval
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
+from hlv_assets.studies.calibration.budgets import IMPORTED
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.sql import TABLES, query
 
@@ -138,9 +139,11 @@ def seed_figures(rows: pd.DataFrame, resamples: Resamples, threshold: float) -> 
     confidence, correct = valid["confidence"].to_numpy(float), valid["correct"].to_numpy(bool)
     gaps = Binned.of(rows).gaps(weight_all)
     n_wrong = weight @ (~correct & (confidence >= threshold))
+    # Another harness may not have asked for a confidence at all, and then no answer is at fault for lacking one.
+    was_not_asked = valid.empty and bool((rows["budget_mode"] == IMPORTED).all())
     return {
         "accuracy": mean(weight, correct),
-        "accuracy_all": mean(weight_all, rows["correct"] & rows["confidence"].notna()),
+        "accuracy_all": mean(weight_all, rows["correct"] & (rows["confidence"].notna() | was_not_asked)),
         "mean_confidence": mean(weight, confidence),
         "ece": np.abs(gaps).sum(axis=1),
         "overconfidence_gap": gaps.sum(axis=1),

@@ -77,6 +77,7 @@ def is_open(expected: str) -> bool:
     return not _is_expression_key(expected) and finder_for(plain(expected).rstrip(".")) is None
 
 
+@lru_cache(maxsize=65536)
 def is_gradable(expected: str) -> bool:
     """Whether an answer key is one value, so that some response can match it."""
     if re.fullmatch(r"#[A-Z/0]+[!?]|#N/A|NaN", expected):  # A spreadsheet's error, or pandas' missing value.

@@ -15,6 +15,7 @@ from hlv_assets.stats.evidence import LEVEL, MIN_SAMPLE
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.calibration.analysis.points import point_ece, unsure_share
+from hlv_assets.studies.calibration.budgets import IMPORTED
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.sql import TABLES, query
 
@@ -25,12 +26,13 @@ _ROUNDING = 1e-9
 
 
 def drift_tables(con: duckdb.DuckDBPyConnection, config: CalibrationConfig, bootstrap: BootstrapConfig) -> Tables:
-    """`drift`: one verdict per budget mode and signal."""
+    """`drift`: one verdict per budget mode and signal. Responses that were imported at one budget have no curve."""
     signals = query(con, "signals.sql", n_bins=config.ece_bins)
     blank = dict.fromkeys(column.name for column in TABLES["drift"].columns)
     verdicts = [
         blank | dict(zip(_CURVE, key, strict=True)) | _judge(rows, bootstrap)
         for key, rows in signals[~signals["is_control"]].groupby(_CURVE, sort=False)
+        if rows["budget"].nunique() > 1 or key[1] != IMPORTED
     ]
     return {"drift": as_table(TABLES["drift"], verdicts)}
 

@@ -1,10 +1,8 @@
 """Grading of responses that were collected elsewhere."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from decimal import Decimal
 from pathlib import Path
 from unicodedata import normalize
 
@@ -15,17 +13,15 @@ from hlv_assets.files.values import fold
 from hlv_assets.store.rows import Row, as_table
 from hlv_assets.store.sql import connect
 from hlv_assets.studies.calibration.analysis.points import calibration_tables
-from hlv_assets.studies.calibration.answers.confidence import read_confidence, scale_of
 from hlv_assets.studies.calibration.answers.grading import grade, is_gradable
 from hlv_assets.studies.calibration.config import CalibrationConfig
+from hlv_assets.studies.calibration.imports.fields import confidences, field_text
 from hlv_assets.studies.calibration.questions.keys import final_answer
 from hlv_assets.studies.calibration.sql import TABLES
 
 _REQUIRED = ("expected_answer", "answer", "confidence")
 _GROUPS = ("model", "budget", "seed")
 _ADDED = ("correct", "valid", "found_by", "unsure")
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
-_MARKED_NUMBER = re.compile(r"([-+−]?[\d.,]*[.,]\d+)(\s?%)?")
 
 
 def grade_file(path: Path, scale: int | None = None, encoding: str | None = None) -> tuple[list[str], list[Row]]:
@@ -66,61 +62,32 @@ def _read(path: Path, encoding: str | None) -> list[Record]:
 
 def _grades(records: list[Record], scale: int | None) -> Iterator[Row]:
     """Each record's verdict, and its confidence if the response is valid. `scale` is the top of the bare numbers."""
-    column = [read_confidence(_value(record, "confidence")) for record in records]
-    if not (scale := scale or scale_of(column)):
-        record = next(r for r, each in zip(records, column, strict=True) if each and not each.top and each.value > 1)
-        raise record.error(
-            f"field 'confidence': the column does not show which scale {record.text('confidence')!r} is on. "
-            "Give its one scale with --confidence-scale, or write percentages with their sign."
-        )
-    for record, stated in zip(records, column, strict=True):
-        if not (expected := final_answer(_value(record, "expected_answer"))):
+    for record, stated in zip(records, confidences(records, scale), strict=True):
+        if not (expected := final_answer(field_text(record, "expected_answer"))):
             raise record.missing("expected_answer")
         if not is_gradable(expected):
             raise record.error(f"field 'expected_answer': {expected!r} is not one value, so no answer could match it.")
-        verdict = grade([expected], _value(record, "answer"))
-        confidence = stated.on(scale) if stated and verdict.found_by else None
+        verdict = grade([expected], field_text(record, "answer"))
+        confidence = stated if verdict.found_by else None
         yield verdict._asdict() | {"confidence": confidence, "valid": confidence is not None}
-
-
-def _value(record: Record, name: str) -> str:
-    """A field as text, empty if it is missing. In a file that may have decimal commas, numbers get a point."""
-    value = record.get(name)
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    text = _COLOUR_CODE.sub("", record.text(name))
-    number = _MARKED_NUMBER.fullmatch(text)
-    if isinstance(value, float):
-        return _plain(value)
-    # No confidence has thousands, so a comma in one is a decimal mark in any file.
-    if number and name == "confidence":
-        return text.replace(",", ".")
-    if number and record.decimal != ".":
-        decimals = record.parse(lambda _: record.as_number(number[1]), name)
-        return _plain(decimals) + (number[2] or "")
-    return text
-
-
-def _plain(number: float) -> str:
-    return format(Decimal(repr(number)), "f")
 
 
 def _responses(records: list[Record], scale: int | None) -> list[Row]:
     """Rows of `responses`. Without question ids, the n-th rows of all budgets and seeds are resampled together."""
     rows: list[Row] = []
     counts: Counter[tuple[str, ...]] = Counter()
-    seeds = sorted({_value(record, "seed") for record in records})
+    seeds = sorted({field_text(record, "seed") for record in records})
     for name in _GROUPS:
         if any(record.has(name) for record in records):
             refuse_lookalikes(records, name)
     for record, grades in zip(records, _grades(records, scale), strict=True):
-        model, budget, seed = group = tuple(normalize("NFC", _value(record, name)) for name in _GROUPS)
+        model, budget, seed = group = tuple(normalize("NFC", field_text(record, name)) for name in _GROUPS)
         counts[group] += 1
         size = int(budget) if re.fullmatch(r"[0-9]{1,9}", budget) else None
         rows.append(
             _blank("responses")
             | {"model": model or None, "budget": budget or None, "budget_tokens": size, "seed": seeds.index(seed)}
-            | {"question_id": _value(record, "question_id") or _value(record, "question") or str(counts[group])}
+            | {"question_id": field_text(record, "question_id") or field_text(record, "question") or str(counts[group])}
             | grades
         )
     return rows

@@ -4,8 +4,8 @@ WITH answers AS (
     SELECT
         responses.*,
         answer_key IS NOT NULL AND NOT correct AS wrong,
-        dense_rank() OVER (PARTITION BY model, budget_mode ORDER BY budget_tokens) AS rank,
-        count(DISTINCT budget_tokens) OVER (PARTITION BY model, budget_mode) AS n_budgets
+        dense_rank() OVER (PARTITION BY model, budget_mode ORDER BY budget_size(budget, budget_tokens)) AS rank,
+        count(DISTINCT budget_size(budget, budget_tokens)) OVER (PARTITION BY model, budget_mode) AS n_budgets
     FROM responses JOIN questions USING (question_id)
     WHERE NOT is_control
 ),

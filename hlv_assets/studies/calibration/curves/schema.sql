@@ -136,3 +136,20 @@ CREATE TABLE lock_in (
     n INTEGER,                 -- Traces or answers that it is a mean of.
     value DOUBLE WITH interval -- The signature. NULL if `n` is 0.
 );
+
+-- Two models' stated confidence against each other, on the questions that both have: at each budget that they share,
+-- or else at each one's largest.
+CREATE TABLE calibration_comparisons (
+    budget_mode VARCHAR,             -- That of the two models, or of the one that is not imported.
+    name_a VARCHAR,                  -- The model that comes first in the alphabet.
+    name_b VARCHAR,                  -- The other.
+    budget_a VARCHAR,                -- Name of the budget of `name_a`.
+    budget_b VARCHAR,                -- Name of the budget of `name_b`.
+    is_largest BOOLEAN,              -- Whether these are the largest budgets at which the two are compared.
+    metric VARCHAR,                  -- A column of `calibration`.
+    n INTEGER,                       -- Questions behind the comparison.
+    score_a DOUBLE,                  -- The figure of `name_a` on these questions.
+    score_b DOUBLE,                  -- The figure of `name_b` on them.
+    difference DOUBLE WITH interval, -- `score_a` minus `score_b`.
+    better VARCHAR                   -- The better one, if that holds after allowing for all rows of this set.
+);

@@ -112,15 +112,10 @@ class Judging(ModelWork[CalibrationPlan, Case]):
     def plan(self, work: Work[Case]) -> Iterator[Unit[Case]]:
         """The distinct answers so far of which the rules are unsure. A verdict that was given stands."""
         cases: set[Case] = set()
-        for probes in self.study.of(Answering).works(work.partition):
-            rows = probes.shards.rows(probes.units, _ANSWERS).to_pylist()
-            given = {(probes.units[row["key"]].input.question, row["answer"], row["answer_finish"]) for row in rows}
-            for text, written, finish in given:
-                answer = written_answer(written, finish, self.study.config.prompts).strip()
-                for question in self._questions[text]:
-                    case = Case.of(question, answer)
-                    if case.key in work.shards.shard_of or _needs_judge(question, answer):
-                        cases.add(case)
+        for question, answer in self._answers(work.partition):
+            case = Case.of(question, answer)
+            if case.key in work.shards.shard_of or _needs_judge(question, answer):
+                cases.add(case)
         for case in sorted(cases):
             label = f"the answer '{shorten(case.answer, 40)}' to '{shorten(case.question, 80)}'"
             yield Unit(case.key, case, label, TOKENS_PER_VERDICT)
@@ -157,6 +152,18 @@ class Judging(ModelWork[CalibrationPlan, Case]):
                 probe |= {} if verdict is None else {"correct": verdict, "graded_by": "model", "unsure": False}
 
         return revise
+
+    def _answers(self, partition: Partition) -> Iterator[tuple[Question, str]]:
+        """A model's stored answers, or its imported ones that came without a verdict."""
+        if partition.owner in self.study.imported.slots:
+            imported = self.study.imported.responses(partition.owner, ["answer"])
+            yield from ((question, row["answer"].strip()) for question, row in imported if row["correct"] is None)
+        for probes in self.study.of(Answering).works(partition):
+            rows = probes.shards.rows(probes.units, _ANSWERS).to_pylist()
+            given = {(probes.units[row["key"]].input.question, row["answer"], row["answer_finish"]) for row in rows}
+            for text, written, finish in given:
+                answer = written_answer(written, finish, self.study.config.prompts).strip()
+                yield from ((question, answer) for question in self._questions[text])
 
     @cached_property
     def _questions(self) -> dict[str, list[Question]]:

@@ -1,9 +1,9 @@
 -- One answer to a question under a budget, with its three confidences.
 CREATE TABLE responses (
     model VARCHAR,                 -- The model that answered.
-    budget_mode VARCHAR,           -- How the budget was set: `forced` or `prompted`.
+    budget_mode VARCHAR,           -- How the budget was set: `forced` or `prompted`. It is `imported` for responses from a file.
     budget VARCHAR,                -- Name of the budget.
-    budget_tokens INTEGER,         -- Reasoning tokens that the budget allows.
+    budget_tokens INTEGER,         -- Reasoning tokens that the budget allows. NULL for an imported budget that has only a name.
     seed BIGINT,                   -- Seed of the sample.
     question_id VARCHAR,           -- Id of the question.
     answer VARCHAR,                -- The answer as the model wrote it.
@@ -19,7 +19,7 @@ CREATE TABLE responses (
     reached_budget BOOLEAN,        -- Whether the reasoning used the whole budget.
     tempted BOOLEAN,               -- Whether the answer is the tempting one. NULL if the question has none.
     reasoning VARCHAR,             -- The reasoning that came before the answer.
-    graded_by VARCHAR,             -- `model` if `correct` is the verdict of `calibration.judge`, and else `rules`.
+    graded_by VARCHAR,             -- `model` if `correct` is the verdict of `calibration.judge`, `import` if a file gave it, and else `rules`.
     p_true DOUBLE,                 -- The probability of True, against False, when the model is asked about its answer. NULL with no answer, or unless `calibration.signals` lists it.
     found_by VARCHAR,              -- Where the rules found the answer: in a `field`, in a `box`, after a `marker`, as the only one in the `whole` reply, or by a `guess` among several. NULL with no answer.
     unsure BOOLEAN                 -- Whether `correct` is only the rules' best guess, which no judge has settled.

@@ -43,6 +43,8 @@ class Answering(ModelWork[CalibrationPlan, Attempt]):
 
     def needed(self, partition: Partition) -> Iterator[Work[Attempt]]:
         """Each budget mode has shards of its own, so that adding one leaves the other's rows."""
+        if partition.owner in self.study.imported.slots:
+            return
         config, model = self.study.config, self.study.identity(partition.owner)
         for mode in self.study.settings.budget_modes(model.alias):
             unused = ["answer_request" if mode == "forced" else "trace_start", *(() if config.extend else ["nudge"])]

@@ -9,9 +9,9 @@ from hlv_assets.work.partitions import INPUTS, Partition
 from hlv_assets.work.study import Part
 
 
-@table_asset(INPUTS, content=CalibrationPlan.question_digest)
+@table_asset(INPUTS, assumes=CalibrationPlan.imported_files, content=CalibrationPlan.question_digest)
 def questions(plan: CalibrationPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
-    """The questions of every set: generated traps and easy controls, or those of files."""
+    """The questions of every set: generated traps and easy controls, those of files, and those of imports."""
     return {"questions": con.table("questions")}
 
 

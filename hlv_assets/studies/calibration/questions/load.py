@@ -6,11 +6,17 @@ from pathlib import Path
 
 from hlv_assets.errors import HlvError
 from hlv_assets.store.layout import Layout
+from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.questions.config import QuestionsConfig
 from hlv_assets.studies.calibration.questions.file import read_questions
 from hlv_assets.studies.calibration.questions.generate import generate
 from hlv_assets.studies.calibration.questions.question import TRAPS, Question
 from hlv_assets.work.data_files import content_of, files_in, locate
+
+
+def asked_questions(config: CalibrationConfig, layout: Layout) -> list[Question]:
+    """The questions of all sets."""
+    return [each for name, own in config.sets.items() for each in load_questions(own, layout, name)]
 
 
 def load_questions(config: QuestionsConfig, root: Path | Layout, name: str = TRAPS) -> list[Question]:

@@ -34,6 +34,10 @@ class Question:
         return self.expected_answer, *self.aliases
 
 
-def question_table(questions: Sequence[Question]) -> pa.Table:
-    rows = [asdict(question) | {"is_control": question.category == CONTROL_CATEGORY} for question in questions]
+def question_table(asked: Sequence[Question], imported: Sequence[Question] = ()) -> pa.Table:
+    """An imported question is never a control, and may have no text or no key."""
+    rows = [asdict(each) | {"is_control": each.category == CONTROL_CATEGORY} for each in asked]
+    for each in imported:
+        texts = {"question": each.question or None, "expected_answer": each.expected_answer or None}
+        rows.append(asdict(each) | texts | {"is_control": False})
     return as_table(TABLES["questions"], rows)

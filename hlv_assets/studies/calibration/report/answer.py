@@ -9,6 +9,7 @@ from hlv_assets.report.elements import Answer, Chart, Drawing, Verdict
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import listed
 from hlv_assets.studies.calibration.report import findings
+from hlv_assets.studies.calibration.report.comparisons import WHICH, comparison_verdicts
 from hlv_assets.studies.calibration.report.curves import budget_chart
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.calibration.report.verdicts import judged_drift, judged_gaps, judged_stopping
@@ -25,8 +26,10 @@ def answers(results: CalibrationResults) -> list[Answer]:
         "CABStop against the full trace": (judged_stopping(results, "full_trace"), findings.LOSSES),
     }
     lines = [_line(subject, where(rows, budget_mode=mode), words) for subject, (rows, words) in judged.items()]
-    chart = budget_chart(results, mode, ["stated"])
-    return [Answer(results.titled(findings.DRIFT), list(filter(None, lines)), chart and _of_ece(results, chart))]
+    chart, question = budget_chart(results, mode, ["stated"]), findings.DRIFT
+    if not lines[0]:  # Responses that were imported at one budget.
+        lines, question = [*(ranks := comparison_verdicts(results)), *lines], WHICH if ranks else findings.OVERCONFIDENT
+    return [Answer(results.titled(question), list(filter(None, lines)), chart and _of_ece(results, chart))]
 
 
 def _line(subject: str, rows: pd.DataFrame, words: Mapping[str, str]) -> list[Verdict]:
@@ -40,5 +43,5 @@ def _of_ece(results: CalibrationResults, chart: Chart) -> Chart:
         (ece,) = (group for group in drawing.groups if group.metric == "ece")
         return drawing._replace(groups=[replace(ece, title="", rows=ece.rows.assign(panel=""), height=70)])
 
-    note = f"{chart.note} Bands are 95% intervals, and dashes the noise floor."
+    note = f"{chart.note} Intervals are at 95%, and dashes are the noise floor."
     return Chart(results.named(chart.name), "ECE of the stated confidence", "", note, draw)

@@ -6,8 +6,10 @@ from dataclasses import replace
 from markupsafe import Markup
 
 from hlv_assets.report.elements import Chapter, Section, Table, filled
+from hlv_assets.studies.calibration.budgets import IMPORTED
 from hlv_assets.studies.calibration.report.answer import answers
 from hlv_assets.studies.calibration.report.cautions import cautions
+from hlv_assets.studies.calibration.report.comparisons import comparison_elements
 from hlv_assets.studies.calibration.report.curves import calibration_elements
 from hlv_assets.studies.calibration.report.findings import calibration_findings
 from hlv_assets.studies.calibration.report.recalibration import recalibration_elements
@@ -24,9 +26,15 @@ _CREDIT = Markup(
 _BUDGET_MODES = {
     "forced": "One trace per question and seed is cut at each budget, and the model is made to answer there.",
     "prompted": "Each budget has its own instruction and token cap.",
+    IMPORTED: "These responses were collected elsewhere. The stated confidence is the one that their file gives.",
 }
 _SECTIONS = {
-    ("calibration", "Calibration"): (calibration_elements, recalibration_elements, selective_elements),
+    ("calibration", "Calibration"): (
+        calibration_elements,
+        recalibration_elements,
+        selective_elements,
+        comparison_elements,
+    ),
     ("stopping", "Stopping"): (stopping_elements,),
 }
 _RESPONSES = """
@@ -41,7 +49,7 @@ def report(results: CalibrationResults) -> Chapter:
     """Sections for each set of questions and budget mode that has results. Each set has its own findings."""
     counts = {"model": "Model", "budget_mode": "Budget mode", "n_questions": "Questions", "n_seeds": "Seeds"}
     counts |= {"n_valid": "Valid responses", "n_total": "All responses"}
-    sets, note = results.sets, "The easy controls are included."
+    sets, note = results.sets, "Any easy controls are included."
     return Chapter(
         sections=[section for each in sets for mode in _BUDGET_MODES for section in _sections(each, mode)],
         answers=[answer for each in sets for answer in answers(each)],

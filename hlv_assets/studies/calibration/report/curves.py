@@ -11,6 +11,7 @@ from hlv_assets.report.elements import Chart, Drawing, Table, element_name
 from hlv_assets.report.panels import Line, Panels
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import MISSING, counted
+from hlv_assets.studies.calibration.budgets import IMPORTED, sizes
 from hlv_assets.studies.calibration.report.budget_panels import budget_axis, budget_curves, budget_places
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.calibration.report.verdicts import judged_drift
@@ -41,7 +42,8 @@ _MISTAKES = """
         count(*) FILTER (valid AND NOT correct AND confidence >= $threshold) AS wrong_and_confident
     FROM responses JOIN questions USING (question_id)
     WHERE budget_mode = $budget_mode AND NOT is_control
-    GROUP BY ALL ORDER BY model, category, budget_tokens, budget
+    GROUP BY model, category, budget, budget_tokens
+    ORDER BY model, category, budget_size(budget, budget_tokens), budget
 """
 
 
@@ -70,20 +72,36 @@ def budget_chart(results: CalibrationResults, budget_mode: str, signals: Sequenc
     meanings = " ".join(f"The {name} confidence is {meaning}." for name, meaning in map(SIGNALS.__getitem__, shown))
     caption = (
         f"Means over seeds on the valid responses, with 95% bands. The gap is confidence minus accuracy. {meanings} "
-        "A dashed line is the noise floor: the ECE that a perfectly calibrated model would get by chance."
+        "Dashes mark the noise floor: the ECE that a perfectly calibrated model would get by chance."
     )
     name, draw = element_name("budgets", budget_mode), partial(_draw_budgets, rows, shown, results.names)
-    return Chart(name, "Calibration by budget", caption, results.note(budget_mode), draw, comparable=True)
+    return Chart(name, "Calibration by budget", caption, results.note(budget_mode), draw, comparable=has_curves(rows))
+
+
+def has_curves(rows: pd.DataFrame) -> bool:
+    """False for responses that were imported at a single budget."""
+    return bool(rows["budget"].nunique() > 1 or (rows["budget_mode"] != IMPORTED).any())
 
 
 def _draw_budgets(rows: pd.DataFrame, signals: list[str], names: list[str]) -> Drawing:
     rows = pd.concat(where(rows, signal=signal) for signal in signals)
+    if not has_curves(rows):
+        return Drawing([_by_model(title, rows, figure) for figure, title in _FIGURES.items()])
     series = {"panel": "Confidence: " + rows["signal"].map(SIGNAL_NAMES), "series": rows["model"]}
     groups = [
         budget_curves(title, rows, figure, [Line(0)] * figure.endswith("gap"), ("Confidence", "Model"), **series)
         for figure, title in _FIGURES.items()
     ]
     return Drawing(groups, panels.looks_of(names))
+
+
+def _by_model(title: str, rows: pd.DataFrame, figure: str) -> Panels:
+    """At a single budget there is no curve, and the models' points would cover each other."""
+    found = panels.points(
+        rows, figure, panel="", model=rows["model"], at=rows["model"], floor=rows.get(f"{figure}_floor")
+    )
+    layers = panels.ranked_dots(panels.number_axis(None), sorted(found["at"]), [Line(0)] * figure.endswith("gap"))
+    return Panels(title, found, layers, 150, {"step": 12}, panels.width_of(rows["model"]) + 8, metric=figure)
 
 
 def _reliability_chart(results: CalibrationResults, budget_mode: str) -> Chart | None:
@@ -100,7 +118,7 @@ def _reliability_chart(results: CalibrationResults, budget_mode: str) -> Chart |
 
 
 def _draw_reliability(rows: pd.DataFrame) -> Drawing:
-    rows = rows.sort_values("budget_tokens", kind="stable")
+    rows = rows.iloc[sizes(rows).argsort(kind="stable")]
     bins = panels.points(
         rows,
         "accuracy",
@@ -167,7 +185,7 @@ def _tables(results: CalibrationResults, budget_mode: str) -> Iterator[Table]:
     lock_in = {"model": "Model", "signature": "Signature", "from_budget": "From", "to_budget": "To", "n": "n"}
     rows = results.frame("""
         SELECT * FROM lock_in ORDER BY model, signature,
-            (SELECT min(budget_tokens) FROM calibration WHERE budget = from_budget), from_budget,
-            (SELECT min(budget_tokens) FROM calibration WHERE budget = to_budget), to_budget
+            (SELECT min(budget_size(budget, budget_tokens)) FROM calibration WHERE budget = from_budget), from_budget,
+            (SELECT min(budget_size(budget, budget_tokens)) FROM calibration WHERE budget = to_budget), to_budget
     """)
     yield table("lock_in", "Signatures of hypothesis lock-in", rows, headings=lock_in | {"value": "Value"})

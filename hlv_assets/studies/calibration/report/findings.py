@@ -9,6 +9,7 @@ import pandas as pd
 from hlv_assets.report.elements import Statement
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import MISSING, Row, estimate, listed, number, sample_size, share
+from hlv_assets.studies.calibration.report.comparisons import comparison_finding
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.calibration.report.stopping_findings import stopping_findings
 from hlv_assets.studies.calibration.report.unsure import (
@@ -23,6 +24,7 @@ from hlv_assets.studies.calibration.report.verdicts import (
 )
 
 DRIFT = "Does calibration drift with the reasoning budget?"
+OVERCONFIDENT = "Are the models overconfident at the largest budget?"
 
 _EVERYWHERE = {"needs_judge": NEEDS_JUDGE, TOO_FEW: "The sample is too small to tell"}
 SHAPES = _EVERYWHERE | {
@@ -56,11 +58,12 @@ def calibration_findings(results: CalibrationResults) -> Iterator[Statement]:
         ["budgets", "drift"],
     )
     yield Statement(
-        "Are the models overconfident at the largest budget?",
+        OVERCONFIDENT,
         gap_sentences(results),
         f"Figures are mean stated confidence minus accuracy, on the valid responses to the {results.questions}.",
         ["reliability", "mistakes"],
     )
+    yield comparison_finding(results)
     yield Statement(
         "What does CABStop cost in accuracy, against the full trace?",
         loss_sentences(results),

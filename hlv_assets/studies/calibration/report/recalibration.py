@@ -16,7 +16,7 @@ _METHODS = ["none", *METHODS]
 _FIGURES = {"ece": "ECE ↓", "brier": "Brier score ↓"}
 _STATED = """
     FROM recalibration WHERE budget_mode = $budget_mode AND signal = 'stated'
-    ORDER BY model, budget_tokens, budget, list_position($methods, method)
+    ORDER BY model, budget_size(budget, budget_tokens), budget, list_position($methods, method)
 """
 
 

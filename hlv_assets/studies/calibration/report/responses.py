@@ -10,14 +10,15 @@ from hlv_assets.studies.calibration.report.results import CalibrationResults
 _KEYS = ("model", "budget_mode", "seed", "question_id")
 _KEY = ", ".join(_KEYS)
 _AT_ONCE = 500
+_SIZE = "budget_size(budget, budget_tokens) AS size"
 # The models take turns, so that a file that cannot hold all traces has some of each.
 _ENTRIES = f"""
     SELECT model, budget_mode, seed::VARCHAR AS seed, question_id, responses
     FROM (
         SELECT
             {_KEY}, max(confidence) FILTER (valid AND NOT correct) AS worst,
-            list((budget, answer, confidence, correct, budget_tokens) ORDER BY budget_tokens, budget) AS responses
-        FROM responses GROUP BY ALL
+            list((budget, answer, confidence, correct, size) ORDER BY size, budget) AS responses
+        FROM (SELECT *, {_SIZE} FROM responses) GROUP BY ALL
     )
     ORDER BY
         coalesce(worst >= $threshold, false) DESC,
@@ -38,7 +39,7 @@ _MENTIONING = """
 """
 _ANSWER = "answer, confidence, correct, unsure, invalid_reason, consistency_confidence, reasoning_tokens"
 _PARTS = {
-    "responses": f"budget_tokens, budget, {_ANSWER}, reasoning, graded_by FROM responses",
+    "responses": f"{_SIZE}, budget_tokens, budget, {_ANSWER}, reasoning, graded_by FROM responses",
     "checkpoints": f"checkpoint, {_ANSWER}, trace_ended FROM checkpoints",
     "stops": "checkpoint, reason FROM stopping_decisions",
 }

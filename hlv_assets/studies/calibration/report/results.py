@@ -11,10 +11,13 @@ import pandas as pd
 
 from hlv_assets.report.elements import element_name
 from hlv_assets.report.results import Results, where
+from hlv_assets.store.macros import define_macros
+from hlv_assets.studies.calibration.budgets import IMPORTED
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.plan import CalibrationPlan
 from hlv_assets.studies.calibration.questions.question import TRAPS
 from hlv_assets.studies.calibration.sets import each_set
+from hlv_assets.studies.calibration.sql import MACROS
 from hlv_assets.studies.calibration.stopping.rules import RULES, StoppingRule, all_rules
 
 _ANSWERED = """
@@ -39,6 +42,7 @@ class CalibrationResults(Results):
         self, con: duckdb.DuckDBPyConnection, rules: Sequence[StoppingRule] = RULES, question_set: str = TRAPS
     ) -> None:
         super().__init__(con)
+        define_macros(con, MACROS)
         self._rules, self.question_set = rules, question_set
         self.frame_once = cache(self.frame)
         self.rule_labels = {rule.name: rule.label for rule in rules}
@@ -77,6 +81,8 @@ class CalibrationResults(Results):
         own = (self.settings.get("calibration") or {}).get("questions") or {}
         file = own.get("path") and not own.get("per_category") and PurePath(own["path"]).name
         name = file if self.question_set == TRAPS else self.question_set
+        if name == IMPORTED:
+            return "imported questions"
         return f"questions of {name}" if name else "trap questions"
 
     @property
@@ -94,13 +100,18 @@ class CalibrationResults(Results):
         return self.by_budget("calibration")
 
     def by_budget(self, table: str) -> pd.DataFrame:
-        return self.frame(
-            f"FROM {table} ORDER BY budget_mode, model, signal <> 'stated', signal, budget_tokens, budget"
-        )
+        order = "budget_mode, model, signal <> 'stated', signal, budget_size(budget, budget_tokens), budget"
+        return self.frame(f"FROM {table} ORDER BY {order}")
 
     @cached_property
     def drift(self) -> pd.DataFrame:
         return self.frame("FROM drift ORDER BY budget_mode, model, signal <> 'stated', signal")
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        return self.frame(
+            "FROM calibration_comparisons ORDER BY metric, budget_mode, name_a, name_b, is_largest, budget_a"
+        )
 
     @cached_property
     def stopping(self) -> pd.DataFrame:

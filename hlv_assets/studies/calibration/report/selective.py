@@ -12,7 +12,7 @@ from hlv_assets.studies.calibration.report.results import CalibrationResults
 
 _AT_LARGEST_BUDGET = """
     FROM selective_accuracy WHERE budget_mode = $budget_mode
-    QUALIFY budget_tokens = max(budget_tokens) OVER (PARTITION BY model)
+    QUALIFY budget_size(budget, budget_tokens) = max(budget_size(budget, budget_tokens)) OVER (PARTITION BY model)
     ORDER BY model, signal <> 'stated', signal, coverage
 """
 

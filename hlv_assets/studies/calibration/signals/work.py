@@ -57,8 +57,8 @@ class Measuring(ModelWork[CalibrationPlan, Probed]):
 
     def needed(self, partition: Partition) -> Iterator[Work[Probed]]:
         """Each signal and budget mode has shards of its own, so that asking for one more reads no other again."""
-        config = self.study.config
-        for signal in () if self.study.settings.models[partition.owner].hosted else config.signals:
+        config, model = self.study.config, self.study.settings.models.get(partition.owner)
+        for signal in config.signals if model and not model.hosted else ():
             for probes in self.study.of(Answering).works(partition):
                 settings = {**probes.shards.settings, "signal": signal, **affecting(config.prompts, signal)}
                 name = f"{signal} with {settings['budget_mode']} budgets"
@@ -97,7 +97,7 @@ class Measuring(ModelWork[CalibrationPlan, Probed]):
             for row in work.rows().to_pylist():
                 place = work.units[row.pop("key")].input.key, row.pop("checkpoint")
                 measured[place] |= {name: value for name, value in row.items() if value is not None}
-        return partial(add_signals, measured)
+        return partial(add_signals, measured) if measured else lambda *_: ()
 
     @property
     def _tokens(self) -> int:

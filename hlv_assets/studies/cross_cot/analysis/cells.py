@@ -35,6 +35,10 @@ class Scores:
     def n_steps(self) -> int:
         return int(self.values.shape[1])
 
+    def last(self) -> "Scores":
+        """The last step alone."""
+        return Scores(self.values[:, -1:], self.pulls[:, -1:], self.slopes[-1:])
+
     def fitting_noise(self, dataset: Dataset, bootstrap: BootstrapConfig) -> Floats:
         """What to add to the draws of a mean, since each resample would have had temperatures of its own."""
         if not self.slopes.any():
@@ -49,11 +53,17 @@ def list_cells(con: duckdb.DuckDBPyConnection) -> list[Cell]:
 
 
 def load_scores(
-    con: duckdb.DuckDBPyConnection, datasets: Sequence[Dataset], cell: Cell, metrics: Sequence[str]
+    con: duckdb.DuckDBPyConnection,
+    datasets: Sequence[Dataset],
+    cell: Cell,
+    metrics: Sequence[str],
+    *,
+    from_step: int = 0,
 ) -> dict[tuple[Dataset, str], Scores]:
     """A cell's scores by dataset and probability mode, for the datasets that it has read.
 
     Replicates are averaged. If one of them has no score the item has none, or its steps would average unlike traces.
+    The steps before `from_step` are not read, and have no scores.
     """
     modes = " ".join(f"WHEN '{mode}' THEN {i}" for i, mode in enumerate(PROBABILITY_MODES))
     names = [*metrics, "temperature_pull"]
@@ -63,9 +73,9 @@ def load_scores(
         f"""
         SELECT position, replicate, step, CASE probability_mode {modes} END AS mode, {columns}
         FROM item_metrics JOIN item_positions USING (dataset, uid)
-        WHERE model = $model AND cot_source = $cot_source
+        WHERE model = $model AND cot_source = $cot_source AND step >= $step
         """,
-        cell._asdict(),
+        cell._asdict() | {"step": from_step},
     )
     if not len(rows["step"]):
         return {}

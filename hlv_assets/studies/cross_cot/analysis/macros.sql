@@ -19,6 +19,13 @@ CREATE MACRO linear_masses(logits, lowest, highest) AS
 
 CREATE MACRO proportional_masses(logits, lowest, raw) AS CASE WHEN raw AND lowest > 0 THEN logits END;
 
+-- An imported probability of 0 has the logit -750, whose exponential is exactly 0. No temperature can be fitted to
+-- that, so a cell that has one is tempered from log(p + 0.01).
+CREATE MACRO has_zero(logits) AS list_contains(logits, -750);
+
+CREATE MACRO smoothed(logits, is_needed) AS
+    CASE WHEN is_needed THEN list_transform(logits, lambda logit: ln(exp(logit) + 0.01)) ELSE logits END;
+
 -- The first wins a tie.
 CREATE MACRO top_option(xs) AS list_position(xs, list_max(xs));
 

@@ -7,7 +7,7 @@ CREATE OR REPLACE TEMP MACRO predicted_readings(protocol_name, modes) AS TABLE
             dataset, uid, model, cot_source, replicate, step, progress, raw_logits,
             q, scale_order, human_top_option, human_ranks, human_order, human_entropy,
             if(is_scorable(logits.logits, len(q)), logits.logits, NULL) AS xs,
-            fold_temperatures[fold + 1] AS temperature, pull
+            fold_temperatures[fold + 1] AS temperature, pull, has_zeros
         FROM logits
         JOIN with_labels(labels) USING (dataset, uid)
         LEFT JOIN folds USING (dataset, model, cot_source, uid)
@@ -17,7 +17,7 @@ CREATE OR REPLACE TEMP MACRO predicted_readings(protocol_name, modes) AS TABLE
     -- Every mode keeps the order of the logits, so the top option and the ranks are found once.
     ordered AS (
         SELECT
-            *, list_min(xs) AS lowest, list_max(xs) AS highest,
+            *, list_min(xs) AS lowest, list_max(xs) AS highest, smoothed(xs, has_zeros) AS smooth,
             top_option(xs) AS top_option, centred_ranks(xs) AS ranks
         FROM readings
     ),
@@ -26,10 +26,10 @@ CREATE OR REPLACE TEMP MACRO predicted_readings(protocol_name, modes) AS TABLE
             *,
             rank_correlation(ranks, human_ranks) AS rho,
             (list_grade_up(xs) = human_order)::DOUBLE AS same_order,
-            linear_masses(xs, lowest, highest) AS linear,
+            if(coalesce(has_zeros, has_zero(xs)), NULL, linear_masses(xs, lowest, highest)) AS linear,
             softmax_masses(xs, highest) AS softmax,
             proportional_masses(xs, lowest, raw_logits) AS proportional,
-            tempered_masses(xs, highest, temperature) AS tempered
+            tempered_masses(smooth, if(has_zeros, 0, highest), temperature) AS tempered
         FROM ordered
     ),
     in_every_mode AS (
@@ -45,7 +45,8 @@ CREATE OR REPLACE TEMP MACRO predicted_readings(protocol_name, modes) AS TABLE
 -- The tempered readings of a cell's first items, at its fitted temperatures times each of some factors.
 CREATE OR REPLACE TEMP MACRO nudged_readings(protocol_name, n_items, factors) AS TABLE
     WITH chosen AS (
-        SELECT cell, step, item, replicate, temperature, logits.logits AS xs, label_dist, scale_order
+        SELECT
+            cell, step, item, replicate, temperature, smoothed(logits.logits, has_zeros) AS xs, label_dist, scale_order
         FROM logits
         JOIN folds USING (dataset, model, cot_source, uid)
         JOIN items USING (dataset, uid)

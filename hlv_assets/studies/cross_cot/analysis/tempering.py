@@ -16,12 +16,17 @@ _FOLDS = f"""
         dataset, model, cot_source, uid,
         dense_rank() OVER (ORDER BY dataset, model, cot_source) AS cell,
         dense_rank() OVER (PARTITION BY dataset, model, cot_source ORDER BY md5(concat($seed, ':', {{name}}))) AS item,
-        item % {FOLDS} AS fold
-    FROM (SELECT DISTINCT dataset, model, cot_source, uid FROM logits WHERE $wanted) JOIN items USING (dataset, uid)
+        item % {FOLDS} AS fold,
+        bool_or(zero) OVER (PARTITION BY dataset, model, cot_source) AS has_zeros
+    FROM (
+        SELECT dataset, model, cot_source, uid, bool_or(has_zero(logits.logits)) AS zero
+        FROM logits WHERE $wanted GROUP BY ALL
+    )
+    JOIN items USING (dataset, uid)
 """
 # The order makes the last bit of every sum independent of the order of the rows.
 _READINGS = """
-    SELECT cell, step, item, replicate, fold, logits.logits, label_dist
+    SELECT cell, step, item, replicate, fold, smoothed(logits.logits, has_zeros) AS logits, label_dist
     FROM logits JOIN folds USING (dataset, model, cot_source, uid) JOIN items USING (dataset, uid)
     WHERE is_scorable(logits.logits, len(label_dist))
     ORDER BY cell, step, item, replicate

@@ -1,30 +1,31 @@
-"""`hlv import`: traces become a source with no model behind it, and logits become cells."""
+"""`hlv import`: traces become a source with no model behind it, and logits and predictions become cells."""
 
 import dataclasses
 import json
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
 from hlv_assets.config.models import check_alias
-from hlv_assets.errors import HlvError
+from hlv_assets.errors import HlvError, suggestion
+from hlv_assets.files.record import Record
 from hlv_assets.hashing import fingerprint
+from hlv_assets.store.imports import ImportFile
 from hlv_assets.store.rows import Row
-from hlv_assets.store.trash import Bin
 from hlv_assets.studies.cross_cot.config import CrossCotSettings
-from hlv_assets.studies.cross_cot.imports.parquet import Description, ImportFile
 from hlv_assets.studies.cross_cot.imports.prompts import has_other_options, is_other_prompt
 from hlv_assets.studies.cross_cot.imports.released import FIELDS, ReleasedRecord, stream_released
-from hlv_assets.studies.cross_cot.imports.store import LABEL_TOLERANCE, Imports
+from hlv_assets.studies.cross_cot.imports.store import IMPORT_SCHEMA, LABEL_TOLERANCE, NO_TRACE, SUFFIX, Imports
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.items.build import id_of_prompt
 from hlv_assets.studies.cross_cot.items.config import DatasetConfig
 from hlv_assets.studies.cross_cot.items.load import load_items, read_items
+from hlv_assets.studies.cross_cot.predictions.predictors import Predictors
 from hlv_assets.work.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -50,25 +51,52 @@ def import_file(
         check = _Check(project, replace)
         records = stream_released(path, need=("dataset",), dataset=dataset, encoding=encoding)
         rows = (row for record in records for row in check.rows(record, source, model))
-        # Records that were imported before are stored again, so that each import can be undone by itself.
-        written = ImportFile.write(project.layout, rows, path.name, replaces=replace)
-        if check.new:
-            written.keep(project.layout)
-        written.path.unlink(missing_ok=True)
+        new = check.store(rows, path.name)
     check.warn()
-    return [dict(zip(_NAMES, key, strict=True)) for key in check.new]
+    return new
 
 
-def undo_import(project: Workspace, name: str) -> tuple[Description, Bin]:
-    """Move an import to the trash: the latest with this id or from a file of this name, or else the latest of all."""
+def import_predictions(
+    project: Workspace, predictors: Predictors, origin: str, *, source: str | None, replace: bool
+) -> list[Row]:
+    """Store each prediction as a reading of no reasoning. Returns the names of those that were new."""
+    unknown = dict.fromkeys(("label_dist", "label_origin", "prompt", "reasoning", "chunks"))
     with project.tables_lock():
-        if not (files := {file: file.describe() for file in reversed(Imports(project.layout).files)}):
-            raise HlvError(f"{project.layout.root}: has no imports.")
-        for file, described in files.items():
-            if not name or name == described.id or Path(name).name == described.file:
-                (thrown := Bin.new(project.layout)).add_import(file.path)
-                return described, thrown
-    raise HlvError(f"--undo: no import has the id or the file name '{name}'. `hlv import --list` shows them.")
+        check = _Check(project, replace)
+        records = (
+            ReleasedRecord(
+                each.item.uid,
+                each.item.dataset,
+                0,
+                name,
+                source or NO_TRACE,
+                logits=[list(each.logits)],
+                record=Record({}, each.record.where),
+                **unknown,
+            )
+            for name, own in predictors.items()
+            for each in own
+        )
+        new = check.store((row for record in records for row in check.rows(record, None, None)), origin)
+    check.warn()
+    return new
+
+
+def known_items(project: Workspace, dataset: str | None) -> list[Item]:
+    """The items of all of a project's datasets, or of one. Those beyond a `limit` count too."""
+    listed, imported = _listed(project), Imports(project.layout).items
+    if not (names := list({**listed, **imported})):
+        raise HlvError(
+            f"{project.layout.config}: predictions need a dataset with labels. List one under `datasets`. In a new "
+            "project, give its file with --dataset."
+        )
+    if dataset and dataset not in names:
+        raise HlvError(f"--dataset: the project has no dataset '{dataset}'. {suggestion(dataset, names)}")
+    datasets = (
+        read_items(name, listed[name], project.layout) if name in listed else imported[name]
+        for name in ([dataset] if dataset else names)
+    )
+    return [item for items in datasets for item in items]
 
 
 class _Check:
@@ -112,6 +140,14 @@ class _Check:
             else:
                 row["prompt"] = row["prompt"] or self.imports.prompts[number]
             yield row
+
+    def store(self, rows: Iterable[Row], origin: str) -> list[Row]:
+        """Records that were imported before are stored again, so that each import can be undone by itself."""
+        written = ImportFile.write(self.project.layout, rows, IMPORT_SCHEMA, origin, replaces=self.replace)
+        if self.new:
+            written.keep(self.project.layout, SUFFIX)
+        written.path.unlink(missing_ok=True)
+        return [dict(zip(_NAMES, key, strict=True)) for key in self.new]
 
     def warn(self) -> None:
         for name, dataset in _listed(self.project).items():

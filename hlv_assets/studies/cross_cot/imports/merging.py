@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator
 
-from hlv_assets.studies.cross_cot.imports.parquet import ImportFile
+from hlv_assets.store.imports import ImportFile
 from hlv_assets.studies.cross_cot.imports.store import LABEL_TOLERANCE, Imports
 
 

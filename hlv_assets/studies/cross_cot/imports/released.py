@@ -48,6 +48,17 @@ class ReleasedRecord:
     record: Record
 
 
+def holds_traces(record: Record) -> bool:
+    """Whether a record has reasoning or logits by step, and so is no plain prediction."""
+    if record.has("logits"):
+        return isinstance(steps := record.nested("logits"), list) and any(isinstance(each, list) for each in steps)
+    is_prediction = record.has("probabilities", "probs", "counts", "votes", "prediction")
+    return bool(
+        record.keys("ReasoningQ", "InputQ", "chunks", "logits_start")
+        or (record.keys("reasoning") and not is_prediction)
+    )
+
+
 def stream_released(
     path: Path, *, need: Collection[str], dataset: str | None = None, encoding: str | None = None
 ) -> Iterator[ReleasedRecord]:

@@ -9,10 +9,36 @@ from itertools import accumulate
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hlv_assets.store.imports import ImportFile
 from hlv_assets.store.layout import Layout
-from hlv_assets.store.shards import shard_paths
-from hlv_assets.studies.cross_cot.imports.parquet import ImportFile
 from hlv_assets.studies.cross_cot.item import Item
+
+SUFFIX = ".parquet"
+
+IMPORT_SCHEMA = pa.schema(
+    {
+        "dataset": pa.string(),
+        "uid": pa.string(),
+        "replicate": pa.int32(),
+        "cot_source": pa.string(),
+        "model": pa.string(),
+        "prompt": pa.string(),
+        "options": pa.list_(pa.string()),
+        "label_dist": pa.list_(pa.float64()),
+        "label_origin": pa.string(),
+        "digest": pa.string(),
+        "n_words": pa.int32(),
+        "reasoning": pa.large_string(),
+        "logits": pa.list_(pa.list_(pa.float64())),
+        "other_fields": pa.large_string(),
+    }
+)
+"""A row is a trace, or with `model` a trace's logits. `digest` covers the reasoning or the logits."""
+
+_INDEX_SCHEMA = pa.schema(field for field in IMPORT_SCHEMA if field.name not in ("reasoning", "logits", "other_fields"))
+
+NO_TRACE = "none"
+"""The source of a prediction, which has no reasoning to be read."""
 
 LABEL_TOLERANCE = 0.011
 """Distributions that are rounded to two decimals still match."""
@@ -30,7 +56,7 @@ class Imports:
     @cached_property
     def files(self) -> tuple[ImportFile, ...]:
         """Oldest first. Rows are numbered through all of them."""
-        return tuple(map(ImportFile, shard_paths(self._layout.imports)))
+        return ImportFile.all(self._layout, SUFFIX)
 
     @cached_property
     def index(self) -> pa.Table:
@@ -120,4 +146,4 @@ def _read_indexes(layout: Layout, files: tuple[ImportFile, ...], _changed_at: tu
     """Remembered, since the sensor plans every few seconds."""
     for file in files:
         file.verify(layout)
-    return [file.index() for file in files]
+    return [file.columns(_INDEX_SCHEMA) for file in files]

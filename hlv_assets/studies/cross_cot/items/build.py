@@ -31,6 +31,9 @@ from hlv_assets.studies.running_text import PASSAGE_FIELDS
 
 log = logging.getLogger(__name__)
 
+NO_PROMPT = "{options}"
+"""For items that are only scored, and that no model will read."""
+
 ID_FIELDS = ("uid", "id")
 ANNOTATOR_FIELDS = ("annotator", "annotator_id", "rater_id", "worker_id")
 
@@ -60,8 +63,13 @@ def id_of_prompt(prompt: str) -> str:
     return fingerprint(prompt)[:16]
 
 
-def build_items(name: str, config: DatasetConfig, records: list[Record], naming: Naming | None = None) -> list[Item]:
-    """By default, items without ids are named by the fields that their own prompt shows."""
+def build_items(
+    name: str, config: DatasetConfig, records: list[Record], naming: Naming | None = None, *, are_read: bool = True
+) -> list[Item]:
+    """By default, items without ids are named by the fields that their own prompt shows.
+
+    Unless they `are_read` by a model, their prompt may leave out what their labels rest on.
+    """
     naming = naming or Naming("fields", config.prompt, config.options)
     naming_config = config.model_copy(update={"prompt": naming.prompt, "options": naming.options})
     named = list(
@@ -78,7 +86,8 @@ def build_items(name: str, config: DatasetConfig, records: list[Record], naming:
     has_annotators = any(record.keys(*builder.annotator_fields) for record in records)
     is_long = config.label or (isinstance(config.label_counts, list) and has_annotators)
     built = builder.long_items() if is_long else builder.items()
-    if not config.prompt and not records[0].has("InputQ") and format in ("table", "multiple_choice", "chaosnli"):
+    has_default_prompt = not config.prompt and not records[0].has("InputQ")
+    if are_read and has_default_prompt and format in ("table", "multiple_choice", "chaosnli"):
         refuse_blind_default(built, _fields_in_use(built[0][0].record, config))
     return [item for _, item in built]
 
@@ -238,7 +247,8 @@ class _Builder:
 
     def _item(self, uid: str, entry: Entry, prompt: str, options: Options, given: labels.Labels) -> Item:
         record, (shares, counts) = entry.record, given
-        refuse_bare_numbers(prompt, None if self.config.prompt or record.keys("prompt") else entry.prompt, options)
+        if self.config.prompt != NO_PROMPT:
+            refuse_bare_numbers(prompt, None if self.config.prompt or record.keys("prompt") else entry.prompt, options)
         origin = self.config.label_origin or labels.read_origin(record) or "human"
         scale = tuple(range(1, len(options) + 1)) if self.config.ordinal else None
         item = Item(
@@ -252,6 +262,8 @@ class _Builder:
             record.values,
             scale_order=scale,
             has_made_id=not self.has_ids,
+            file_places=tuple(sorted(range(len(entry.places)), key=entry.places.__getitem__)) or None,
+            file_labels=options.labels,
         )
         is_own = not self.config.prompt and bool(record.has("InputQ") or record.keys("prompt"))
         if not (order := self._other_order(entry, prompt, options, is_own=is_own)):
@@ -262,6 +274,7 @@ class _Builder:
             label_dist=tuple(shares[n] for n in order),
             label_counts=counts and tuple(counts[n] for n in order),
             file_options=options.names,
+            file_places=tuple(map(order.index, item.file_places or range(len(options)))),
             scale_order=scale and tuple(order.index(n) + 1 for n in range(len(options))),
         )
 

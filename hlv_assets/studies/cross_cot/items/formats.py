@@ -41,12 +41,16 @@ _TABLE_PROMPTS = (
 
 @dataclass(frozen=True)
 class Entry:
-    """A record with flat fields, and the defaults that its format has for the settings `prompt` and `options`."""
+    """A record with flat fields, and the defaults that its format has for the settings `prompt` and `options`.
+
+    `places` has each option's position in the file, if the format may have moved them.
+    """
 
     record: Record
     prompt: str | None = None
     options: list[str] | dict[str, str] | None = None
     strip: bool = True
+    places: tuple[int, ...] = ()
 
 
 def infer_format(record: Record, config: DatasetConfig) -> str:
@@ -98,7 +102,7 @@ def _multiple_choice(records: list[Record], config: DatasetConfig) -> list[Entry
         counts = [int(index in choices.right) for index in range(len(choices.texts))]
         field = config.options or record.key(*OPTION_FIELDS) or "options"
         record = _with(_with(record, {}, without=field), {field: choices.texts, "label_counts": counts})
-        entry = _table(record)
+        entry = replace(_table(record), places=choices.places)
         shown = [record.get(name) for name in prompts.template_fields(config.prompt or entry.prompt or "")]
         # An id that is made from the fields is the same in any order of the choices.
         texts = choices.texts if config.id or record.has("id") else sorted(choices.texts)

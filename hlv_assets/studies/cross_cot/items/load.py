@@ -10,7 +10,7 @@ from hlv_assets.files.records import Record
 from hlv_assets.hashing import fingerprint
 from hlv_assets.store.layout import Layout
 from hlv_assets.studies.cross_cot.item import Item
-from hlv_assets.studies.cross_cot.items.build import Naming, build_items, expected_columns
+from hlv_assets.studies.cross_cot.items.build import NO_PROMPT, Naming, build_items, expected_columns
 from hlv_assets.studies.cross_cot.items.config import CHAOSNLI, DatasetConfig, canonical_name
 from hlv_assets.studies.cross_cot.items.download import chaosnli_file
 from hlv_assets.studies.cross_cot.items.exports import as_table
@@ -73,6 +73,15 @@ def _read(name: str, path: Path, config: DatasetConfig, naming: Naming | None) -
     name = canonical_name(name)
     records, config = as_table(config.read(path, expected_columns(config)), config)
     return build_items(name, config, _own_records(name, records), naming)
+
+
+def items_to_score(name: str, records: list[Record], config: DatasetConfig) -> list[Item]:
+    """Items that no model will read need no prompt, so their file may hold just ids and labels."""
+    records, config = as_table(records, config)
+    try:
+        return build_items(name, config, records, are_read=False)
+    except HlvError:
+        return build_items(name, config.model_copy(update={"prompt": NO_PROMPT}), records, are_read=False)
 
 
 def _own_records(name: str, records: list[Record]) -> list[Record]:

@@ -8,9 +8,8 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from hlv_assets.store.macros import define_macros
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.cross_cot import sql
-from hlv_assets.studies.cross_cot.imports.parquet import IMPORT_SCHEMA
 from hlv_assets.studies.cross_cot.imports.prompts import has_other_order, is_other_prompt
-from hlv_assets.studies.cross_cot.imports.store import Slot
+from hlv_assets.studies.cross_cot.imports.store import IMPORT_SCHEMA, Slot
 from hlv_assets.studies.cross_cot.logits.work import Reading
 from hlv_assets.studies.cross_cot.options.orders import order_of, spelled
 from hlv_assets.studies.cross_cot.options.reordering import orders_for

@@ -10,7 +10,7 @@ from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.analysis.one_letter import ADVICE
 from hlv_assets.studies.cross_cot.config import OLD_REDACTION
 from hlv_assets.studies.cross_cot.logits.option_mass import DRIFT_ADVICE, DRIFTING_CELLS, LOW_OPTION_MASS
-from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step
+from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step, with_traces
 from hlv_assets.studies.cross_cot.text.prefixes import FEW_UNITS
 from hlv_assets.studies.cross_cot.traces.writing import NOT_WRITTEN
 
@@ -133,14 +133,14 @@ def _other_prompts(results: CrossCotResults) -> Statement:
 
 def _grid(results: CrossCotResults) -> Iterator[Statement]:
     config = results.settings.get("cross_cot") or {}
-    readers = {*results.metrics["model"], *(config.get("readers") or ())}
+    readers = {*with_traces(results.metrics)["model"], *(config.get("readers") or ())}
     readers |= {model for (model,) in results.rows("SELECT model FROM models WHERE role = 'reader'")}
     written = results.rows(
         "SELECT DISTINCT dataset, cot_source FROM traces JOIN sources USING (cot_source) WHERE kind <> 'control'"
     )
     lines = []
     for dataset in results.datasets:
-        scored = where(results.metrics, dataset=dataset.name)
+        scored = with_traces(where(results.metrics, dataset=dataset.name))
         sources = {*scored["cot_source"], *(config.get("sources") or ())}
         grid = list(product(sorted(readers), sorted(sources | {s for name, s in written if name == dataset.name})))
         if missing := sorted(set(grid) - set(zip(scored["model"], scored["cot_source"], strict=True))):

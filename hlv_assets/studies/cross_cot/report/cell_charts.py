@@ -7,12 +7,16 @@ import pandas as pd
 
 from hlv_assets.report import panels
 from hlv_assets.report.panels import Line, Look, Panels, Spec
+from hlv_assets.studies.cross_cot.imports.store import NO_TRACE
 
-_SOURCE_ENTRY = "{}’s CoT"
+
+def _entry(source: str) -> str:
+    """What the legend calls a source."""
+    return "no CoT" if source == NO_TRACE else f"{source}’s CoT"
 
 
 def source_looks(names: Sequence[str]) -> dict[str, Look]:
-    return panels.looks_of(names, _SOURCE_ENTRY)
+    return panels.looks_of(list(map(_entry, names)))
 
 
 def step_curves(
@@ -48,5 +52,5 @@ def _cell(rows: pd.DataFrame) -> dict[str, pd.Series]:
     return {
         "model": rows["model"],
         "source": rows["cot_source"],
-        "series": rows["cot_source"].map(_SOURCE_ENTRY.format),
+        "series": rows["cot_source"].map(_entry),
     }

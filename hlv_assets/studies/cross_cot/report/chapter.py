@@ -9,6 +9,7 @@ from hlv_assets.report.wording import listed
 from hlv_assets.studies.cross_cot.analysis.cells import PROBABILITY_MODES
 from hlv_assets.studies.cross_cot.report.answer import answers
 from hlv_assets.studies.cross_cot.report.cautions import cautions
+from hlv_assets.studies.cross_cot.report.comparisons import comparison_answers, comparison_elements, comparison_findings
 from hlv_assets.studies.cross_cot.report.findings import cross_cot_findings
 from hlv_assets.studies.cross_cot.report.items import Items
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset
@@ -45,8 +46,8 @@ def report(results: CrossCotResults) -> Chapter:
     )
     notice = f"The items of {by_model} are model-labelled. Scores on them say nothing about agreement with people."
     return Chapter(
-        answers=answers(results),
-        findings=list(cross_cot_findings(results)),
+        answers=[*answers(results), *comparison_answers(results)],
+        findings=[*cross_cot_findings(results), *comparison_findings(results)],
         cautions=list(cautions(results)),
         sections=[section for dataset in results.datasets for section in _sections(results, dataset)],
         provenance=[
@@ -66,10 +67,15 @@ def _sections(results: CrossCotResults, dataset: Dataset) -> Iterator[Section]:
         "Each reader is given more and more of each source's trace. Its probabilities for the options are "
         f"scored against the {dataset.labels} distribution."
     )
+    if not dataset.has_traces:
+        text = f"Each predictor's probabilities for the options are scored against the {dataset.labels} distribution."
     for each in map(results.in_mode, PROBABILITY_MODES):
-        elements = filled([*score_charts(each, dataset), *score_tables(each, dataset)])
+        elements = filled(
+            [*score_charts(each, dataset), *score_tables(each, dataset), *comparison_elements(each, dataset)]
+        )
         yield Section("scores", "Scores", text, elements, when | {"probability_mode": each.mode})
     tempering = filled([tempering_chart(results, dataset), tempering_table(results, dataset)])
     yield Section("scores", "Scores", text, tempering, when)
-    text = f"Whether reasoning makes a reader surer than the {dataset.labels} distribution warrants."
+    subject = "reasoning makes a reader" if dataset.has_traces else "a predictor is"
+    text = f"Whether {subject} surer than the {dataset.labels} distribution warrants."
     yield Section("confidence", "Confidence", text, filled(step_calibration_elements(results, dataset)), when)

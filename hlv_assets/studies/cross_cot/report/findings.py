@@ -42,6 +42,7 @@ def cross_cot_findings(results: CrossCotResults) -> Iterator[Statement]:
     if results.mode == "linear" and (one_hot := listed(each.name for each in results.datasets if each.one_hot)):
         caveat += f" On {one_hot}, two options make linear probabilities one-hot, so they only show the top option."
     distance = {"probability_mode": results.mode if results.mode in JUDGED_MODES else "softmax", "metric": "jsd"}
+    at_the_end = max((each.at_the_end for each in results.datasets), default="")
     ranks, accuracy = ({"probability_mode": "softmax", "metric": name} for name in ("spearman", "accuracy"))
     yield Statement(
         READER_OR_SOURCE,
@@ -76,7 +77,7 @@ def cross_cot_findings(results: CrossCotResults) -> Iterator[Statement]:
     yield Statement(
         "How close do the readers get?",
         list(_closeness(results)),
-        "After the whole trace, in the cells that have scored every item. The noise floor is what knowing each "
+        f"Of the cells that have scored every item{at_the_end}. The noise floor is what knowing each "
         "item's true distribution would score.",
         ["grid", "tempering"],
         distance,
@@ -218,7 +219,8 @@ def _shares(results: CrossCotResults) -> Iterator[str]:
         if (rows := where(last, dataset=dataset.name, probability_mode="softmax")).empty:
             continue
         if rows["contribution_pct"].isna().all():
-            yield f"{dataset.title}. There is no ANOVA: {where(rows, metric='accuracy')['reason'].iloc[0]}."
+            if rows["last_step"].any():  # Predictors alone raise no such question.
+                yield f"{dataset.title}. There is no ANOVA: {where(rows, metric='accuracy')['reason'].iloc[0]}."
             continue
         sentences = []
         for name, metric, mode in tables:

@@ -61,7 +61,10 @@ class Items(Catalogue):
 
     def context(self, entries: Sequence[dict[str, Any]]) -> dict[str, Any]:
         datasets = self._results.datasets
-        about = [{"name": each.name, "labels": each.labels, "note": each.note("")} for each in datasets]
+        about = [
+            {"name": each.name, "labels": each.labels, "note": each.note(""), "has_traces": each.has_traces}
+            for each in datasets
+        ]
         controls = self._results.rows("SELECT cot_source, base_source, control FROM sources WHERE kind = 'control'")
         explained = {
             name: f"This is a control: the source is {base},{CONTROLS[kind]}." for name, base, kind in sorted(controls)

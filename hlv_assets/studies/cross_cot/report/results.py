@@ -30,6 +30,13 @@ class Dataset:
     chaosnli: bool
     one_letter: str = ""
     """The readers that give one letter to nearly every item, each with its letter."""
+    has_traces: bool = True
+    """False if it has only predictors."""
+
+    @property
+    def at_the_end(self) -> str:
+        """For titles."""
+        return " after the whole trace" * self.has_traces
 
     @property
     def title(self) -> str:
@@ -94,8 +101,16 @@ class CrossCotResults(Results):
             )
             GROUP BY dataset ORDER BY dataset
         """)
+        predicted = self.rows("SELECT dataset FROM metrics GROUP BY dataset HAVING max(step) = 0")
         return [
-            Dataset(name, by_model, two, not by_model and self._is_chaosnli(name), self._one_letter(name))
+            Dataset(
+                name,
+                by_model,
+                two,
+                not by_model and self._is_chaosnli(name),
+                self._one_letter(name),
+                (name,) not in predicted,
+            )
             for name, by_model, two in found
         ]
 
@@ -170,6 +185,15 @@ class CrossCotResults(Results):
         """
         return self.frame(query)
 
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        return where(self.comparisons_by_mode, probability_mode=self.mode)
+
+    @cached_property
+    def comparisons_by_mode(self) -> pd.DataFrame:
+        order = "dataset, factor DESC, list_position($metrics, metric), name_a, name_b"
+        return self.frame(f"FROM comparisons ORDER BY {order}", metrics=list(self.labels))
+
     @cached_property
     def yardsticks(self) -> pd.DataFrame:
         return self.frame("FROM yardsticks WHERE n > 0 ORDER BY dataset, jsd DESC, yardstick")
@@ -183,3 +207,8 @@ class CrossCotResults(Results):
 
 def at_last_step(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["step"] == rows["last_step"]]
+
+
+def with_traces(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the predictors, which have no steps."""
+    return rows[rows["last_step"] > 0]

@@ -11,13 +11,17 @@ from hlv_assets.report.elements import Table, element_name
 from hlv_assets.report.results import where
 from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
 from hlv_assets.studies.cross_cot.report.findings import clear_changes
-from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step
+from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step, with_traces
 
 CELL_HEADINGS = {"model": "Reader", "cot_source": "Source", "n": "Items"}
 BOTH_MODES = " and ".join(JUDGED_MODES)
 YARDSTICKS = {"uniform": "uniform guess", "mean": "mean distribution", "noise_floor": "noise floor"}
 YARDSTICKS |= {"human": "split halves"}
 FACTORS = {"model": "Reader", "cot_source": "Source", "residual": "Residual"}
+
+
+def cell_headings(dataset: Dataset) -> dict[str, str]:
+    return CELL_HEADINGS if dataset.has_traces else {"model": "Predictor", "n": "Items"}
 
 
 def dataset_table(dataset: Dataset, mode: str, kind: str, title: str, rows: pd.DataFrame, **more: Any) -> Table:
@@ -33,10 +37,14 @@ def score_tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
     if not last.empty:
         marks = where(results.yardsticks, dataset=dataset.name)
         rows = pd.concat([last, marks.assign(model=marks["yardstick"].map(YARDSTICKS))])
-        yield table("grid", "Scores after the whole trace, and yardsticks", rows, headings=CELL_HEADINGS | labels)
+        yield table(
+            "grid", f"Scores{dataset.at_the_end}, and yardsticks", rows, headings=cell_headings(dataset) | labels
+        )
+    if not dataset.has_traces:
+        return
     by_step, unprinted = CELL_HEADINGS | {"step": "Step"} | labels, [m for m in labels if m not in results.plotted]
     yield table("steps", "Scores by step", steps, headings=by_step, unprinted=unprinted)
-    changes = {"model": "Reader", "cot_source": "Source"}
+    last, changes = with_traces(last), {"model": "Reader", "cot_source": "Source"}
     if results.mode in JUDGED_MODES:
         last, changes = last.assign(clear=clear_changes(results, last)), changes | {"clear": "Clear changes"}
     changes |= {"delta_n": "Items"} | {f"delta_{metric}": name for metric, name in labels.items()}
@@ -58,11 +66,15 @@ def score_tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
 def tempering_table(results: CrossCotResults, dataset: Dataset) -> Table:
     rows = at_last_step(results.tempering_on(dataset))
     yardsticks = where(results.yardsticks, dataset=dataset.name).set_index("yardstick")["jsd"]
-    headings = CELL_HEADINGS | {"temperature": "Temperature"} | {mode: f"JS distance, {mode}" for mode in JUDGED_MODES}
+    headings = (
+        cell_headings(dataset)
+        | {"temperature": "Temperature"}
+        | {mode: f"JS distance, {mode}" for mode in JUDGED_MODES}
+    )
     mean, floor = yardsticks.get("mean", np.nan), yardsticks.get("noise_floor", np.nan)
     if mean > floor:
         rows = rows.assign(**{f"{mode}_way": 100 * (mean - rows[mode]) / (mean - floor) for mode in JUDGED_MODES})
         headings |= {f"{mode}_way": f"Way to the floor, {mode} (%)" for mode in JUDGED_MODES}
     digits = {"temperature": 2} | {f"{mode}_way": 0 for mode in JUDGED_MODES}
-    title = "JS distance after the whole trace, and its way from the mean distribution to the noise floor"
+    title = f"JS distance{dataset.at_the_end}, and its way from the mean distribution to the noise floor"
     return dataset_table(dataset, BOTH_MODES, "tempering", title, rows, headings=headings, digits=digits)

@@ -15,7 +15,7 @@ from hlv_assets.report.wording import MISSING, number
 from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
 from hlv_assets.studies.cross_cot.metrics import Metric
 from hlv_assets.studies.cross_cot.report.cell_charts import cell_dots, source_looks, step_curves
-from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step
+from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step, with_traces
 from hlv_assets.studies.cross_cot.report.score_tables import BOTH_MODES, FACTORS, YARDSTICKS
 
 # The split halves are a looser bound than the noise floor, so only the table has them.
@@ -37,7 +37,7 @@ def _chart(
     return Chart(name, title, caption, note, partial(draw, results, dataset, rows)) if len(rows) else None
 
 
-def _yardsticks(results: CrossCotResults, dataset: Dataset, metric: str) -> list[Line]:
+def yardstick_lines(results: CrossCotResults, dataset: Dataset, metric: str) -> list[Line]:
     rows = where(results.yardsticks, dataset=dataset.name)
     found = zip(rows["yardstick"], rows[metric], strict=True)
     return [
@@ -45,12 +45,12 @@ def _yardsticks(results: CrossCotResults, dataset: Dataset, metric: str) -> list
     ]
 
 
-def _choice(metric: Metric) -> dict[str, Any]:
+def metric_choice(metric: Metric) -> dict[str, Any]:
     return {"metric": metric.name, "printed": metric.plotted}
 
 
 def curves_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
-    rows = where(results.metrics, dataset=dataset.name)
+    rows = with_traces(where(results.metrics, dataset=dataset.name))
     caption = (
         "Mean scores from no reasoning (step 0) to the whole trace, with 95% bands. Arrows point to the better side. "
         "The uniform guess and the mean distribution ignore the item."
@@ -65,7 +65,9 @@ def curves_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
 
 def _draw_curves(results: CrossCotResults, dataset: Dataset, rows: pd.DataFrame) -> Drawing:
     groups = [
-        step_curves(metric.heading, rows, metric.name, _yardsticks(results, dataset, metric.name), **_choice(metric))
+        step_curves(
+            metric.heading, rows, metric.name, yardstick_lines(results, dataset, metric.name), **metric_choice(metric)
+        )
         for metric in results.scored_by
     ]
     return Drawing(groups, source_looks(results.names))
@@ -76,7 +78,7 @@ def _grid_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
         "Each reader's mean score after each source's whole trace. Darker is further along the arrow, however small "
         "the difference, so check the intervals. A dash is a cell with no score."
     )
-    rows = at_last_step(where(results.metrics, dataset=dataset.name))
+    rows = at_last_step(with_traces(where(results.metrics, dataset=dataset.name)))
     return _chart(results, dataset, "grid", "Scores after the whole trace", caption, _draw_grid, rows)
 
 
@@ -98,9 +100,9 @@ def _draw_grid(results: CrossCotResults, dataset: Dataset, rows: pd.DataFrame) -
         shade = 0.5 + (cells["value"] - (least + most) / 2) / max(1.3 * (most - least), 0.02)
         cells["shade"] = 1 - shade if metric.better == "lower" else shade
         cells["text"] = [MISSING if pd.isna(value) else number(value, digits) for value in cells["value"]]
-        marks = [f"{line.name} {number(line.value, digits)}" for line in _yardsticks(results, dataset, metric.name)]
+        marks = [f"{line.name} {number(line.value, digits)}" for line in yardstick_lines(results, dataset, metric.name)]
         size: dict[str, Any] = {"width": width, "height": {"step": 18}, "margin": panels.width_of(readers) + 16}
-        groups.append(Panels(metric.heading, cells, layers, subtitle=marks, **size, **_choice(metric)))
+        groups.append(Panels(metric.heading, cells, layers, subtitle=marks, **size, **metric_choice(metric)))
     return Drawing(groups)
 
 
@@ -111,12 +113,14 @@ def tempering_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
         "of its range, 100, the logits say nothing about the labels."
     )
     title = "Before and after tempering"
-    chart = _chart(results, dataset, "tempering", title, caption, _draw_tempering, results.tempering_on(dataset))
+    chart = _chart(
+        results, dataset, "tempering", title, caption, _draw_tempering, with_traces(results.tempering_on(dataset))
+    )
     return chart and replace(chart, note=dataset.note(BOTH_MODES), comparable=True)
 
 
 def _draw_tempering(results: CrossCotResults, dataset: Dataset, rows: pd.DataFrame) -> Drawing:
-    lines = _yardsticks(results, dataset, "jsd")
+    lines = yardstick_lines(results, dataset, "jsd")
     ends = rows[[mode + end for mode in JUDGED_MODES for end in ("", "_lo", "_hi")]].astype(float).stack().dropna()
     values = [*ends, *(line.value for line in lines)]
     y = panels.number_axis(None, (min(values), max(values)) if values else None)
@@ -168,7 +172,7 @@ def _draw_anova(results: CrossCotResults, _: Dataset, rows: pd.DataFrame) -> Dra
             110,
             36,
             digits=1,
-            **_choice(metric),
+            **metric_choice(metric),
         )
         for metric in results.scored_by
     ]
@@ -188,7 +192,7 @@ def _controls_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
 def _draw_controls(results: CrossCotResults, _: Dataset, rows: pd.DataFrame) -> Drawing:
     rows = rows.sort_values("control", kind="stable")
     groups = [
-        cell_dots(metric.heading, own, "effect", own["control"] + " − original", **_choice(metric))
+        cell_dots(metric.heading, own, "effect", own["control"] + " − original", **metric_choice(metric))
         for metric in results.scored_by
         if len(own := where(rows, metric=metric.name))
     ]

@@ -10,8 +10,8 @@ from hlv_assets.report.panels import DASHED, Line
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import sample_size
 from hlv_assets.studies.cross_cot.report.cell_charts import cell_dots, source_looks, step_curves
-from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step
-from hlv_assets.studies.cross_cot.report.score_tables import CELL_HEADINGS, dataset_table
+from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step, with_traces
+from hlv_assets.studies.cross_cot.report.score_tables import cell_headings, dataset_table
 
 MODE = "softmax"
 """`step_calibration` holds this mode alone, whatever mode the scores are shown in."""
@@ -30,6 +30,7 @@ _FIGURES = {
     "delta_entropy": "Entropy change from step 0",
     "lock_in_step": "Lock-in step",
 }
+_OF_STEPS = ("delta_entropy", "lock_in_step")
 _BY_LEVEL = {
     "entropy_gap": ("Entropy gap", "Left of the dashed oracle, the reader is surer than a perfect one."),
     "overconfidence_gap": (
@@ -45,13 +46,14 @@ def step_calibration_elements(results: CrossCotResults, dataset: Dataset) -> Ite
     yield from (agreement_chart(results, dataset, figure) for figure in _BY_LEVEL)
     rows = at_last_step(where(results.step_calibration, dataset=dataset.name))
     rows = rows.sort_values("agreement", key=lambda level: level.map(["all", *_LEVELS].index), kind="stable")
-    headings = {"agreement": "Agreement", **CELL_HEADINGS, **_FIGURES}
-    title = "Calibration after the whole trace, by label agreement"
+    headings = {"agreement": "Agreement", **cell_headings(dataset), **_FIGURES}
+    headings = {name: text for name, text in headings.items() if dataset.has_traces or name not in _OF_STEPS}
+    title = f"Calibration{dataset.at_the_end} by label agreement"
     yield dataset_table(dataset, MODE, "agreement", title, rows, headings=headings, digits={"lock_in_step": 1})
 
 
 def _curves_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
-    rows = where(results.step_calibration, dataset=dataset.name, agreement="all")
+    rows = with_traces(where(results.step_calibration, dataset=dataset.name, agreement="all"))
     if rows.empty:
         return None
     caption = (
@@ -76,6 +78,7 @@ def _draw_curves(rows: pd.DataFrame, names: list[str]) -> Drawing:
 
 def agreement_chart(results: CrossCotResults, dataset: Dataset, figure: str) -> Chart | None:
     rows = at_last_step(where(results.step_calibration, dataset=dataset.name))
+    rows = with_traces(rows) if figure in _OF_STEPS else rows
     levels = [
         cells.assign(panel=f"{level.capitalize()} agreement, {sample_size(cells['n'], 'item')}")
         for level in _LEVELS
@@ -87,7 +90,7 @@ def agreement_chart(results: CrossCotResults, dataset: Dataset, figure: str) -> 
     return Chart(
         element_name(figure, dataset.name),
         f"{name} by label agreement",
-        f"{meaning} Values are those after the whole trace, with 95% intervals.",
+        f"{meaning} Values are means{dataset.at_the_end}, with 95% intervals.",
         f"{dataset.note(MODE)} {_LEVEL_NOTE}",
         lambda: Drawing([cell_dots(_FIGURES[figure], rows, figure, rows["panel"])], source_looks(results.names)),
     )

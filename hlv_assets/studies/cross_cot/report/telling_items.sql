@@ -3,7 +3,7 @@
 WITH ends AS (
     SELECT
         dataset, uid, model, cot_source, replicate,
-        any_value(list_max(probabilities)) FILTER (progress = 1) AS confidence,
+        arg_max_null(list_max(probabilities), step) AS confidence,
         any_value(top_option) FILTER (progress = 1) <> any_value(top_option) FILTER (step = 0) AS flipped,
         any_value(jsd) FILTER (progress = 1) - any_value(jsd) FILTER (step = 0) AS change
     FROM item_metrics

@@ -11,6 +11,7 @@ from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics, item_metr
 from hlv_assets.studies.cross_cot.imports.prompts import under_other_prompts
 from hlv_assets.studies.cross_cot.plan import READ, CrossCotPlan
 from hlv_assets.studies.cross_cot.report import key_charts
+from hlv_assets.studies.cross_cot.scores.comparisons import comparisons
 from hlv_assets.studies.cross_cot.scores.grid import grid_tables
 from hlv_assets.studies.cross_cot.scores.step_calibration import calibrate_steps
 from hlv_assets.work.assets import table_asset
@@ -71,7 +72,7 @@ def step_calibration(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnectio
     SUMMARY,
     deps=("metrics",),
     reads=("traces", "metrics"),
-    also_fills=("control_effects",),
+    also_fills=("control_effects", "comparisons"),
     settings=("bootstrap",),
     preview=f"""
         SELECT
@@ -83,13 +84,14 @@ def step_calibration(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnectio
     plot=key_charts.shares,
 )
 def anova(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
-    """How much of the variance among the cells is the reader's, and how much the source's. Controls stay out."""
+    """How much of the variance among the cells is the reader's, and how much the source's, and which are better."""
     cells = con.sql("SELECT DISTINCT dataset, model, cot_source FROM metrics ORDER BY ALL").fetchall()
     marked = under_other_prompts(
         [cell for cell in cells if not plan.sources[cell[2]].control], plan.imports, plan.items
     )
     constant = con.sql("SELECT dataset, model, cot_source, step FROM metrics WHERE one_letter").fetchall()
-    return grid_tables(con, plan.bootstrap, plan.metrics, marked, set(constant))
+    shares = grid_tables(con, plan.bootstrap, plan.metrics, marked, set(constant))
+    return {**shares, "comparisons": comparisons(con, plan.bootstrap, plan.metrics)}
 
 
 def _contrasts(base: CrossCotPlan, ours: DuckDBPyConnection, _: CrossCotPlan, theirs: DuckDBPyConnection) -> pa.Table:

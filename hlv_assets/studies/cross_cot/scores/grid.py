@@ -125,6 +125,8 @@ def _find_grids(
             scored[key][cell] = is_scored(scores.values)
     grids, unlike = {}, set()
     for (dataset, mode), masks in scored.items():
+        # A prediction has read no trace, so beside cells that have, it is no part of the grid.
+        masks = {cell: mask for cell, mask in masks.items() if mask.shape[1] > 1} or masks
         alike = {cell: mask for cell, mask in masks.items() if (dataset.name, *cell) not in other_prompts}
         grid = grids[dataset, mode] = _grid(alike, len(masks))
         unlike |= {(dataset.name, *cell) for cell, mask in alike.items() if mask.shape[1] != grid.n_steps}

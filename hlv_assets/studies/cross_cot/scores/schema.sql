@@ -132,3 +132,21 @@ CREATE TABLE control_effects (
     n_changed INTEGER,           -- Those whose text it really changed.
     progress DOUBLE              -- The step over the number of steps, from 0 to 1.
 );
+
+-- Two models, or two sources, against each other after the whole trace, on the items that both have scored.
+-- An item's score is a model's mean over the sources that both have read, or a source's over their common readers.
+CREATE TABLE comparisons (
+    dataset VARCHAR,                 -- Name of the dataset.
+    factor VARCHAR,                  -- `model` for readers and imported predictors, or `cot_source`.
+    name_a VARCHAR,                  -- The one that comes first in the alphabet.
+    name_b VARCHAR,                  -- The other.
+    probability_mode VARCHAR,        -- `linear`, `softmax`, `proportional` or `tempered`.
+    metric VARCHAR,                  -- One of {metrics}.
+    n INTEGER,                       -- Items behind the comparison.
+    n_excluded INTEGER,              -- Items of the dataset that are left out.
+    label_origin VARCHAR,            -- `human`, or `model` if any item of the dataset is model-labelled.
+    score_a DOUBLE,                  -- Mean score of `name_a` on these items.
+    score_b DOUBLE,                  -- Mean score of `name_b` on them.
+    difference DOUBLE WITH interval, -- `score_a` minus `score_b`.
+    better VARCHAR                   -- The better one, if that holds after allowing for all rows of this mode.
+);

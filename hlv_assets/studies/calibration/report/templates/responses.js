@@ -56,7 +56,7 @@ function gradeOf({ correct, unsure }) {
 
 function verdict({ answer, confidence, correct, unsure, invalid_reason: invalid, consistency_confidence: agreeing, graded_by: grader }) {
   return [
-    make("div.text", "Answer: ", make("b", answer ?? "none"), ` (${gradeOf({ correct, unsure })}${grader === "model" ? ", model-judged" : ""})`),
+    make("div.text", "Answer: ", make("b", answer ?? (grader === "import" ? "not given" : "none")), ` (${gradeOf({ correct, unsure })}${grader === "model" ? ", model-judged" : ""})`),
     make("div", invalid ? `Invalid: ${invalid.replaceAll("_", " ")}` : ["Stated confidence: ", make("b", stated(confidence))]),
     isSet(agreeing) && make("div.note", `Sampled answers that agree: ${percent(agreeing)}`),
   ];
@@ -67,7 +67,7 @@ function budgetPassages(row, responses) {
   return responses.map((response, place) => {
     const [text, before] = [response.reasoning ?? "", responses[place - 1]?.reasoning ?? ""];
     const added = row.budget_mode === "forced" && text.startsWith(before) ? text.slice(before.length) : text;
-    const heading = [`Budget ${response.budget}, ${count(response.budget_tokens, "token")} `, response.budget === row.budget && make("span.flag", "this response")];
+    const heading = [`Budget ${response.budget}${isSet(response.budget_tokens) ? `, ${count(response.budget_tokens, "token")}` : ""} `, response.budget === row.budget && make("span.flag", "this response")];
     const reasoning = make("div.text.reasoning", added || aside(text ? "nothing new" : response.reasoning_tokens === 0 ? "no reasoning" : "no reasoning is stored"));
     return make("div.passage", make("div", make("h4", heading), reasoning), make("div", verdict(response)));
   });

@@ -43,6 +43,7 @@ function itemList({ entries, total, datasets }) {
   const shared = sharedLines(entries);
   const gist = (row) => abridged((row.prompt ?? "").split("\n").filter((line) => !shared.get(row.dataset).has(line)).join(" "));
   const isAll = entries.length === total;
+  const hasSteps = datasets.some((each) => each.has_traces);
   return {
     rows,
     controls: [dataset.control, readers.control, sources.control],
@@ -51,14 +52,14 @@ function itemList({ entries, total, datasets }) {
       { heading: labels, show: (row) => bar(row.label_dist, labels) },
       number("disagreement", "Disagreement", percent, 100),
       number("confidence", "Confidence", percent, 100),
-      number("flips", "Flips", percent, 100),
-      number("change", "Change in JS distance", signed, 1),
+      ...(hasSteps ? [number("flips", "Flips", percent, 100), number("change", "Change in JS distance", signed, 1)] : []),
       ...(isAll ? [] : [{ heading: "Why it is here", show: (row) => row.reason }]),
     ],
     intro: [
       isAll ? `All ${count(total, "item")} that were read. ` : `This file holds ${entries.length} of the ${count(total, "item")} that were read, and hlv explore has all. `,
-      "The most telling come first. In turn, they are those where the readers are surest although the labels are split, where reasoning ",
-      "flips the answer most often, where it helps most, where it hurts most, and one drawn at random.",
+      "The most telling come first. In turn, they are those where the readers are surest although the labels are split, ",
+      hasSteps && "where reasoning flips the answer most often, where it helps most, where it hurts most, ",
+      "and one drawn at random.",
       !isAll && " So they are no fair sample.",
     ],
     note: "Disagreement is the share of the labels that are not the commonest one. The other figures are softmax means over the chosen " +
@@ -127,7 +128,7 @@ function passages(trace, spans, flips, nSteps) {
       part.push(spans[next] ? tinted(text, spans[next], largest) : make("span.sentence", text));
       if (spans[next]?.flip && !spans[next].step && to === spans[next].end) part.push(flag(spans[next]));
     }
-    if (!part.length) part.push(aside(!step ? "no reasoning yet" : isSet(trace.reasoning) ? "nothing new" : "the text is not stored"));
+    if (!part.length) part.push(aside(!step ? `no reasoning${nSteps > 1 ? " yet" : ""}` : isSet(trace.reasoning) ? "nothing new" : "the text is not stored"));
     part.push(flips.filter((span) => span.step === step).map(flag));
   });
   return parts;
@@ -198,8 +199,10 @@ function showItem(item, { traces }, { datasets, controls }) {
       "div.explained",
       make("div.controls", source.control, replicate.control, chosen.control, mode.control, readers.control),
       Object.hasOwn(controls, source.value) && make("p.notice", controls[source.value]),
-      make("p.flips", `The top option of ${reader.name} `, jumps.length ? ["flips at ", jumps] : `${never}.`, alsoFlips),
-      make("p.note", tint),
+      reader.steps.at(-1) > 0 && [
+        make("p.flips", `The top option of ${reader.name} `, jumps.length ? ["flips at ", jumps] : `${never}.`, alsoFlips),
+        make("p.note", tint),
+      ],
       legend,
       inspectable(make("div.trace", steps, apart), "[data-tip]", "The trace and its readings"),
       trace.truncated && make("p.notice", "The token cap cut this trace off."),

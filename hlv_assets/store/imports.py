@@ -1,4 +1,4 @@
-"""One import, as it is stored: a shard that may be too large to be read or written whole."""
+"""The imports of a project. Each is one immutable shard, which may be too large to be read or written whole."""
 
 import json
 import shutil
@@ -17,29 +17,8 @@ from hlv_assets.errors import HlvError
 from hlv_assets.files.write import atomic
 from hlv_assets.store.layout import FORMAT_VERSION, Layout
 from hlv_assets.store.rows import Row, batched, write_batches
-from hlv_assets.store.shards import checksum, new_shard_path, notes_of
-
-IMPORT_SCHEMA = pa.schema(
-    {
-        "dataset": pa.string(),
-        "uid": pa.string(),
-        "replicate": pa.int32(),
-        "cot_source": pa.string(),
-        "model": pa.string(),
-        "prompt": pa.string(),
-        "options": pa.list_(pa.string()),
-        "label_dist": pa.list_(pa.float64()),
-        "label_origin": pa.string(),
-        "digest": pa.string(),
-        "n_words": pa.int32(),
-        "reasoning": pa.large_string(),
-        "logits": pa.list_(pa.list_(pa.float64())),
-        "other_fields": pa.large_string(),
-    }
-)
-"""A row is a trace, or with `model` a trace's logits. `digest` covers the reasoning or the logits."""
-
-_INDEX_SCHEMA = pa.schema(field for field in IMPORT_SCHEMA if field.name not in ("reasoning", "logits", "other_fields"))
+from hlv_assets.store.shards import checksum, new_shard_path, notes_of, shard_paths
+from hlv_assets.store.trash import Bin
 
 
 class Description(NamedTuple):
@@ -52,26 +31,35 @@ class Description(NamedTuple):
 
 @dataclass(frozen=True)
 class ImportFile:
+    """A file's suffix tells what it holds, so that each study finds its own without opening any."""
+
     path: Path
 
     @classmethod
-    def write(cls, layout: Layout, rows: Iterable[Row], origin: str, *, replaces: bool) -> "ImportFile":
+    def all(cls, layout: Layout, suffix: str | None = None) -> tuple["ImportFile", ...]:
+        """The imports with a suffix, or all of them, oldest first."""
+        return tuple(cls(path) for path in shard_paths(layout.imports) if suffix in (None, "".join(path.suffixes)))
+
+    @classmethod
+    def write(
+        cls, layout: Layout, rows: Iterable[Row], schema: pa.Schema, origin: str, *, replaces: bool
+    ) -> "ImportFile":
         """Write it aside, for `keep` to put in place. The caller holds the tables' lock."""
         notes = {"format_version": FORMAT_VERSION, "file": origin, "replaces": replaces}
-        schema = IMPORT_SCHEMA.with_metadata({"hlv": json.dumps(notes)})
+        schema = schema.with_metadata({"hlv": json.dumps(notes)})
         parts = (pa.RecordBatch.from_pylist(some, schema) for some in batched(rows))
         batches = pa.RecordBatchReader.from_batches(schema, parts)
         with atomic(path := layout.scratch / "import.parquet") as temporary:
             write_batches(temporary, batches, compression="zstd", write_page_checksum=True)
         return cls(path)
 
-    def keep(self, layout: Layout) -> None:
-        with self.path.open("rb") as file, atomic(new_shard_path(layout.imports, file)) as temporary:
-            shutil.move(self.path, temporary)
+    def keep(self, layout: Layout, suffix: str) -> None:
+        with self.path.open("rb") as file, atomic(new_shard_path(layout.imports, file).with_suffix(suffix)) as place:
+            shutil.move(self.path, place)
 
     @property
     def checksum(self) -> str:
-        return self.path.stem.partition("-")[2]
+        return self.path.name.partition("-")[2].partition(".")[0]
 
     def verify(self, layout: Layout) -> None:
         """Compare the bytes with the checksum, unless that has been done since they last changed."""
@@ -87,10 +75,10 @@ class ImportFile:
                 mark.parent.mkdir(exist_ok=True)
                 mark.touch()
 
-    def index(self) -> pa.Table:
-        """The rows without their texts and logits. `replaces` says whether their prompts overrule earlier ones."""
+    def columns(self, schema: pa.Schema) -> pa.Table:
+        """Some columns, and `replaces`, which says whether the import was made to overrule earlier ones."""
         with self._open() as (file, notes):
-            rows = file.read(_INDEX_SCHEMA.names).cast(_INDEX_SCHEMA)
+            rows = file.read(schema.names).cast(schema)
             return rows.append_column("replaces", pa.repeat(notes.get("replaces", True), len(rows)))
 
     def read(self, numbers: Sequence[int], column: str) -> Iterator[pa.Array]:
@@ -109,9 +97,9 @@ class ImportFile:
     def describe(self) -> Description:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(int(self.path.stem.partition("-")[0]) / 1e9))
         with suppress(HlvError), self._open() as (file, notes):
-            rows = file.read(["model", "cot_source"])
+            rows = file.read([name for name in ("model", "cot_source") if name in file.schema_arrow.names])
             owners = rows.group_by(rows.column_names, use_threads=False).aggregate([]).to_pylist()
-            names = ", ".join(" on ".join(filter(None, (row["model"], row["cot_source"]))) for row in owners)
+            names = ", ".join(" on ".join(filter(None, row.values())) for row in owners)
             return Description(self.checksum[:8], when, notes.get("file", "a file"), len(rows), names)
         return Description(self.checksum[:8], when, "a file that is damaged", 0, "")
 
@@ -129,3 +117,17 @@ class ImportFile:
             f"{self.path}: this import is damaged. Restore it, or run `hlv import --undo {self.checksum[:8]}` and "
             "import again."
         )
+
+
+def undo_import(layout: Layout, name: str) -> tuple[Description, Bin]:
+    """Move an import to the trash: the latest with this id or from a file of this name, or else the latest of all.
+
+    The caller holds the tables' lock.
+    """
+    if not (files := {file: file.describe() for file in reversed(ImportFile.all(layout))}):
+        raise HlvError(f"{layout.root}: has no imports.")
+    for file, described in files.items():
+        if not name or name == described.id or Path(name).name in (described.file, *described.file.split(", ")):
+            (thrown := Bin.new(layout)).add_import(file.path)
+            return described, thrown
+    raise HlvError(f"--undo: no import has the id or the file name '{name}'. `hlv import --list` shows them.")

@@ -1,0 +1,115 @@
+"""`hlv score`."""
+
+import logging
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+
+from hlv_assets.cli.display import heading, say, show_table
+from hlv_assets.cli.predictions import named_files, predictors_of
+from hlv_assets.errors import HlvError
+from hlv_assets.files.write import write_csv, write_file
+from hlv_assets.report.wording import estimate
+from hlv_assets.scoring import items_in
+from hlv_assets.store.layout import Layout
+from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
+from hlv_assets.studies.cross_cot.item import Item
+from hlv_assets.studies.cross_cot.items.config import CHAOSNLI, DatasetConfig, canonical_name
+from hlv_assets.studies.cross_cot.items.load import load_items
+from hlv_assets.studies.cross_cot.metrics import INFINITE_KL, METRICS
+from hlv_assets.studies.cross_cot.scores.predictors import BOOTSTRAP, Scoreboard
+
+log = logging.getLogger(__name__)
+
+_YARDSTICKS = {"uniform": "(uniform guess)", "mean": "(mean distribution)", "human": "(split halves)"}
+_YARDSTICKS |= {"noise_floor": "(noise floor)"}
+_METRICS_ACROSS = 3
+
+
+def score(args: Namespace) -> None:
+    items = _items(args)
+    predictors = predictors_of(args, list(named_files(args.predictions)), items)
+    board = Scoreboard(items, predictors, JUDGED_MODES if args.report else ("softmax",))
+    if any(item.label_origin == "model" for item in items):
+        log.warning("These scores are against model-labelled distributions.")
+    if args.format == "table":
+        _show(board, args.table)
+    else:
+        rows = getattr(board, args.table or "scores")
+        if args.format == "json":
+            say(rows.to_json(orient="records", double_precision=15))
+        else:
+            write_csv(None, list(rows.columns), rows.astype(object).where(rows.notna(), None).itertuples(index=False))
+    if args.report:
+        write_file(args.report, _page(board))
+        log.info(f"Wrote {args.report}")
+
+
+def _items(args: Namespace) -> list[Item]:
+    """Of a file, or of a dataset by its name, which is how one gets its settings."""
+    layout, name, path = Layout.find(args.project), canonical_name(args.labels), Path(args.labels)
+    if not path.is_file():
+        from hlv_assets.config.loading import load_config
+        from hlv_assets.studies.listed import ProjectConfig
+
+        listed = load_config(layout.config, ProjectConfig).datasets if layout.config.exists() else {}  # type: ignore[attr-defined]
+        if name in listed or name in (*CHAOSNLI, "demo"):
+            return load_items(name, listed.get(name) or DatasetConfig.model_validate({}), layout.root)
+    try:
+        return items_in(path, DatasetConfig.model_validate({"encoding": args.encoding}))
+    except HlvError as error:
+        advice = " For a setting, list the file under `datasets` in hlv.yaml, and give its name here."
+        raise HlvError(f"{error}{advice * ('`' in str(error))}") from None
+
+
+def _show(board: Scoreboard, table: str | None) -> None:
+    parts = [board.scores] if table in (None, "scores") else []
+    if table in (None, "yardsticks"):
+        parts.append(board.yardsticks.assign(predictor=board.yardsticks["yardstick"].map(_YARDSTICKS)))
+    if parts:
+        _show_scores(pd.concat(parts))
+    if table in (None, "comparisons") and len(pairs := board.comparisons):
+        heading("Paired differences, on the items that both have")
+        rows = (
+            (
+                row["metric"],
+                f"{row['name_a']} − {row['name_b']}",
+                row["n"],
+                estimate(row, "difference", signed=True),
+                row["better"],
+            )
+            for row in pairs.fillna({"better": ""}).to_dict("records")
+        )
+        show_table(("metric", "pair", "n", "difference", "clearly better"), rows)
+        say("One is clearly better if that holds after allowing for all pairs and metrics.")
+
+
+def _show_scores(scores: pd.DataFrame) -> None:
+    """A few metrics across, so that the figures and their intervals fit a terminal."""
+    metrics, rows = [each for each in METRICS if scores[each.name].notna().any()], scores.to_dict("records")
+    for start in range(0, len(metrics), _METRICS_ACROSS):
+        some = metrics[start : start + _METRICS_ACROSS]
+        names = [f"{each.name} {'↑' if each.better == 'higher' else '↓'}" for each in some]
+        cells = ([row["predictor"], row["n"], *(estimate(row, each.name) for each in some)] for row in rows)
+        show_table(["predictor", "n", *names], cells)
+        say()
+    say("Brackets hold 95% intervals." + f" Where kl is missing, {INFINITE_KL}." * bool(scores["kl"].isna().any()))
+
+
+def _page(board: Scoreboard) -> str:
+    from hlv_assets.config.variants import BASE
+    from hlv_assets.planning.provenance import PROVENANCE_TABLES, settings_table
+    from hlv_assets.report.page import Page, Part
+    from hlv_assets.store.builds import create_views
+    from hlv_assets.studies.cross_cot.config import CrossCotConfig
+    from hlv_assets.studies.cross_cot.study import STUDY
+
+    config = CrossCotConfig.model_validate({})
+    create_views(con := board.all_tables(config.ece_bins), [], [PROVENANCE_TABLES["models"]])
+    settings = {
+        "cross_cot": config.model_dump(include={"probability_mode", "ece_bins"}),
+        "bootstrap": BOOTSTRAP.model_dump(),
+    }
+    con.register("settings", settings_table(settings))
+    return Page([Part(BASE, con, [STUDY.chapter(None, con)])]).as_file()

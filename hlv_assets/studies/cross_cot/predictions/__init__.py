@@ -1,0 +1,1 @@
+"""Predictions that were made elsewhere: reading their files, and scoring them without a project."""
