@@ -10,11 +10,11 @@ import pandas as pd
 from hlv_assets.config.loading import validated
 from hlv_assets.errors import HlvError
 from hlv_assets.files.frames import frame_records
-from hlv_assets.files.outputs import as_name, read_outputs
+from hlv_assets.files.outputs import read_outputs
 from hlv_assets.studies.cross_cot.choices import SCORE_TABLES, ScoreTable
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.items.build import expected_columns
-from hlv_assets.studies.cross_cot.items.config import DatasetConfig, canonical_name
+from hlv_assets.studies.cross_cot.items.config import DatasetConfig
 from hlv_assets.studies.cross_cot.items.load import items_to_score
 from hlv_assets.studies.cross_cot.predictions.fields import Flags
 from hlv_assets.studies.cross_cot.predictions.predictors import EXPECTED_COLUMNS, File, read_predictors
@@ -22,6 +22,9 @@ from hlv_assets.studies.cross_cot.scores.predictors import Scoreboard
 
 Table: TypeAlias = pd.DataFrame | str | Path
 Names: TypeAlias = str | Sequence[str]
+
+UNNAMED = "the dataset"
+"""A dataset's name seeds its resamples, and no interval should change with the name of a file."""
 
 
 def score(
@@ -46,7 +49,7 @@ def score(
         raise HlvError(f"table is {table!r}. Choose one of {', '.join(SCORE_TABLES)}.")
     config = validated(DatasetConfig, dict(dataset or {}))
     if isinstance(labels, pd.DataFrame):
-        items = items_to_score("labels", frame_records(labels, "labels"), config)
+        items = items_to_score(UNNAMED, frame_records(labels, "labels"), config)
     else:
         items = items_in(Path(labels), config)
     flags = Flags(*([each] if isinstance(each, str) else each for each in (id, logits, probabilities, counts, answer)))
@@ -63,9 +66,8 @@ def score(
 
 
 def items_in(path: Path, config: DatasetConfig) -> list[Item]:
-    name = canonical_name(as_name(path.name.partition(".")[0]) or "labels")
     return items_to_score(
-        name, config.read(path, expected_columns(config)), config.model_copy(update={"path": str(path)})
+        UNNAMED, config.read(path, expected_columns(config)), config.model_copy(update={"path": str(path)})
     )
 
 

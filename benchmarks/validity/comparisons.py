@@ -47,10 +47,10 @@ def equal_predictors(runs: int) -> Iterator[Rate]:
 
 
 def one_better_predictor(runs: int) -> Iterator[Rate]:
-    for n_predictors in (2, 10):
-        found, truth = _predictors([SKILL + 0.7, *[SKILL] * (n_predictors - 1)], 300, runs)
+    for n_predictors, n_items in ((2, 300), (10, 600)):
+        found, truth = _predictors([SKILL + 0.7, *[SKILL] * (n_predictors - 1)], n_items, runs)
         first = pd.concat(pairs.query("metric == 'jsd' and name_b == 'p1'") for pairs in found)
-        data = f"{n_predictors} predictors, 300 items, one's JS distance is lower by {-truth:.3f}"
+        data = f"{n_predictors} predictors, {n_items} items, one's JS distance is lower by {-truth:.3f}"
         yield Rate.of(Kind.FOUND, "It beats a given other one", data, first["better"] == "p0")
         yield Rate.of(Kind.COVERED, "`comparisons`, jsd", data, covers(first, "difference", truth))
 
@@ -103,7 +103,7 @@ def orders_of_lists(runs: int) -> Iterator[Rate]:
 
     data = "a predictor that knows nothing, 30 items"
     yield Rate.of(Kind.FALSE_CLAIM, "Its lists are in another order", data, refusals(0, 30, [0, 1, 2]))
-    data = "a predictor with an accuracy near 0.7 and two options swapped, 100 items"
+    data = "a good predictor with two options swapped, 100 items"
     yield Rate.of(Kind.FOUND, "Its lists are in that order", data, refusals(3.5, 100, [0, 2, 1]))
 
 

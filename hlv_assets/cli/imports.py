@@ -8,13 +8,13 @@ from typing import Any
 import yaml
 
 from hlv_assets.cli.display import say, show_table
-from hlv_assets.cli.predictions import flags_of, named_files, predictors_of
+from hlv_assets.cli.predictions import dataset_settings, flags_of, named_files, predictors_of
 from hlv_assets.config.loading import validated
 from hlv_assets.config.root import Config
 from hlv_assets.config.variants import BASE
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.tables import refresh
-from hlv_assets.files.outputs import as_name, first_output
+from hlv_assets.files.outputs import first_output, name_of_file
 from hlv_assets.files.write import write_file
 from hlv_assets.planning.project import Project
 from hlv_assets.store.imports import Description, ImportFile, undo_import
@@ -57,7 +57,7 @@ def import_records(args: Namespace) -> None:
 
 
 def _is_of_traces(args: Namespace, named: Named) -> bool:
-    if any(name for name, _ in named) or args.options or any(vars(flags_of(args)).values()):
+    if any(name for name, _ in named) or args.options or args.set or any(vars(flags_of(args)).values()):
         return False
     expected = [name for names in FIELDS.values() for name in names]
     traced = [
@@ -84,11 +84,14 @@ def _add_predictions(args: Namespace, named: Named) -> None:
     name, datasets = args.dataset and canonical_name(args.dataset), {}
     if name and not Layout.find(args.project).config.exists():
         if (path := Path(args.dataset)).is_file():
-            name = canonical_name(as_name(path.name.partition(".")[0]))
+            name = canonical_name(name_of_file(path.name))
             root, path = Layout.find(args.project).root, path.resolve()
             datasets[name] = {"path": str(path.relative_to(root) if path.is_relative_to(root) else path)}
         elif name in (*CHAOSNLI, "demo"):
             datasets[name] = {}
+    if args.set and not datasets:
+        raise HlvError("--set is for the --dataset of a new project. Put other settings into hlv.yaml.")
+    datasets = {name: own | dataset_settings(args) for name, own in datasets.items()}
     project = _project(args, CROSS_COT, {"datasets": datasets})
     predictors = predictors_of(args, named, known_items(project, name))
     origin = ", ".join(path.name for _, path in named)
@@ -100,8 +103,8 @@ def _add_predictions(args: Namespace, named: Named) -> None:
 
 def _add_responses(args: Namespace, named: Named) -> None:
     project, flags = _project(args, CALIBRATION, {}), flags_of(args)
-    if args.source or args.options or flags.logits or flags.probabilities or flags.counts:
-        raise HlvError("--source, --options, --logits, --probabilities and --counts do not go with --responses.")
+    if args.source or args.set or args.options or flags.logits or flags.probabilities or flags.counts:
+        raise HlvError("--source, --set, --options, --logits, --probabilities and --counts do not go with --responses.")
     how = {"id_fields": flags.id, "answer_fields": flags.answer, "scale": args.confidence_scale}
     rows = [
         row

@@ -284,6 +284,13 @@ def _add_confidence_scale(command: ArgumentParser) -> None:
 
 
 def _prediction_flags(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a setting of the dataset's file, as under `datasets` in hlv.yaml",
+    )
     group = command.add_argument_group("where a file of predictions does not tell")
     numbers = "the field with {}, or a column for each option"
     for flag, metavar, meaning in [

@@ -5,7 +5,11 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
+import yaml
+
+from hlv_assets.errors import HlvError
 from hlv_assets.scoring import read_file
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.predictions.fields import Flags
@@ -23,6 +27,17 @@ def named_files(arguments: Sequence[str]) -> Iterator[tuple[str | None, Path]]:
             yield from (
                 (name, each) for each in ([] if whole.exists() else sorted(whole.parent.glob(whole.name))) or [whole]
             )
+
+
+def dataset_settings(args: Namespace) -> dict[str, Any]:
+    """What `--set` says. Each value but a prompt is read as in hlv.yaml."""
+    settings = {}
+    for name, _, value in (each.partition("=") for each in args.set):
+        try:
+            settings[name] = value if name == "prompt" else yaml.safe_load(value)
+        except yaml.YAMLError:
+            raise HlvError(f"--set {name}: {value} is not a value as hlv.yaml has them, such as [a, b].") from None
+    return settings
 
 
 def flags_of(args: Namespace) -> Flags:

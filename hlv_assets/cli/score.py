@@ -7,11 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from hlv_assets.cli.display import heading, say, show_table
-from hlv_assets.cli.predictions import named_files, predictors_of
+from hlv_assets.cli.predictions import dataset_settings, named_files, predictors_of
+from hlv_assets.config.loading import load_config, validated
 from hlv_assets.errors import HlvError
+from hlv_assets.files.outputs import name_of_file
 from hlv_assets.files.write import write_csv, write_file
 from hlv_assets.report.wording import estimate
-from hlv_assets.scoring import items_in
+from hlv_assets.scoring import UNNAMED, items_in
 from hlv_assets.store.layout import Layout
 from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
 from hlv_assets.studies.cross_cot.item import Item
@@ -33,6 +35,11 @@ def score(args: Namespace) -> None:
     board = Scoreboard(items, predictors, JUDGED_MODES if args.report else ("softmax",))
     if any(item.label_origin == "model" for item in items):
         log.warning("These scores are against model-labelled distributions.")
+    for name, letter in board.constant:
+        log.warning(f"{name} puts option {letter} on top for nearly every item, so its scores describe a constant.")
+    if args.report:
+        write_file(args.report, _page(board, name_of_file(args.labels) or UNNAMED))
+        log.info(f"Wrote {args.report}")
     if args.format == "table":
         _show(board, args.table)
     else:
@@ -41,26 +48,24 @@ def score(args: Namespace) -> None:
             say(rows.to_json(orient="records", double_precision=15))
         else:
             write_csv(None, list(rows.columns), rows.astype(object).where(rows.notna(), None).itertuples(index=False))
-    if args.report:
-        write_file(args.report, _page(board))
-        log.info(f"Wrote {args.report}")
 
 
 def _items(args: Namespace) -> list[Item]:
-    """Of a file, or of a dataset by its name, which is how one gets its settings."""
+    """Of a file, or of a dataset that is built in or that the project lists."""
     layout, name, path = Layout.find(args.project), canonical_name(args.labels), Path(args.labels)
+    given = dataset_settings(args)
     if not path.is_file():
-        from hlv_assets.config.loading import load_config
         from hlv_assets.studies.listed import ProjectConfig
 
-        listed = load_config(layout.config, ProjectConfig).datasets if layout.config.exists() else {}  # type: ignore[attr-defined]
+        config = load_config(layout.config, ProjectConfig) if layout.config.exists() else None
+        listed = config.model_dump(exclude_unset=True).get("datasets", {}) if config else {}
         if name in listed or name in (*CHAOSNLI, "demo"):
-            return load_items(name, listed.get(name) or DatasetConfig.model_validate({}), layout.root)
+            return load_items(name, validated(DatasetConfig, (listed.get(name) or {}) | given), layout.root)
+    settings = validated(DatasetConfig, {"encoding": args.encoding} | given)
     try:
-        return items_in(path, DatasetConfig.model_validate({"encoding": args.encoding}))
+        return items_in(path, settings)
     except HlvError as error:
-        advice = " For a setting, list the file under `datasets` in hlv.yaml, and give its name here."
-        raise HlvError(f"{error}{advice * ('`' in str(error))}") from None
+        raise HlvError(f"{error}" + " Here, give a setting as --set NAME=VALUE." * ("`" in str(error))) from None
 
 
 def _show(board: Scoreboard, table: str | None) -> None:
@@ -97,7 +102,7 @@ def _show_scores(scores: pd.DataFrame) -> None:
     say("Brackets hold 95% intervals." + f" Where kl is missing, {INFINITE_KL}." * bool(scores["kl"].isna().any()))
 
 
-def _page(board: Scoreboard) -> str:
+def _page(board: Scoreboard, dataset: str) -> str:
     from hlv_assets.config.variants import BASE
     from hlv_assets.planning.provenance import PROVENANCE_TABLES, settings_table
     from hlv_assets.report.page import Page, Part
@@ -106,7 +111,7 @@ def _page(board: Scoreboard) -> str:
     from hlv_assets.studies.cross_cot.study import STUDY
 
     config = CrossCotConfig.model_validate({})
-    create_views(con := board.all_tables(config.ece_bins), [], [PROVENANCE_TABLES["models"]])
+    create_views(con := board.all_tables(dataset, config.ece_bins), [], [PROVENANCE_TABLES["models"]])
     settings = {
         "cross_cot": config.model_dump(include={"probability_mode", "ece_bins"}),
         "bootstrap": BOOTSTRAP.model_dump(),

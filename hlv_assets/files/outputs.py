@@ -43,8 +43,13 @@ def is_from_a_log(record: Record) -> bool:
     return "document" in record.values
 
 
+def name_of_file(name: str) -> str:
+    """A file's name without its ending, as that of a model or a dataset."""
+    return as_name(Path(name.removesuffix(".gz")).stem)
+
+
 def as_name(text: str) -> str:
-    """A file's or a checkpoint's name as that of a model: `org/Model:7b` becomes `Model-7b`."""
+    """A checkpoint's name as that of a model: `org/Model:7b` becomes `Model-7b`."""
     return re.sub(r"[^A-Za-z0-9_.]+|\.\.+", "-", text.rstrip("/").rpartition("/")[2]).strip("._-")[:64]
 
 

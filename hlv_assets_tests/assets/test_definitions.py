@@ -93,7 +93,7 @@ def test_a_part_that_is_switched_off_is_not_in_the_graph(lab):
     lab.set(cross_cot={"sentences": {}})
     assert parents().keys() - {*plain, "report"} == {"sentence_effects", "sentence_summary", "sentence_agreement"}
     lab.set(cross_cot=None, calibration={})
-    assert parents()["report"] == {"calibration", "drift", "lock_in", "stopping"}
+    assert parents()["report"] == {"calibration", "drift", "lock_in", "stopping", "calibration_comparisons"}
 
 
 def test_every_job_is_described():

@@ -5,9 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 from hlv_assets.config.models import check_alias
-from hlv_assets.files.outputs import as_name, is_from_a_log, read_outputs
+from hlv_assets.files.outputs import as_name, is_from_a_log, name_of_file, read_outputs
 from hlv_assets.files.record import Record, as_text, refuse_lookalikes
 from hlv_assets.files.values import fold, shown
 from hlv_assets.hashing import fingerprint
@@ -55,7 +56,7 @@ def read_responses(
         if not is_from_a_log(records[0]):
             raise records[0].error("field 'confidence': no record has a number from 0 to 1, or a percentage.")
         log.warning(f"{path}: this log has no confidences, so of all the figures its model gets only `accuracy_all`.")
-    default = as_name(path.name.partition(".")[0])
+    default = name_of_file(path.name)
     rows = [
         _question(record, (*id_fields, *_ID), key)
         | _response(record, reply, key)
@@ -76,7 +77,7 @@ def _model(record: Record, given: str | None, default: str) -> str:
 def _question(record: Record, id_fields: Sequence[str], key: str | None) -> Row:
     if not record.has(*id_fields, *_QUESTION):
         raise record.missing(*_QUESTION[:1], *id_fields)
-    text = record.text(*_QUESTION) if record.has(*_QUESTION) else None
+    text = normalize("NFC", record.text(*_QUESTION)) if record.has(*_QUESTION) else None
     has_verdict, keys = record.has(*_VERDICT), []
     if key and record.has(key):
         # Beside a ready verdict a key is only shown, so it need not be one that our rules could grade by.
@@ -123,7 +124,7 @@ def _verdict(value: object) -> bool:
 
 def stem(question: str) -> str:
     """What a question is known by in any file: its words, without the choices that a harness may add or shuffle."""
-    return " ".join(re.split(r"\n\(?A[.)] ", question)[0].split())
+    return " ".join(re.split(r"\n\(?A[.)] ", normalize("NFC", question))[0].split())
 
 
 def _mark_telling_texts(rows: list[Row]) -> None:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -111,28 +111,40 @@ def by_number(name: str) -> int:
 
 def _kind_of(fields: Sequence[str], matched: Sequence[tuple[Record, Item]]) -> Kind | None:
     """What some fields' numbers are, if they are one for each option, and if their name or their values tell."""
-    rows, copies_labels = [], True
+    rows, n_bad, copies_labels = [], 0, True
     for record, item in matched:
-        try:
-            entries = Place("logits", fields).entries(record)
-            row = list(map(record.as_number, entries.values() if isinstance(entries, dict) else entries))
-        except ValueError:
-            return None
-        if len(row) > len(item.options) or (isinstance(entries, list) and 0 < len(row) < len(item.options)):
-            return None
-        if row:
+        if (row := _numbers_for(item, record, fields)) is None:
+            n_bad += 1
+        elif row:
             rows.append(row)
             shares = sorted([0.0] * (len(item.options) - len(row)) + [each / (sum(row) or 1) for each in row])
-            copies_labels &= all(
-                abs(a - b) <= ROUNDING_ERROR for a, b in zip(shares, sorted(item.label_dist), strict=True)
-            )
-    if copies_labels:
+            pairs = zip(shares, sorted(item.label_dist), strict=True)
+            copies_labels &= all(abs(share - label) <= ROUNDING_ERROR for share, label in pairs)
+
+    def mostly(has_it: Callable[[list[float]], bool]) -> bool:
+        """A few faulty records should get their own message, and not hide the field."""
+        return sum(map(has_it, rows)) > 0.8 * (len(rows) + n_bad)
+
+    if copies_labels or not mostly(bool):
         return None
-    if re.search("logit|logp", fold(fields[0])) or any(min(row) < 0 for row in rows):
+    if re.search("logit|logp", fold(fields[0])):
         return "logits"
-    if all(are_shares(row) for row in rows):
+    if mostly(lambda row: min(row) >= 0 and are_shares(row)):
         return "probabilities"
-    return "counts" if all(each.is_integer() for row in rows for each in row) else None
+    if mostly(lambda row: min(row) >= 0 and all(each.is_integer() for each in row)):
+        return "counts"
+    return None if mostly(lambda row: min(row) >= 0) else "logits"
+
+
+def _numbers_for(item: Item, record: Record, fields: Sequence[str]) -> list[float] | None:
+    """None if the fields hold something else than a number for each option, or for some by name."""
+    try:
+        entries = Place("logits", fields).entries(record)
+        row = list(map(record.as_number, entries.values() if isinstance(entries, dict) else entries))
+    except ValueError:
+        return None
+    fits = len(row) <= len(item.options) if isinstance(entries, dict) else len(row) in (0, len(item.options))
+    return row if fits else None
 
 
 def are_shares(row: Sequence[float]) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hlv_assets.errors import HlvError
-from hlv_assets.files.outputs import as_name
+from hlv_assets.files.outputs import as_name, name_of_file
 from hlv_assets.files.record import Record
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.options.names import Options
@@ -93,7 +93,7 @@ def _by_predictor(file: File, matcher: Matcher) -> dict[str, Matched]:
         groups[record.text("predictor", "model") if record.has("predictor", "model") else ""].append((record, item))
     named = {}
     for own, group in groups.items():
-        name = as_name(own) or as_name(file.origin.partition(".")[0]) or "predictor"
+        name = as_name(own) or name_of_file(file.origin) or "predictor"
         name = name if not file.name else file.name if len(groups) == 1 else f"{file.name}-{name}"
         if name in named:
             raise group[0][0].error(
@@ -153,8 +153,8 @@ def _joined(predictions: Sequence[Prediction]) -> list[Prediction]:
     for each in predictions:
         if (first := found.setdefault((each.item.dataset, each.item.uid), each)).logits != each.logits:
             raise each.record.error(
-                f"{each.item.label} has another prediction at {first.record.where}. Remove one, or tell them apart in "
-                "a field `predictor`."
+                f"{each.item.label} has another prediction at {first.record.where}. Remove one, or tell them apart as "
+                "NAME=FILE or in a field `predictor`."
             )
     return list(found.values())
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
+from hlv_assets.files.outputs import is_from_a_log
 from hlv_assets.files.record import Record, as_text
 from hlv_assets.files.values import fold, parse_list, shown
 from hlv_assets.studies.cross_cot.item import Item
@@ -40,6 +41,9 @@ def _options(names: tuple[str, ...], labels: tuple[str, ...]) -> Options:
 def read_numbers(record: Record, place: Place, options: Options) -> Values | None:
     """None if the record has no prediction. Raises ValueError."""
     entries = place.entries(record)
+    has_gap = None in entries or (len(place.fields) > 1 and 0 < len(entries) < len(options))
+    if has_gap and place.kind == "logits" and not is_from_a_log(record):
+        raise ValueError("a logit is missing. Write -inf for a probability of 0, or leave all of them out")
     if isinstance(entries, list):
         if entries and len(entries) != len(options):
             raise ValueError(f"has {len(entries)} values for {len(options)} options. Give one for each")

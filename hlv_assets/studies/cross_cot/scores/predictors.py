@@ -53,6 +53,13 @@ class Scoreboard:
         rows = f"SELECT model AS predictor, n, {_FIGURES} FROM metrics WHERE probability_mode = 'softmax'"
         return self.con.execute(f"{rows} ORDER BY list_position(?, model)", [self._names]).df()
 
+    @property
+    def constant(self) -> list[tuple[str, str]]:
+        """The predictors that give nearly every item the same top option, each with its letter."""
+        return self.con.sql(
+            "SELECT DISTINCT model, commonest_letter FROM metrics WHERE one_letter ORDER BY 1"
+        ).fetchall()
+
     @cached_property
     def yardsticks(self) -> pd.DataFrame:
         self._add(yardsticks(self.con, _PROTOCOL, BOOTSTRAP))
@@ -65,14 +72,18 @@ class Scoreboard:
         order = [metric.name for metric in METRICS]
         return self.con.execute(f"{rows} ORDER BY list_position(?, metric), name_a, name_b", [order]).df()
 
-    def all_tables(self, ece_bins: int) -> duckdb.DuckDBPyConnection:
-        """The connection, with all that the report shows."""
+    def all_tables(self, dataset: str, ece_bins: int) -> duckdb.DuckDBPyConnection:
+        """The connection, with all that the report shows, under a name for the dataset."""
         _ = self.yardsticks, self.comparisons
         logits, parts = self.con.table("logits").to_arrow_table(), []
         for name in self._names:
             self._add({"logits": logits.filter(pa.compute.field("model") == name)})
             parts.append(calibrate_steps(self.con, ece_bins, BOOTSTRAP)["step_calibration"])
         self._add({"logits": logits, "step_calibration": pa.concat_tables(parts, promote_options="permissive")})
+        for name, table in sql.tables().items():
+            if table.columns[0].name == "dataset":
+                rows = self.con.sql(f"SELECT * REPLACE (? AS dataset) FROM {name}", params=[dataset])
+                self._add({name: rows.to_arrow_table()})
         return self.con
 
     def _add(self, tables: Tables) -> None:
