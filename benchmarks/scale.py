@@ -1,5 +1,6 @@
 """Time `hlv run` from stored logits to published results, on a synthetic grid of the paper's size or a multiple."""
 
+from hlv_assets.studies.cross_cot.choices import MAPS
 import argparse
 import json
 import os
@@ -35,8 +36,8 @@ STEPS, ROWS_PER_SHARD = 10, 20_000
 TOP_TOKENS = [" A", " B", " C", " **", " the"]
 NOTES = {"versions": {}, "tokens": 0, "seconds": 0}
 HLV = [sys.executable, "-m", "hlv_assets"]
-SCORE = "from hlv_assets.execution.tables import refresh; from hlv_assets.planning.project import Project; "
-SCORE += "refresh(Project.open(), ['metrics', 'anova'])"
+REFRESH = "from hlv_assets.execution.tables import refresh; from hlv_assets.planning.project import Project; "
+REFRESH += "refresh(Project.open(), {})"
 
 
 def make_project(root: Path, scale: float, words: int = 10) -> Project:
@@ -143,11 +144,14 @@ def report(root: Path, scale: float, whole_run: bool) -> None:
         seconds, memory = zip(*(measure(command, root) for _ in range(runs)), strict=True)
         print(f"| {readings:,} | {work} | {runs} | {median(seconds):.1f} | {max(memory):.2f} |", flush=True)
 
-    row("all metrics in all modes, ANOVA, their intervals, and publishing", [sys.executable, "-c", SCORE])
+    row("all metrics in all modes, ANOVA, their intervals, and publishing", [sys.executable, "-c", REFRESH.format(["metrics", "anova"])])
     if whole_run:
         run = [*HLV, "run", "--log-level", "error"]
         row("the rest of `hlv run`: `step_calibration`, plots, checks and the report", run)
         row("`hlv run` with nothing to do", run, runs=3)
+        settings = yaml.safe_load((root / "hlv.yaml").read_text()) | {"cross_cot": {"maps": list(MAPS)}}
+        (root / "hlv.yaml").write_text(yaml.safe_dump(settings))
+        row("all maps, with the pool and the learning curves", [sys.executable, "-c", REFRESH.format(["maps"])])
     row("`hlv sql`", [*HLV, "sql", "SELECT count(*) FROM metrics"], runs=5)
 
 

@@ -11,14 +11,14 @@ from hlv_assets.config.loading import validated
 from hlv_assets.errors import HlvError
 from hlv_assets.files.frames import frame_records
 from hlv_assets.files.outputs import read_outputs
-from hlv_assets.studies.cross_cot.choices import SCORE_TABLES, ScoreTable
+from hlv_assets.studies.cross_cot.choices import MAPS, SCORE_TABLES, MapName, ScoreTable
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.items.build import expected_columns
 from hlv_assets.studies.cross_cot.items.config import DatasetConfig
 from hlv_assets.studies.cross_cot.items.load import items_to_score
 from hlv_assets.studies.cross_cot.predictions.fields import Flags
 from hlv_assets.studies.cross_cot.predictions.predictors import EXPECTED_COLUMNS, File, read_predictors
-from hlv_assets.studies.cross_cot.scores.predictors import Scoreboard
+from hlv_assets.studies.cross_cot.scoreboard import Scoreboard
 
 Table: TypeAlias = pd.DataFrame | str | Path
 Names: TypeAlias = str | Sequence[str]
@@ -37,6 +37,7 @@ def score(
     probabilities: Names = (),
     counts: Names = (),
     answer: Names = (),
+    maps: Names = (),
     table: ScoreTable = "scores",
     dataset: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
@@ -52,6 +53,7 @@ def score(
         items = items_to_score(UNNAMED, frame_records(labels, "labels"), config)
     else:
         items = items_in(Path(labels), config)
+    items = [item for item in items if item.label_dist]
     flags = Flags(*([each] if isinstance(each, str) else each for each in (id, logits, probabilities, counts, answer)))
     named = predictions.items() if isinstance(predictions, Mapping) else [(None, predictions)]
     files = [
@@ -62,7 +64,14 @@ def score(
     ]
     given = options.items() if isinstance(options, Mapping) else [(None, options)]
     orders = {name: list(map(str, order)) for name, order in given if len(order)}
-    return getattr(Scoreboard(items, read_predictors(files, items, flags, orders)), table)
+    return getattr(Scoreboard(items, read_predictors(files, items, flags, orders), maps=maps_named(maps)), table)
+
+
+def maps_named(names: Names) -> list[MapName]:
+    for name in (names := [names] if isinstance(names, str) else names):
+        if name not in MAPS:
+            raise HlvError(f"no map is named {name!r}. Choose among {', '.join(MAPS)}. `matrix` also makes the pool.")
+    return [name for name in MAPS if name in names]
 
 
 def items_in(path: Path, config: DatasetConfig) -> list[Item]:

@@ -12,7 +12,7 @@ from hlv_assets.cli.parser import build_parser
 from hlv_assets.engine.devices import visible_gpus
 from hlv_assets.studies.cross_cot.items.load import load_items
 from hlv_assets.studies.listed import ProjectConfig
-from hlv_assets_tests.projects import CALIBRATION, ROOT, SMOL_135M, Lab
+from hlv_assets_tests.projects import CALIBRATION, ROOT, SMOL_135M, SMOL_360M, Lab
 from hlv_assets_tests.studies.toy_experiment import assets as toy_experiment
 
 DOCS = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,6 +39,8 @@ def project(once, checkpoints, tmp_path):
         lab.run()
         assert all(map(lab.count, ("sentence_summary", "rollout_cuts", "faithfulness")))
         shutil.copytree(ROOT / "examples", folder / "examples")
+        settings = folder / "examples/reviews/hlv.yaml"
+        settings.write_text(settings.read_text().replace(SMOL_360M, str(checkpoints["a"])))
 
     folder = shutil.copytree(once("manual", fill), tmp_path / "project")
     shutil.copytree(folder, folder / "hlv-demo", ignore=shutil.ignore_patterns("hlv-demo"))

@@ -18,8 +18,8 @@ from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.metrics import METRICS
 from hlv_assets.studies.cross_cot.predictions.order import misfit
 from hlv_assets.studies.cross_cot.predictions.predictors import Prediction
+from hlv_assets.studies.cross_cot.scoreboard import Scoreboard
 from hlv_assets.studies.cross_cot.scores.comparisons import comparisons
-from hlv_assets.studies.cross_cot.scores.predictors import Scoreboard
 
 _ANY = "Any difference holds, in any metric"
 

@@ -127,7 +127,7 @@ def _items(args: Namespace) -> list[Item]:
     name = canonical_name(args.dataset)
     settings = {"path": str(args.input), "prompt": prompt, "limit": args.limit, "encoding": args.encoding}
     config = validated(DatasetConfig, settings)
-    items = read_items(name, config, Path())
+    items = [item for item in read_items(name, config, Path()) if item.label_dist]
     chosen = {item.uid for item in sample(items, config)}
     return [item for item in items if item.uid in chosen]
 

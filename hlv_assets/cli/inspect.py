@@ -14,6 +14,7 @@ from hlv_assets.store.layout import Layout
 from hlv_assets.studies.cross_cot.config import CrossCotConfig, CrossCotSettings
 from hlv_assets.studies.cross_cot.items.config import DatasetConfig
 from hlv_assets.studies.cross_cot.items.load import load_items
+from hlv_assets.studies.cross_cot.options.words import in_words
 from hlv_assets.work.models.identity import identify
 
 log = logging.getLogger(__name__)
@@ -28,8 +29,12 @@ def inspect(args: Namespace) -> None:
         log.warning(f"{doubt} Until then it is given no work.")
     cue, protocol = args.cue or study.cue, args.protocol or study.protocol
     item = load_items("demo", DatasetConfig.model_validate({}), Path())[0]
+    if study.answers == "words":
+        item = in_words(item)
+        tokens = {word: chat.encode_text(f" {word}")[0] for word in item.words}
+    else:
+        tokens = dict(zip(item.letters, chat.option_ids(item.letters, cue, protocol), strict=True))
     (prompt,) = chat.injected(item.prompt, [SAMPLE_PREFIX], cue, protocol)
-    tokens = dict(zip(item.letters, chat.option_ids(item.letters, cue, protocol), strict=True))
     found = {
         "checkpoint": spec.checkpoint,
         "protocol": protocol,

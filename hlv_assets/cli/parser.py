@@ -199,7 +199,8 @@ def _file_commands(add: AddCommand) -> None:
         "predictions", nargs="+", metavar="[NAME=]FILE", help="records, or a log of inspect_ai or lm-evaluation-harness"
     )
     score.add_argument("--format", choices=("table", "csv", "json"), default="table")
-    score.add_argument("--table", choices=SCORE_TABLES, help="default: all three, or in CSV and JSON the scores")
+    score.add_argument("--maps", nargs="*", metavar="MAP", help="also fit temperature, bias, matrix (default: all)")
+    score.add_argument("--table", choices=SCORE_TABLES, help="default: the first three, or in CSV and JSON the scores")
     score.add_argument("--report", type=Path, metavar="FILE", help="also write the HTML report")
     _add_encoding(score)
     _prediction_flags(score)

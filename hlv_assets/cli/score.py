@@ -13,14 +13,15 @@ from hlv_assets.errors import HlvError
 from hlv_assets.files.outputs import name_of_file
 from hlv_assets.files.write import write_csv, write_file
 from hlv_assets.report.wording import estimate
-from hlv_assets.scoring import UNNAMED, items_in
+from hlv_assets.scoring import UNNAMED, items_in, maps_named
 from hlv_assets.store.layout import Layout
-from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
+from hlv_assets.studies.cross_cot.choices import JUDGED_MODES, MAPS
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.items.config import CHAOSNLI, DatasetConfig, canonical_name
 from hlv_assets.studies.cross_cot.items.load import load_items
+from hlv_assets.studies.cross_cot.maps.report import closest, harms, labels_needed
 from hlv_assets.studies.cross_cot.metrics import INFINITE_KL, METRICS
-from hlv_assets.studies.cross_cot.scores.predictors import BOOTSTRAP, Scoreboard
+from hlv_assets.studies.cross_cot.scoreboard import BOOTSTRAP, Scoreboard
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +31,10 @@ _METRICS_ACROSS = 3
 
 
 def score(args: Namespace) -> None:
-    items = _items(args)
+    items = [item for item in _items(args) if item.label_dist]
+    maps = [] if args.maps is None else maps_named(",".join(args.maps or MAPS).split(","))
     predictors = predictors_of(args, list(named_files(args.predictions)), items)
-    board = Scoreboard(items, predictors, JUDGED_MODES if args.report else ("softmax",))
+    board = Scoreboard(items, predictors, JUDGED_MODES if args.report else ("softmax",), maps)
     if any(item.label_origin == "model" for item in items):
         log.warning("These scores are against model-labelled distributions.")
     for name, letter in board.constant:
@@ -69,13 +71,27 @@ def _items(args: Namespace) -> list[Item]:
 
 
 def _show(board: Scoreboard, table: str | None) -> None:
-    parts = [board.scores] if table in (None, "scores") else []
+    if table == "learning_curves":
+        curves = board.learning_curves.to_dict("records")
+        points = ([row["predictor"], row["map"], row["n_fitted"], estimate(row, "jsd")] for row in curves)
+        show_table(("predictor", "map", "labelled items", "jsd ↓"), points)
+    scores = board.scores
+    names = scores["predictor"].where(scores["map"] == "none", scores["predictor"] + " + " + scores["map"])
+    parts = [scores.assign(predictor=names)] if table in (None, "scores") else []
     if table in (None, "yardsticks"):
         parts.append(board.yardsticks.assign(predictor=board.yardsticks["yardstick"].map(_YARDSTICKS)))
     if parts:
         _show_scores(pd.concat(parts))
+    if table is None and len(mapped := board.con.table("maps").df()):
+        heading("Maps, each scored on items that it was not fitted on")
+        for sentence in (
+            *closest(mapped),
+            *harms(mapped),
+            *labels_needed(mapped, board.con.table("learning_curves").df()),
+        ):
+            say(sentence)
     if table in (None, "comparisons") and len(pairs := board.comparisons):
-        heading("Paired differences, on the items that both have")
+        heading("Paired differences as given, on the items that both have")
         rows = (
             (
                 row["metric"],

@@ -123,7 +123,8 @@ def _moved(cases: pd.DataFrame) -> str:
 
 
 def _label(metric: str) -> str:
-    return {"jsd": "JS distance", "ece": "ECE"}.get(metric, metric.replace("_", " ").capitalize())
+    name, space, rest = metric.partition(" ")
+    return {"jsd": "JS distance", "ece": "ECE"}.get(name, name.replace("_", " ").capitalize()) + space + rest
 
 
 def _table(study: str, rows: pd.DataFrame) -> Table:

@@ -14,6 +14,7 @@ from hlv_assets.engine.spec import ModelSpec, ServerSpec
 from hlv_assets_tests.engine.server.stand_ins import ask
 from hlv_assets_tests.execution.test_launch import running
 from hlv_assets_tests.projects import CALIBRATION, ROOT, SMOL_135M, Lab, background, free_port, wait_until
+from hlv_assets_tests.studies.cross_cot.test_words import SCALE, read, totals
 
 VLLM = Path(os.environ.get("VLLM", ROOT / ".tools/vllm/vllm"))
 CONTEXT = 512
@@ -53,6 +54,11 @@ def test_readings_equal_our_engines_also_far_from_the_top(served, local):
     for theirs, ours in zip(next(served.engine.read([group])), next(local.engine.read([group])), strict=True):
         assert theirs.logits == pytest.approx([logit - ours.logsumexp for logit in ours.logits], abs=1e-3)
         assert dict(theirs.top) == pytest.approx(dict(ours.top), abs=1e-3)
+
+
+def test_options_as_words_equal_our_engines(served, local):
+    theirs, ours = (totals(read(each, SCALE, f"Thank you! Is this {', '.join(SCALE)}?")) for each in (served, local))
+    assert theirs == pytest.approx(ours, abs=1e-4)
 
 
 def test_a_generation_ends_as_ours_does_at_the_turn_a_stop_string_or_the_cap(served, local):

@@ -12,7 +12,10 @@ StoredReading = Literal[ReadingName, "through_formatting_1"]
 
 ProbabilityMode = Literal["linear", "softmax", "proportional", "tempered"]
 
-ScoreTable = Literal["scores", "yardsticks", "comparisons"]
+MapName = Literal["temperature", "bias", "matrix"]
+MAPS: tuple[MapName, ...] = get_args(MapName)
+
+ScoreTable = Literal["scores", "yardsticks", "comparisons", "learning_curves"]
 SCORE_TABLES = get_args(ScoreTable)
 
 MOST_CHUNKS = 10_000

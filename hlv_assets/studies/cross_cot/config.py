@@ -48,7 +48,9 @@ class CrossCotConfig(Section):
         "opens what was stored under it.",
     )
     max_new_tokens: Annotated[int, Affects("traces")] = Field(
-        32768, ge=1, description="The cap on a trace and its answer."
+        32768,
+        ge=0,
+        description="The cap on a trace and its answer. With 0 no model writes, and readers answer at once.",
     )
     replicates: Annotated[int, Affects()] = Field(
         1, ge=1, le=10_000, description="Traces that each source samples per item."
@@ -72,8 +74,13 @@ class CrossCotConfig(Section):
     protocol: Annotated[ProtocolName, Affects("logits", "replies")] = Field(
         "standard", description="`cot-hlv` gives the released code's numbers."
     )
+    answers: Annotated[Literal["letters", "words"], Affects("logits", assumed="letters")] = Field(
+        "letters", description="With `words`, prompts have no letters, and readers answer with an option's own name."
+    )
     cue: Annotated[str, Affects("logits", "rollouts")] = Field(
-        "My answer is option", min_length=1, description="Asks a reader for its answer."
+        default_factory=lambda given: "My answer is" + " option" * (given.get("answers") != "words"),
+        min_length=1,
+        description="Asks a reader for its answer. Under `answers: words` the default is `My answer is`.",
     )
     probability_mode: Annotated[ProbabilityMode, Affects()] = Field(
         default_factory=lambda given: "linear" if given.get("protocol") == "cot-hlv" else "softmax",
@@ -99,6 +106,18 @@ class CrossCotConfig(Section):
     explanations: Annotated[Switch[ExplanationsConfig], Affects()] = Field(
         None, description="If present, the explanations in VariErr's items are a source."
     )
+
+    @model_validator(mode="after")
+    def _words_can_be_read(self) -> Self:
+        if self.answers == "words" and (self.reading, self.protocol) != ("through_formatting", "standard"):
+            raise ValueError("`answers: words` needs the default `reading` and `protocol`. Remove those, or it")
+        return self
+
+    def refuse_without_replies(self, setting: str) -> None:
+        """For an experiment that has models go on from a trace, and finds a letter in what they write."""
+        if self.answers == "words" or not self.max_new_tokens:
+            other = "answers: words" if self.answers == "words" else "max_new_tokens: 0"
+            raise ValueError(f"`{setting}` does not work with `{other}`. Remove one, or move it into a variant")
 
     @property
     def asks_for_replies(self) -> bool:

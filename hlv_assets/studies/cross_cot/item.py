@@ -4,9 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from string import ascii_uppercase
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from hlv_assets.hashing import fingerprint
+
+
+class Vote(NamedTuple):
+    """What one annotator gave each of an item's options. `groups` has their group by each attribute, or ""."""
+
+    annotator: str | None
+    groups: tuple[str, ...]
+    counts: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,8 @@ class Item:
     `order` is set on a copy whose options are in another order: it has their positions in the item as given, from 0.
     `has_made_id` says that its file has no ids. `file_places` has the position here of each of the file's options, if
     that differs, and `file_labels` the file's own words for the options, in its order, if it has any.
+    `label_dist` is empty if it has no labels, and `votes` has them one by one if its dataset has `groups`.
+    Under `answers: words`, `words` has what a reader answers for each option, and `lettered` the prompt as it was.
     """
 
     dataset: str
@@ -34,6 +44,9 @@ class Item:
     has_made_id: bool = field(default=False, compare=False)
     file_places: tuple[int, ...] | None = field(default=None, compare=False)
     file_labels: tuple[str, ...] = field(default=(), compare=False)
+    votes: tuple[Vote, ...] = field(default=(), compare=False)
+    words: tuple[str, ...] = ()
+    lettered: str = field(default="", compare=False)
 
     def trace_key(self, replicate: int) -> str:
         """The key under which a source's trace for it is stored."""

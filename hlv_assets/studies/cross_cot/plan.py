@@ -1,5 +1,6 @@
 """What the Cross-CoT study needs under the current settings: its items, sources and cells."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +20,8 @@ from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.items.ids import has_work_on
 from hlv_assets.studies.cross_cot.items.load import load_items
 from hlv_assets.studies.cross_cot.metrics import Metric
-from hlv_assets.studies.cross_cot.options.reordering import other_orders
+from hlv_assets.studies.cross_cot.options.reordering import other_orders, with_letters
+from hlv_assets.studies.cross_cot.options.words import in_words
 from hlv_assets.studies.cross_cot.sensitivity import detectable_changes
 from hlv_assets.studies.cross_cot.sources.controls import ControlSource
 from hlv_assets.studies.cross_cot.sources.explanations import ExplanationSource
@@ -66,7 +68,7 @@ class CrossCotPlan(StudyPlan):
         layout = self.project.layout
         if isinstance(self.base, CrossCotPlan):
             _ = self.base.datasets  # A file without ids gets them under the first prompt that it is read with.
-        listed = {name: load_items(name, config, layout) for name, config in self.settings.datasets.items()}
+        listed = {name: self._worded(load_items(name, own, layout)) for name, own in self.settings.datasets.items()}
         return listed | {name: items for name, items in self.imports.items.items() if name not in listed}
 
     @cached_property
@@ -80,9 +82,10 @@ class CrossCotPlan(StudyPlan):
 
     @cached_property
     def reordered(self) -> list[Item]:
-        """The items of the listed datasets under each order but their own."""
+        """The labelled items of the listed datasets under each order but their own."""
         try:
-            return other_orders(self.listed_items, self.config.option_orders)
+            labelled = [with_letters(item) for item in self.listed_items if item.label_dist]
+            return self._worded(other_orders(labelled, self.config.option_orders))
         except ValueError as error:
             raise HlvError(f"{self.project.layout.config}: cross_cot.option_orders: {error}.") from None
 
@@ -91,9 +94,8 @@ class CrossCotPlan(StudyPlan):
         """Each source that is read, followed by its controls, and then those known only from imported logits."""
         sources: dict[str, Source] = {}
         for base in map(self._base_source, self._base_sources):
-            controls = (
-                ControlSource(base, each, self.config.redaction, self.config.seed) for each in self.config.controls
-            )
+            listed = self.config.controls if base.name != NO_TRACE else ()
+            controls = (ControlSource(base, each, self.config.redaction, self.config.seed) for each in listed)
             sources |= {source.name: source for source in (base, *controls)}
         unread = (cell.source for cell in self._imported_cells if cell.source and cell.source not in sources)
         return sources | {name: self._imported_source(name) for name in unread}
@@ -132,7 +134,7 @@ class CrossCotPlan(StudyPlan):
         for name, config in self.settings.datasets.items():
             if (config.path or config.prompt) and not has_work_on(self.project.layout, self.datasets[name]):
                 item = self.datasets[name][0]
-                labels = zip(item.letters, item.label_counts or item.label_dist, strict=True)
+                labels = zip(item.words or item.letters, item.label_counts or item.label_dist, strict=True)
                 yield item.label, f"{item.prompt}\n\nLabels: {', '.join(f'{a} {n:.4g}' for a, n in labels)}"
 
     def obstacle(self, partition: Partition) -> str | None:
@@ -188,11 +190,18 @@ class CrossCotPlan(StudyPlan):
     def remarks(self) -> list[str]:
         hosted = (alias for alias, model in self.settings.models.items() if model.hosted)
         can = "write traces and reply" if self.config.asks_for_replies else "write traces"
-        return [f"{alias} is a hosted chat API: it can {can}, but it reads no prefixes." for alias in hosted]
+        unlabelled = Counter(item.dataset for item in self.items if not item.label_dist)
+        return [
+            *(f"{alias} is a hosted chat API: it can {can}, but it reads no prefixes." for alias in hosted),
+            *(
+                f"{name} has {n:,} item(s) without labels. They are read, and enter no score."
+                for name, n in unlabelled.items()
+            ),
+        ]
 
     def sensitivity(self) -> list[str]:
         n_cells = sum(cell == self.origin(cell) and cell.source != NO_TRACE for cell in self._cells_with_logits)
-        sizes = {name: len(items) for name, items in self.datasets.items()}
+        sizes = {name: sum(bool(item.label_dist) for item in items) for name, items in self.datasets.items()}
         return list(detectable_changes(sizes, n_cells)) if n_cells else []
 
     def metadata(self) -> dict[str, str]:
@@ -234,18 +243,32 @@ class CrossCotPlan(StudyPlan):
         imported += [explanations.name] if explanations else []
         if not self.items:
             raise HlvError(f"{path}: `cross_cot` has no items. List some under `datasets`, or use `hlv import`.")
-        if self.config.sources is None:
-            return [*(settings.models if settings.datasets else ()), *imported]
-        for name in self.config.sources:
+        for name in self.config.sources or ():
             if name not in (known := [*settings.models, *imported]):
                 raise HlvError(
                     f"{path}: cross_cot.sources: no model or import is named '{name}'. {suggestion(name, known)}"
                 )
-        return self.config.sources
+        default = [*(settings.models if settings.datasets else ()), *imported]
+        chosen = default if self.config.sources is None else self.config.sources
+        if self.config.max_new_tokens:
+            return chosen
+        return [*([NO_TRACE] if settings.datasets else ()), *(name for name in chosen if name not in settings.models)]
 
     @cached_property
     def _imported_cells(self) -> list[Partition]:
         return [Partition(model, source) for model, source in self.imports.rows if model]
+
+    def _worded(self, items: list[Item]) -> list[Item]:
+        if self.config.answers == "letters":
+            return items
+        found = []
+        for item in items:
+            try:
+                found.append(in_words(item))
+            except ValueError as error:
+                path = self.project.layout.config
+                raise HlvError(f"{path}: cross_cot.answers: {item.label} cannot be asked in words: {error}.") from None
+        return found
 
     def _base_source(self, name: str) -> Source:
         for kind in self.kinds.values():

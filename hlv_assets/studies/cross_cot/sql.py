@@ -31,7 +31,8 @@ def tables(metrics: tuple[Metric, ...] = METRICS) -> dict[str, Table]:
 
 
 def item_table(items: Sequence[Item]) -> pa.Table:
-    return as_table(tables()["items"], (vars(item) | {"prompt": item.prompt or None} for item in items))
+    rows = (vars(item) | {"prompt": item.prompt or None, "label_dist": item.label_dist or None} for item in items)
+    return as_table(tables()["items"], rows)
 
 
 def metrics_of(extensions: Extensions) -> tuple[Metric, ...]:

@@ -16,6 +16,8 @@ STUDY = Study(
         "traces",
         "logits",
         "scores",
+        "maps",
+        "groups",
         "orders",
         "estimates",
         "sentences",

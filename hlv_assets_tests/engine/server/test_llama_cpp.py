@@ -13,6 +13,7 @@ from hlv_assets.engine.spec import ModelSpec, ServerSpec
 from hlv_assets.errors import HlvError
 from hlv_assets_tests.engine.families import small_chat
 from hlv_assets_tests.engine.server.stand_ins import ask
+from hlv_assets_tests.studies.cross_cot.test_words import SCALE, read, totals
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(missing() is not None, reason=str(missing()))]
 
@@ -70,6 +71,12 @@ def test_option_probabilities_match_transformers(model, plain, protocol):
         assert (served - expected).abs().max() < 0.05
         top = torch.tensor([value for _, value in reading.top])
         assert (top - plain(prompt)[0].topk(10).values).abs().max() < 0.05
+
+
+def test_options_as_words_match_the_local_engine(model):
+    local = open_model(ModelSpec(SMOLLM, dtype="float32"))
+    theirs, ours = (totals(read(each, SCALE, f"Thank you! Is this {', '.join(SCALE)}?")) for each in (model, local))
+    assert theirs / theirs.sum() == pytest.approx(ours / ours.sum(), abs=0.01)
 
 
 def test_the_entropy_is_a_close_lower_bound_where_the_model_is_sure(model, plain):

@@ -26,7 +26,7 @@ MOST_NOISE_GAP = 0.001
 
 _LABELS = """
     SELECT dataset, uid, list_sum(label_counts) AS n, list_sort([round(q, 9) FOR q IN label_dist])::VARCHAR AS shares
-    FROM items
+    FROM items WHERE label_dist IS NOT NULL
 """
 PAIR_COLUMNS = ("base_value", "variant_value", "difference")
 _OTHERS = ("variant", "study", "budget_mode", "budget", "budget_tokens", "signal")

@@ -1,7 +1,7 @@
 -- Every reading in `logits`, as a prediction in each of some probability modes.
 -- `folds`, `fitted` and `pulls` come from the fit of the temperatures.
 CREATE OR REPLACE TEMP MACRO predicted_readings(protocol_name, modes) AS TABLE
-    WITH labels AS (SELECT dataset, uid, label_dist, scale_order FROM items),
+    WITH labels AS (SELECT dataset, uid, label_dist, scale_order FROM items WHERE label_dist IS NOT NULL),
     readings AS (
         SELECT
             dataset, uid, model, cot_source, replicate, step, progress, raw_logits,

@@ -24,7 +24,7 @@ from hlv_assets.studies.cross_cot.analysis.cells import (
 )
 from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, load_datasets
 from hlv_assets.studies.cross_cot.analysis.one_letter import COMMONEST_LETTERS
-from hlv_assets.studies.cross_cot.analysis.tempering import temper
+from hlv_assets.studies.cross_cot.analysis.tempering import make_folds, temper
 from hlv_assets.studies.cross_cot.metrics import INFINITE_KL, METRICS, Metric
 
 _READING = "dataset, uid, model, cot_source, replicate, step, progress, probability_mode"
@@ -81,7 +81,8 @@ def item_metrics(
 ) -> Tables:
     """`item_metrics` and `temperatures`, from the views `items` and `logits`. `seed` and `name` make the folds."""
     define_scoring(con)
-    temper(con, seed, name=name, wanted="tempered" in modes)
+    make_folds(con, seed, name=name, wanted="tempered" in modes)
+    temper(con)
     con.execute(sql.text("readings.sql"))
     keys = f"{_READING}, if(p IS NULL, NULL, top_option) AS top_option, p AS probabilities"
     keys += ", if(probability_mode = 'tempered', pull, NULL) AS temperature_pull"

@@ -23,6 +23,7 @@ _FOLDS = f"""
         FROM logits WHERE $wanted GROUP BY ALL
     )
     JOIN items USING (dataset, uid)
+    WHERE label_dist IS NOT NULL
 """
 # The order makes the last bit of every sum independent of the order of the rows.
 _READINGS = """
@@ -33,15 +34,19 @@ _READINGS = """
 """
 
 
-def temper(con: duckdb.DuckDBPyConnection, seed: int, *, name: str = "uid", wanted: bool = True) -> None:
-    """Make the tables `folds`, `fitted` and `pulls` from the views `items` and `logits`, empty unless `wanted`.
+def make_folds(con: duckdb.DuckDBPyConnection, seed: int, *, name: str = "uid", wanted: bool = True) -> None:
+    """Make the table `folds` from the views `items` and `logits`, empty unless `wanted`.
 
     Items with the same value in the column `name` are one.
     """
     con.execute(_FOLDS.format(name=name), {"seed": seed, "wanted": wanted})
+
+
+def temper(con: duckdb.DuckDBPyConnection) -> None:
+    """Make the tables `fitted` and `pulls` for the cells in `folds`."""
     rows = con.sql(_READINGS).to_arrow_table()
     cells, steps, items, folds = (rows[column].to_numpy() for column in ("cell", "step", "item", "fold"))
-    logits, labels = _padded(rows["logits"], -np.inf), _padded(rows["label_dist"], 0)
+    logits, labels = padded(rows["logits"], -np.inf), padded(rows["label_dist"], 0)
     logits, labels = np.maximum(logits - logits.max(axis=0), ABSENT), labels / labels.sum(axis=0)
     starts = (np.diff(cells, prepend=-1) != 0) | (np.diff(steps, prepend=-1) != 0)
     groups, n_groups = starts.cumsum() - 1, int(starts.sum())
@@ -64,7 +69,7 @@ def temper(con: duckdb.DuckDBPyConnection, seed: int, *, name: str = "uid", want
     con.register("pulls", readings.append_column("pull", pa.array(pulls(logits, labels, groups, overall))))
 
 
-def _padded(lists: pa.ChunkedArray, padding: float) -> Floats:
+def padded(lists: pa.ChunkedArray, padding: float) -> Floats:
     """Lists of any lengths as `[option, reading]`."""
     lengths = pc.list_value_length(lists).to_numpy()
     padded = np.full((len(lengths), lengths.max(initial=1)), float(padding))

@@ -150,6 +150,12 @@ class EstimatorSettings(CrossCotConfig):
                     raise PydanticCustomError("no_step", message, {"keys": ["estimators", name, "steps"]})
         return self
 
+    @model_validator(mode="after")
+    def _estimators_can_ask(self) -> Self:
+        for name in self.estimators.asked:
+            self.refuse_without_replies(f"estimators.{name}")
+        return self
+
     @property
     def asks_for_replies(self) -> bool:
         return bool(self.estimators.asked)

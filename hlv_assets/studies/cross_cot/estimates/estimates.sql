@@ -5,6 +5,7 @@ WITH softmaxed AS (
         dataset, uid, replicate, step, progress,
         if(is_scorable(logits.logits, len(label_dist)), probabilities(logits.logits, 'softmax'), NULL) AS probabilities
     FROM logits JOIN items USING (dataset, uid)
+    WHERE label_dist IS NOT NULL
 ),
 readings AS (
     SELECT 'logits' AS estimator, * FROM softmaxed QUALIFY replicate = min(replicate) OVER (PARTITION BY dataset, uid)

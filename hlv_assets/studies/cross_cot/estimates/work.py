@@ -16,7 +16,7 @@ from hlv_assets.studies.cross_cot.config import CrossCotConfig
 from hlv_assets.studies.cross_cot.estimates.config import Asking, estimators_of
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.reader_work import TOKENS_PER_PROMPT, TOKENS_PER_WORD, ReaderWork
-from hlv_assets.studies.cross_cot.sources.source import Source, TraceRef, as_given, with_traces
+from hlv_assets.studies.cross_cot.sources.source import Source, TraceRef, is_studied, studied, with_traces
 from hlv_assets.studies.cross_cot.text.prefixes import prefixes
 from hlv_assets.work.model_work import Work
 from hlv_assets.work.partitions import Partition
@@ -70,7 +70,7 @@ class Replying(ReaderWork[Query]):
 
     def awaited(self, work: Work[Query]) -> Awaited:
         unwritten = self.study.source_of(work.partition).unwritten
-        n_traces = sum(not replicate and not item.order for item, replicate in unwritten)
+        n_traces = sum(not replicate and is_studied(item) for item, replicate in unwritten)
         n_steps = sum(len(each.steps) for each in self.estimators.asked.values())
         return Awaited(n_traces * n_steps, TOKENS_PER_PROMPT + self.study.config.max_new_tokens)
 
@@ -94,7 +94,7 @@ class Replying(ReaderWork[Query]):
     def _units_of(self, name: str, trace_in: TraceIn) -> list[Unit[Query]]:
         config, source = self.study.config, self.study.sources[name]
         first: dict[tuple[str, str], TraceRef] = {}
-        for trace in sorted(as_given(source.traces), key=lambda trace: trace.replicate):
+        for trace in sorted(studied(source.traces), key=lambda trace: trace.replicate):
             if trace.item.prompt:
                 first.setdefault((trace.item.dataset, trace.item.uid), trace)
         units = []

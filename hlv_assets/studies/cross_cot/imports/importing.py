@@ -209,7 +209,7 @@ def _item(project: Workspace, items: dict[str, Item], record: ReleasedRecord) ->
     for values in (record.label_dist, *(record.logits or ())):
         if values and len(values) != len(item.options):
             raise error(f"has {len(values)} options, but the item '{item.uid}' has {len(item.options)}.")
-    pairs = zip(record.label_dist or item.label_dist, item.label_dist, strict=True)
+    pairs = zip(record.label_dist or item.label_dist, item.label_dist, strict=bool(item.label_dist))
     if not all(math.isclose(own, known, abs_tol=LABEL_TOLERANCE) for own, known in pairs):
         raise error(f"its labels differ from the item's, {list(item.label_dist)}. Are the options in the same order?")
     return item

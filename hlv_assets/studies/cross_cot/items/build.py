@@ -1,6 +1,5 @@
 """Builds items from a file's records."""
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,11 +11,12 @@ from hlv_assets.files.record import Record, verbatim
 from hlv_assets.files.values import fold, is_blank, shown
 from hlv_assets.hashing import fingerprint
 from hlv_assets.studies.choice_fields import CHOICE_FIELDS, choice_fields
-from hlv_assets.studies.cross_cot.item import Item
+from hlv_assets.studies.cross_cot.item import Item, Vote
 from hlv_assets.studies.cross_cot.items import labels
 from hlv_assets.studies.cross_cot.items.config import DatasetConfig
 from hlv_assets.studies.cross_cot.items.find_options import OptionFinder, format_options
 from hlv_assets.studies.cross_cot.items.formats import OPTION_FIELDS, Entry, infer_format, read_entries
+from hlv_assets.studies.cross_cot.items.groups import Groups
 from hlv_assets.studies.cross_cot.items.prompts import has_letters, render, template_fields
 from hlv_assets.studies.cross_cot.items.wording import (
     order_of_letters,
@@ -28,8 +28,6 @@ from hlv_assets.studies.cross_cot.options.names import Options
 from hlv_assets.studies.cross_cot.options.prompt_order import is_reordered
 from hlv_assets.studies.file_settings import ANSWER_FIELDS, QUESTION_FIELDS, as_list
 from hlv_assets.studies.running_text import PASSAGE_FIELDS
-
-log = logging.getLogger(__name__)
 
 NO_PROMPT = "{options}"
 """For items that are only scored, and that no model will read."""
@@ -86,6 +84,8 @@ def build_items(
     has_annotators = any(record.keys(*builder.annotator_fields) for record in records)
     is_long = config.label or (isinstance(config.label_counts, list) and has_annotators)
     built = builder.long_items() if is_long else builder.items()
+    if not any(item.label_dist for _, item in built):
+        raise records[0].error("no item has any labels.")
     has_default_prompt = not config.prompt and not records[0].has("InputQ")
     if are_read and has_default_prompt and format in ("table", "multiple_choice", "chaosnli"):
         refuse_blind_default(built, _fields_in_use(built[0][0].record, config))
@@ -99,7 +99,7 @@ def _fields_in_use(record: Record, config: DatasetConfig) -> list[str]:
         key for key in record.values if any(fold(key).startswith(fold(p[:-1])) for p in patterns if p[-1] == "*")
     ]
     usual = [*ID_FIELDS, *ANNOTATOR_FIELDS, *ANSWER_FIELDS, *CHOICE_FIELDS, "annotations", "label", "dataset"]
-    return [*usual, *_named_fields(config), *annotators, *choice_fields(record, None)]
+    return [*usual, *_named_fields(config), *config.groups, *annotators, *choice_fields(record, None)]
 
 
 def _check_fixed_options(name: str, config: DatasetConfig, format: str, options: Options) -> None:
@@ -115,7 +115,7 @@ def _check_fixed_options(name: str, config: DatasetConfig, format: str, options:
 def _check_named_columns(config: DatasetConfig, records: list[Record]) -> None:
     """One record may lack an annotator, but a name that all lack is a typing error."""
     names = [*config.annotations] if isinstance(config.annotations, list) else []
-    for name in filter(None, [*names, *as_list(config.label), config.annotator]):
+    for name in filter(None, [*names, *as_list(config.label), config.annotator, *config.groups]):
         if not name.endswith("*") and not any(record.keys(name) for record in records):
             raise records[0].missing(name)
 
@@ -140,10 +140,12 @@ class _Builder:
         self.finder = OptionFinder(config, entries)
         self.has_ids = bool(config.id) or any(entry.record.keys(*ID_FIELDS) for entry in entries)
         self.annotator_fields = (config.annotator,) if config.annotator else ANNOTATOR_FIELDS
+        self._groups = Groups(config.groups)
 
     def items(self) -> list[tuple[Entry, Item]]:
         """An item for each record."""
         built, seen = [], dict[str, Record]()
+        any_labels = any(labels.has_labels(entry.record, self.config) for entry in self.entries)
         for entry in self.entries:
             record = entry.record
             with _at(record):
@@ -155,10 +157,11 @@ class _Builder:
                         "Give each item its own id, list several columns in `id` or, if a record is one annotator's "
                         "label, name its column or columns in `label`"
                     )
-                if record.get(*as_list(self.config.annotations) or ["annotations"]) != []:
-                    given = labels.read_labels(record, self.config, options)
-                    built.append((entry, self._item(uid, entry, prompt, options, given)))
-        return self._labelled(built, len(self.entries))
+                # If no record has labels, reading the first says where they were looked for.
+                is_read = labels.has_labels(record, self.config) or not any_labels
+                given = labels.read_labels(record, self.config, options) if is_read else labels.UNLABELLED
+                built.append((entry, self._item(uid, entry, prompt, options, given)))
+        return built
 
     def long_items(self) -> list[tuple[Entry, Item]]:
         """An item for all records with one id."""
@@ -167,24 +170,15 @@ class _Builder:
             with _at(entry.record):
                 uid = self._uid(entry)
             groups.setdefault(uid, []).append(entry)
-        built = (self._long_item(uid, group) for uid, group in groups.items())
-        return self._labelled([each for each in built if each], len(groups))
+        return [self._long_item(uid, group) for uid, group in groups.items()]
 
-    def _labelled(self, built: list[tuple[Entry, Item]], total: int) -> list[tuple[Entry, Item]]:
-        """An export also has the items that everybody skipped, or has yet to see."""
-        if not built:
-            raise self.entries[0].record.error("no item has any labels.")
-        if len(built) < total:
-            log.warning(f"{self.config.path}: {total - len(built)} item(s) that nobody labelled are left out.")
-        return built
-
-    def _long_item(self, uid: str, group: list[Entry]) -> tuple[Entry, Item] | None:
+    def _long_item(self, uid: str, group: list[Entry]) -> tuple[Entry, Item]:
         """An item's text may stand in only one of its records, but they must not differ in it."""
         shared = {key: value for entry in reversed(group) for key, value in _filled(entry.record).items()}
         first = replace(group[0], record=replace(group[0].record, values=group[0].record.values | shared))
         with _at(first.record):
             prompt, options = self._question(first)
-        counts, seen = [0] * len(options), dict[str, Record]()
+        counts, seen, grouped = [0] * len(options), dict[str, Record](), list[Vote]()
         for entry in group:
             with _at(record := entry.record):
                 whole = replace(entry, record=replace(record, values=first.record.values | _filled(record)))
@@ -194,12 +188,13 @@ class _Builder:
                     )
                 votes = labels.votes(record, self.config, options)
                 counts = list(map(add, counts, votes))
-                if any(votes) and record.has(*self.annotator_fields):
-                    annotator = record.text(*self.annotator_fields)
-                    if (other := seen.setdefault(annotator, record)) is not record:
-                        raise ValueError(f"{shown(annotator)} also labels this item at {other.where}. Remove one")
+                annotator = record.text(*self.annotator_fields) if record.has(*self.annotator_fields) else None
+                if any(votes) and annotator and (other := seen.setdefault(annotator, record)) is not record:
+                    raise ValueError(f"{shown(annotator)} also labels this item at {other.where}. Remove one")
+                if any(votes) and self.config.groups:
+                    grouped.append(Vote(annotator, self._groups.of(record), tuple(votes)))
         with _at(first.record):
-            return (first, self._item(uid, first, prompt, options, labels.from_counts(counts))) if any(counts) else None
+            return first, self._item(uid, first, prompt, options, labels.from_counts(counts), tuple(grouped))
 
     def id_by_fields(self, entry: Entry) -> str:
         """A digest of what the prompt takes from a record, and so the same under any wording."""
@@ -245,7 +240,9 @@ class _Builder:
             raise ValueError(f"the prompt does not offer the letters {', '.join(options.letters)}. Add {{options}}")
         return prompt, options
 
-    def _item(self, uid: str, entry: Entry, prompt: str, options: Options, given: labels.Labels) -> Item:
+    def _item(
+        self, uid: str, entry: Entry, prompt: str, options: Options, given: labels.Labels, votes: tuple[Vote, ...] = ()
+    ) -> Item:
         record, (shares, counts) = entry.record, given
         if self.config.prompt != NO_PROMPT:
             refuse_bare_numbers(prompt, None if self.config.prompt or record.keys("prompt") else entry.prompt, options)
@@ -264,6 +261,7 @@ class _Builder:
             has_made_id=not self.has_ids,
             file_places=tuple(sorted(range(len(entry.places)), key=entry.places.__getitem__)) or None,
             file_labels=options.labels,
+            votes=votes,
         )
         is_own = not self.config.prompt and bool(record.has("InputQ") or record.keys("prompt"))
         if not (order := self._other_order(entry, prompt, options, is_own=is_own)):
@@ -271,7 +269,8 @@ class _Builder:
         return replace(
             item,
             options=tuple(options.names[n] for n in order),
-            label_dist=tuple(shares[n] for n in order),
+            label_dist=shares and tuple(shares[n] for n in order),
+            votes=tuple(vote._replace(counts=tuple(vote.counts[n] for n in order)) for vote in votes),
             label_counts=counts and tuple(counts[n] for n in order),
             file_options=options.names,
             file_places=tuple(map(order.index, item.file_places or range(len(options)))),

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from hlv_assets.config.section import distinct
+from hlv_assets.config.section import Distinct, distinct
 from hlv_assets.files.values import parse_number
 from hlv_assets.studies.file_settings import FileSettings
 
@@ -47,7 +47,9 @@ class DatasetConfig(FileSettings):
         None, description="The layout of the records. By default it is told from their fields."
     )
     limit: int | None = Field(
-        None, ge=1, description="Use a seeded sample of this many items. A larger one extends it."
+        None,
+        ge=1,
+        description="A seeded sample of this many labelled items, and as many others. A larger one extends it.",
     )
     seed: int = Field(0, description="Chooses the sample, and the order of shuffled choices.")
     prompt: str | None = Field(
@@ -92,6 +94,9 @@ class DatasetConfig(FileSettings):
         None,
         description="Long form: the field that names the annotator, who may label an item only once. "
         "By default `annotator`, `annotator_id`, `rater_id` or `worker_id`, if there is one.",
+    )
+    groups: Distinct[str] = Field(
+        [], description="Long form: the fields that sort annotators into groups, such as `[race, gender]`."
     )
     cuts: list[str] | None = Field(
         None,
@@ -154,6 +159,8 @@ class DatasetConfig(FileSettings):
             raise ValueError(f"`{given[0]}` and `{given[1]}` both say where the labels are. Keep one")
         if self.cuts and given not in ([], ["annotations"], ["label"], ["item_columns"]):
             raise ValueError(f"`cuts` sorts raw labels, and `{given[0]}` names none. Set `annotations` or `label`")
+        if self.groups and not (self.label or self.item_columns):
+            raise ValueError("`groups` needs a record for each annotator's label. Name its field in `label`")
         if self.format == "demo" and self.path:
             raise ValueError("`format: demo` loads the built-in items. Remove `path` or `format`")
         return self

@@ -34,7 +34,9 @@ def _from_survey(records: list[Record], config: DatasetConfig) -> Table:
     columns = matching_columns(records[0], as_list(config.item_columns))
     answers = [
         Record(
-            {"id": column, "question": questions.get(column, column), "label": person.values.get(column)},
+            {"id": column, "question": questions.get(column, column), "label": person.values.get(column)}
+            | {name: person.get(name) for name in config.groups if person.keys(name)}
+            | ({"annotator": person.where} if config.groups else {}),
             f"{person.where} (column {column})",
             person.decimal,
         )

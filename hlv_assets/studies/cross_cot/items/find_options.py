@@ -9,7 +9,7 @@ from hlv_assets.files.record import Record, as_text
 from hlv_assets.files.values import is_blank, parse_list, parse_nested
 from hlv_assets.studies.cross_cot.items.config import DatasetConfig
 from hlv_assets.studies.cross_cot.items.formats import OPTION_FIELDS, Entry
-from hlv_assets.studies.cross_cot.items.labels import COUNT_FIELDS, DIST_FIELDS, column_labels, no_labels
+from hlv_assets.studies.cross_cot.items.labels import COUNT_FIELDS, DIST_FIELDS, column_labels, has_labels, no_labels
 from hlv_assets.studies.cross_cot.items.prompts import has_letters, render, template_fields
 from hlv_assets.studies.cross_cot.options.names import Options, in_order, label_key, listed_in
 
@@ -37,6 +37,8 @@ class OptionFinder:
             return Options(names, per_item=True)
         if self.config.cuts:
             return self._from_templates(list(dict.fromkeys(self.config.cuts[::2])), record)
+        if not self.config.label and not has_labels(record, self.config):
+            record = self._first_labelled or record
         return self._from_labels(record, own_prompt or self.config.prompt)
 
     def _from_templates(self, setting: list[str] | dict[str, str], record: Record) -> Options:
@@ -75,6 +77,10 @@ class OptionFinder:
         return options
 
     @cached_property
+    def _first_labelled(self) -> Record | None:
+        return next((entry.record for entry in self.entries if has_labels(entry.record, self.config)), None)
+
+    @cached_property
     def _label_fields(self) -> tuple[str, ...]:
         source = self.config.label_dist or self.config.label_counts
         return (source,) if isinstance(source, str) else (*DIST_FIELDS, *COUNT_FIELDS)
@@ -82,7 +88,7 @@ class OptionFinder:
     @cached_property
     def _label_names(self) -> list[str]:
         """From the whole file, since a record may leave out the options that nobody chose."""
-        values = (entry.record.nested(*self._label_fields) for entry in self.entries)
+        values = (parse_nested(entry.record.get(*self._label_fields)) for entry in self.entries)
         return in_order(str(label).strip() for value in values if isinstance(value, dict) for label in value)
 
 

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import Any, Literal, TypeVar
 
 from hlv_assets.files.records import Record
@@ -25,6 +26,18 @@ ROUNDING_ERROR = 0.00501
 """How far a share that is rounded to two decimals, or to a whole percent, can be off."""
 
 
+UNLABELLED: Labels = (), None
+
+
+def has_labels(record: Record, config: DatasetConfig) -> bool:
+    """Whether any field that may hold a record's labels has something in it."""
+    named = as_list(config.label_dist or config.label_counts or config.annotations)
+    starts = tuple(fold(name[:-1]) for name in named if name.endswith("*"))
+    fields = [*named, *(key for key in record.values if fold(key).startswith(starts))]
+    values = (parse_nested(record.get(name)) for name in fields or (*DIST_FIELDS, *COUNT_FIELDS, "annotations"))
+    return any(value not in ([], {}) and not is_blank(value) for value in values)
+
+
 def read_labels(record: Record, config: DatasetConfig, options: Options) -> Labels:
     if config.label_dist:
         return _dist(record, config.label_dist, options), None
@@ -42,7 +55,7 @@ def read_labels(record: Record, config: DatasetConfig, options: Options) -> Labe
     else:
         raise no_labels(record)
     stated = _dist(record, dist_key, options) if dist_key else shares
-    if any(abs(a - b) > ROUNDING_ERROR * (1 + a * len(options)) for a, b in zip(stated, shares, strict=True)):
+    if any(abs(a - b) > ROUNDING_ERROR * (1 + a * len(options)) for a, b in zip_longest(stated, shares, fillvalue=0)):
         raise ValueError(
             f"'{dist_key}' and '{count_key}' disagree. Mend one, or choose with `label_dist`, `label_counts` "
             "or `annotations`"
@@ -63,7 +76,7 @@ def from_counts(counts: Sequence[int]) -> Labels:
     if min(counts) < 0:
         raise ValueError(f"a count is negative in {list(counts)}")
     if not (total := sum(counts)):
-        raise ValueError("the item has no labels. Label it, or remove it")
+        return UNLABELLED
     return tuple(count / total for count in counts), tuple(counts)
 
 

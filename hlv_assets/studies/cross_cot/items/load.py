@@ -3,6 +3,7 @@
 import json
 import logging
 from functools import lru_cache
+from itertools import zip_longest
 from pathlib import Path
 
 from hlv_assets.errors import HlvError
@@ -34,7 +35,10 @@ def read_items(name: str, config: DatasetConfig, root: Path | Layout) -> list[It
 
 
 def sample(items: list[Item], config: DatasetConfig) -> list[Item]:
-    return sorted(items, key=lambda item: fingerprint(config.seed, item.uid))[: config.limit]
+    """Labelled items and others are sampled apart and take turns, so adding the latter changes no score."""
+    ordered = sorted(items, key=lambda item: fingerprint(config.seed, item.uid))
+    kinds = ([item for item in ordered if bool(item.label_dist) == kind][: config.limit] for kind in (True, False))
+    return [item for turn in zip_longest(*kinds) for item in turn if item]
 
 
 def _named_sample(name: str, config: DatasetConfig, root: Path | Layout) -> tuple[Naming | None, list[Item]]:

@@ -4,7 +4,7 @@ CREATE TABLE items (
     uid VARCHAR,            -- Id of the item, unique in its dataset.
     prompt VARCHAR,         -- What the models are asked. NULL for items known only from imported logits.
     options VARCHAR[],      -- Names of the options, in the order of their letters.
-    label_dist DOUBLE[],    -- Share of the labels that each option got.
+    label_dist DOUBLE[],    -- Share of the labels that each option got. NULL for an item without labels.
     label_counts INTEGER[], -- Number of labels that each option got. NULL where only shares are known.
     label_origin VARCHAR,   -- Who labelled the item: `human`, or `model` for model-labelled items such as the demo's.
     scale_order INTEGER[]   -- For an `ordinal` dataset, the options' positions from one end of the scale to the other.

@@ -66,7 +66,7 @@ def refuse_blind_default(built: Sequence[tuple[Entry, Item]], used: Sequence[str
             f"Set {setting} to leave it out, or add {{{field}}} to that."
         )
     seen: dict[str, tuple[Record, Item]] = {}
-    for entry, item in built:
+    for entry, item in (each for each in built if each[1].label_dist):
         record, other = seen.setdefault(item.prompt, (entry.record, item))
         if other.label_dist != item.label_dist:
             raise entry.record.error(

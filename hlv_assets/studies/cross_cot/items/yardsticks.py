@@ -67,7 +67,7 @@ def yardsticks(
     if datasets:
         for name, guesses in _GUESSES.items():
             add(name, guesses)
-        counted = _counted_items(con)
+        counted = counted_items(con)
         con.register("drawn", _draw_labels(counted, _truth_and_labels, "fresh labels", bootstrap.seed))
         add("noise_floor", _DRAWN)
         con.register("drawn", _draw_labels(counted, _halves, "split halves", bootstrap.seed))
@@ -89,7 +89,7 @@ def _halves(generator: np.random.Generator, counts: list[int], _: Floats) -> tup
     return half, counts - half
 
 
-class _Counted(NamedTuple):
+class Counted(NamedTuple):
     position: int
     dataset: str
     uid: str
@@ -97,17 +97,17 @@ class _Counted(NamedTuple):
     posterior: Floats
 
 
-def _counted_items(con: duckdb.DuckDBPyConnection) -> list[_Counted]:
+def counted_items(con: duckdb.DuckDBPyConnection) -> list[Counted]:
     """The items that have two counted labels."""
     query = "SELECT position, dataset, uid, label_counts FROM item_positions WHERE list_sum(label_counts) >= 2"
     rows = con.execute(f"{query} ORDER BY dataset, uid").fetchall()
     posteriors: dict[int, Floats] = {}
     for positions, pool in pooled_counts((dataset, position, counts) for position, dataset, _, counts in rows):
         posteriors.update(zip(positions, dirichlet_posterior(pool), strict=True))
-    return [_Counted(position, dataset, uid, counts, posteriors[position]) for position, dataset, uid, counts in rows]
+    return [Counted(position, dataset, uid, counts, posteriors[position]) for position, dataset, uid, counts in rows]
 
 
-def _draw_labels(counted: Sequence[_Counted], draw: Draw, *seed: object) -> pa.Table:
+def _draw_labels(counted: Sequence[Counted], draw: Draw, *seed: object) -> pa.Table:
     """Each item has its own seed."""
     guesses, labels = [np.empty(0)], [np.empty(0)]
     for _, dataset, uid, counts, posterior in counted:

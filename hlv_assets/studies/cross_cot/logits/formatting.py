@@ -34,12 +34,12 @@ _SENTENCE_GOES_ON = re.compile(r" ?(?!(?:is|seems|fits|because|since|as|and|or)$
 _COMMANDS = (r"\boxed{", r"\text{", r"\textbf{", r"\mathbf{", r"\mathrm{", r"\(", r"\[")
 _WHOLE = rf"""(?:[\s*_`#"'“”‘’«(\[{{:$（：「【]|{"|".join(map(re.escape, _COMMANDS))})*"""
 _COMMAND_STARTS = sorted({command[:n] for command in _COMMANDS for n in range(1, len(command))})
-_FORMATTING = re.compile(_WHOLE)
+FORMATTING = re.compile(_WHOLE)
 _START_OF_FORMATTING = re.compile(f"{_WHOLE}(?:{'|'.join(map(re.escape, _COMMAND_STARTS))})?")
 
 
 @dataclass(frozen=True)
-class _Path:
+class Path:
     """Formatting tokens after the cue: their number, their text and their joint log-probability."""
 
     length: int = 0
@@ -66,69 +66,71 @@ class ThroughFormatting:
     option_ids: Sequence[int]
 
     def request(self, prompt: Sequence[int]) -> ReadRequest:
-        return self._request(prompt, _Path())
+        return self._request(prompt, Path())
 
     def total(self, first: Reading) -> Reading:
         """A reading whose logits are the logarithms of the options' totals, on the scale of the first one's."""
         if first.status != "ok" or first.logsumexp is None:
-            return first
+            return (
+                first if len(first.logits) == len(self.letters) else replace(first, logits=[None] * len(self.letters))
+            )
         terms: list[list[float]] = [[] for _ in self.letters]
         try:
-            for option, log_probability in self._terms(_Path(), first):
+            for option, log_probability in self._terms(Path(), first):
                 terms[option].append(log_probability + first.logsumexp)
         except _UnreadError as unread:
             # What a path would have added is unknown, and never taken for 0.
             return replace(first, logits=[None] * len(terms), status=unread.reading.status, followed=())
         return replace(first, logits=[float(np.logaddexp.reduce(each)) for each in terms], followed=())
 
-    def _request(self, prompt: Sequence[int], path: _Path) -> ReadRequest:
+    def _request(self, prompt: Sequence[int], path: Path) -> ReadRequest:
         return ReadRequest(prompt, self._asked(path), partial(self._follow, prompt, path))
 
-    def _follow(self, prompt: Sequence[int], path: _Path, reading: Reading) -> list[ReadRequest]:
+    def _follow(self, prompt: Sequence[int], path: Path, reading: Reading) -> list[ReadRequest]:
         if reading.status != "ok":
             return []
         longer = [self._request([*prompt, token], each) for token, each in self._branches(path, reading)]
         words = [letter for letter in self._letters(path, reading) if letter.may_be_a_word]
         return [*longer, *(ReadRequest([*prompt, letter.token], ()) for letter in words)]
 
-    def _asked(self, path: _Path) -> Sequence[int]:
+    def _asked(self, path: Path) -> Sequence[int]:
         """The letters' tokens in the form that comes next."""
         return (path.length and self.chat.letter_ids(self.letters, path.text)) or self.option_ids
 
-    def _other_tokens(self, path: _Path, reading: Reading) -> Iterator[tuple[int, str, float]]:
+    def _other_tokens(self, path: Path, reading: Reading) -> Iterator[tuple[int, str, float]]:
         """The top tokens that are plain text and were not asked for, each with the text of the path that it ends."""
         asked = self._asked(path)
         for token, log_probability in reading.top:
             if token not in asked and not self.chat.is_control(token) and (text := self.chat.token_text(token)):
                 yield token, path.text + text, log_probability
 
-    def _branches(self, path: _Path, reading: Reading) -> Iterator[tuple[int, _Path]]:
+    def _branches(self, path: Path, reading: Reading) -> Iterator[tuple[int, Path]]:
         if path.length == MOST_TOKENS:
             return
         for token, text, log_probability in self._other_tokens(path, reading):
             joint = path.log_probability + log_probability
             if joint >= math.log(LEAST_PROBABILITY) and _START_OF_FORMATTING.fullmatch(text):
-                yield token, _Path(path.length + 1, text, joint)
+                yield token, Path(path.length + 1, text, joint)
 
-    def _letters(self, path: _Path, reading: Reading) -> Iterator[_Letter]:
+    def _letters(self, path: Path, reading: Reading) -> Iterator[_Letter]:
         def letter(option: int, token: int, log_probability: float, formatting: str) -> _Letter:
             is_mid_sentence = (self.cue + formatting).rstrip(" ")[-1:].isalnum()
             is_likely = path.log_probability + log_probability >= math.log(LEAST_WORD_PROBABILITY)
             may_be_a_word = self.letters[option] in _WORDS and is_likely and not is_mid_sentence
             return _Letter(option, token, log_probability, may_be_a_word)
 
-        if _FORMATTING.fullmatch(path.text):
+        if FORMATTING.fullmatch(path.text):
             for option, (token, logit) in enumerate(zip(self._asked(path), reading.logits, strict=True)):
                 if logit is not None:
                     yield letter(option, token, logit - (reading.logsumexp or 0), path.text)
         for token, text, log_probability in self._other_tokens(path, reading):
             for option, name in enumerate(self.letters):
-                if text.endswith(name) and _FORMATTING.fullmatch(before := text.removesuffix(name)):
+                if text.endswith(name) and FORMATTING.fullmatch(before := text.removesuffix(name)):
                     yield letter(option, token, log_probability, before)
 
-    def _terms(self, path: _Path, reading: Reading) -> Iterator[tuple[int, float]]:
+    def _terms(self, path: Path, reading: Reading) -> Iterator[tuple[int, float]]:
         """Each way from here to an option, with its log-probability. The follow-ups come in the order of `_follow`."""
-        followed = map(_checked, reading.followed)
+        followed = map(checked, reading.followed)
         for _, longer in self._branches(path, reading):
             yield from self._terms(longer, next(followed))
         for letter in self._letters(path, reading):
@@ -148,7 +150,7 @@ class _UnreadError(Exception):
         self.reading = reading
 
 
-def _checked(reading: Reading) -> Reading:
+def checked(reading: Reading) -> Reading:
     if reading.status != "ok":
         raise _UnreadError(reading)
     return reading

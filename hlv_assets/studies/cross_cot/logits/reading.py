@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -15,6 +15,7 @@ from hlv_assets.engine.spec import ProtocolName
 from hlv_assets.errors import HlvError
 from hlv_assets.studies.cross_cot.choices import StoredReading
 from hlv_assets.studies.cross_cot.logits.formatting import ThroughFormatting
+from hlv_assets.studies.cross_cot.logits.words import ThroughWords
 
 STORED_TOP_TOKENS = 5
 
@@ -26,11 +27,12 @@ OLD_READING = (
 
 @dataclass(frozen=True)
 class ItemPrefixes:
-    """One item's prompt and options, and a list of prefixes for each of its traces."""
+    """One item's prompt and options, and a list of prefixes for each of its traces. With `words`, those are read."""
 
     prompt: str
     letters: tuple[str, ...]
     traces: Sequence[Sequence[str]]
+    words: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -79,14 +81,16 @@ class Asker:
         if reading == "through_formatting_1":
             raise HlvError(OLD_READING)
         self._chat, self._cue, self._protocol, self._reading = chat, cue, protocol, reading
-        self._reader = cache(self._reader_of)
+        self._reader = lru_cache(maxsize=256)(self._reader_of)
 
     def ask(self, item: ItemPrefixes) -> Asked:
-        texts, reader = [text for trace in item.traces for text in trace], self._reader(item.letters)
+        texts, reader = [text for trace in item.traces for text in trace], self._reader(item.letters, item.words)
         prompts = self._chat.injected(item.prompt, texts, self._cue, self._protocol)
         return Asked(list(map(reader.request, prompts)), list(map(len, item.traces)), reader.total)
 
-    def _reader_of(self, letters: tuple[str, ...]) -> _FirstToken | ThroughFormatting:
+    def _reader_of(self, letters: tuple[str, ...], words: tuple[str, ...]) -> _FirstToken | ThroughFormatting:
+        if words:
+            return ThroughWords(self._chat, self._cue, words, ())
         ids = self._chat.option_ids(letters, self._cue, self._protocol)
         return (
             _FirstToken(ids)

@@ -10,6 +10,7 @@ from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.hashing import fingerprint
 from hlv_assets.store.rows import Row
 from hlv_assets.studies.cross_cot.config import OLD_REDACTION
+from hlv_assets.studies.cross_cot.imports.store import NO_TRACE
 from hlv_assets.studies.cross_cot.logits.former_defaults import former_defaults
 from hlv_assets.studies.cross_cot.logits.option_mass import diagnose_readings
 from hlv_assets.studies.cross_cot.logits.reading import (
@@ -54,7 +55,8 @@ READING_SCHEMA = pa.schema(
 class Reading(ReaderWork[SourceTrace]):
     """A unit is all the steps of one trace but step 0.
 
-    That is a unit of its own, under the item's `prompt_key`, so that all sources get the very same reading.
+    That is a unit of its own, under the item's `prompt_key`, so that all sources get the very same reading. The
+    source `none` has no other.
     """
 
     name, role, activity, unit = "logits", "reader", "reading", "readings"
@@ -101,6 +103,8 @@ class Reading(ReaderWork[SourceTrace]):
     def _traces_by_key(self, source: str) -> dict[str, list[TraceRef]]:
         """A source's traces by the key of their reading, which equal traces of equal prompts share."""
         found: dict[str, list[TraceRef]] = {}
+        for item in [*self.study.listed_items, *self.study.reordered] if source == NO_TRACE else ():
+            found.setdefault(item.prompt_key, []).append(TraceRef(item, 0, "", 0, None))
         for trace in self.study.sources[source].traces:
             if trace.item.prompt:
                 found.setdefault(fingerprint(trace.item.prompt_key, trace.cut_digest), []).append(trace)
@@ -110,6 +114,9 @@ class Reading(ReaderWork[SourceTrace]):
         starts, traces, source = [], [], self.study.sources[name]
         for key, (trace, *_) in self.traces_by_key(name).items():
             read, item, label = SourceTrace(source, trace), trace.item.prompt_key, trace.item.label
+            if name == NO_TRACE:
+                starts.append(Unit(item, read, label, TOKENS_PER_PROMPT, item))
+                continue
             starts.append(Unit(item, read, f"step 0 of {label}", 0, item, counted=False))
             tokens = TOKENS_PER_PROMPT + TOKENS_PER_WORD * trace.n_words
             traces.append(Unit(key, read, f"{name}'s trace of {label}", tokens, item))
@@ -147,7 +154,7 @@ class _VariantReader:
             return NOTHING_ASKED
         item = units[0].input.trace.item
         steps = [[""] if unit.key == item_key else self._prefixes(unit.key)[1:] for unit in units]
-        return self._asker.ask(ItemPrefixes(item.prompt, tuple(item.letters), steps))
+        return self._asker.ask(ItemPrefixes(item.prompt, tuple(item.letters), steps, item.words))
 
     def done(self, item_key: str, traces: Sequence[Sequence[Step]]) -> Done:
         rows = [

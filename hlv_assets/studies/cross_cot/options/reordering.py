@@ -42,7 +42,7 @@ def orders_for(item: Item, setting: str | Sequence[str]) -> list[Order]:
     """The orders to average over. Options that the text points at stay, and the others follow the setting's orders."""
     if not (orders := orders_of(setting, len(item.options))):
         return []
-    spans = _option_spans(item)
+    spans = option_spans(item := with_letters(item))
     fixed = fixed_options(item, [item.prompt[start:end] for start, end in spans], _around(item, spans))
 
     def keeping_fixed(order: Order) -> Order:
@@ -55,7 +55,7 @@ def orders_for(item: Item, setting: str | Sequence[str]) -> list[Order]:
 
 def reordered(item: Item, orders: Sequence[Order]) -> list[Item]:
     """The item under each of some orders. A `ValueError` says why its prompt allows none."""
-    spans = _option_spans(item) if orders else []
+    spans = option_spans(item) if orders else []
     texts = [item.prompt[start:end] for start, end in spans]
     edges = [0, *(edge for span in spans for edge in span), len(item.prompt)]
     between = [item.prompt[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
@@ -77,7 +77,7 @@ def _in(order: Order, values: Sequence[T]) -> tuple[T, ...]:
     return tuple(values[option] for option in order)
 
 
-def _option_spans(item: Item) -> list[Span]:
+def option_spans(item: Item) -> list[Span]:
     """Where the text of each letter's option stands in the prompt."""
     spans = _as_rendered(item) or _on_lines(item) or _in_running_text(item)
     if not spans:
@@ -131,3 +131,8 @@ def _in_running_text(item: Item) -> list[Span]:
         if found := list(re.finditer(pattern, item.prompt)):
             return [found[-1].span(number + 1) for number in range(len(pairs))]
     return []
+
+
+def with_letters(item: Item) -> Item:
+    """The item as it was before `answers: words`."""
+    return replace(item, prompt=item.lettered, words=(), lettered="") if item.words else item

@@ -118,7 +118,7 @@ def _kind_of(fields: Sequence[str], matched: Sequence[tuple[Record, Item]]) -> K
         elif row:
             rows.append(row)
             shares = sorted([0.0] * (len(item.options) - len(row)) + [each / (sum(row) or 1) for each in row])
-            pairs = zip(shares, sorted(item.label_dist), strict=True)
+            pairs = zip(shares, sorted(item.label_dist), strict=bool(item.label_dist))
             copies_labels &= all(abs(share - label) <= ROUNDING_ERROR for share, label in pairs)
 
     def mostly(has_it: Callable[[list[float]], bool]) -> bool:

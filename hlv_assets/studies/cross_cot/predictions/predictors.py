@@ -162,7 +162,7 @@ def _joined(predictions: Sequence[Prediction]) -> list[Prediction]:
 def _refuse_misfit(name: str, predictions: Sequence[Prediction], order: Sequence[str]) -> None:
     by_size = defaultdict(list)
     for each in predictions:
-        if not each.is_named:
+        if not each.is_named and each.item.label_dist:
             by_size[len(each.logits)].append(each)
     for size, own in by_size.items():
         logits = np.array([each.logits for each in own])

@@ -10,7 +10,9 @@ from hlv_assets.studies.cross_cot.report import findings
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, at_last_step
 from hlv_assets.studies.cross_cot.report.wording import cell_name
 
-HEADLINES = "progress IN (0, 1) AND metric IN ('accuracy', 'jsd') AND probability_mode = 'softmax'"
+HEADLINES = """
+    progress IN (0, 1) AND (metric IN ('accuracy', 'jsd') OR metric LIKE 'jsd gap%') AND probability_mode = 'softmax'
+"""
 
 _CHANGE = ("rises", "falls")
 _LARGER = ("the reader matters more than the source", "the source matters more than the reader")

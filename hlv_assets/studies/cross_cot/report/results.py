@@ -96,7 +96,7 @@ class CrossCotResults(Results):
         found = self.rows("""
             SELECT dataset, coalesce(bool_or(label_origin = 'model'), false), coalesce(bool_or(two_options), false)
             FROM (
-                SELECT dataset, label_origin, len(label_dist) = 2 AS two_options FROM items
+                SELECT dataset, label_origin, len(options) = 2 AS two_options FROM items
                 UNION SELECT dataset, label_origin, NULL FROM metrics
             )
             GROUP BY dataset ORDER BY dataset

@@ -1,8 +1,8 @@
 """The setting `cross_cot.rollouts`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from hlv_assets.config.affects import Affects
 from hlv_assets.config.section import Distinct, Section, Switch
@@ -47,3 +47,9 @@ class RolloutSettings(CrossCotConfig):
     rollouts: Annotated[Switch[RolloutsConfig], Affects("rollouts")] = Field(
         None, description="If present, `rollouts` is built. Its cost is large."
     )
+
+    @model_validator(mode="after")
+    def _rollouts_can_be_made(self) -> Self:
+        if self.rollouts:
+            self.refuse_without_replies("rollouts")
+        return self

@@ -9,7 +9,7 @@ WITH counted AS (
 tallied AS (
     SELECT
         counted.*, shares(label_dist, list_sum(label_dist)) AS q,
-        [len(list_filter(chosen, lambda each: each = place)) FOR place IN generate_series(1, len(label_dist))] AS counts,
+        [len(list_filter(chosen, lambda each: each = place)) FOR place IN generate_series(1, len(options))] AS counts,
         if(n_valid > 0, shares(counts, n_valid), NULL) AS probabilities
     FROM counted JOIN items USING (dataset, uid)
 ),

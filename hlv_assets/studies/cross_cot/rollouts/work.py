@@ -16,7 +16,7 @@ from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.rollouts.branching import ANSWER_TOKENS, Brancher
 from hlv_assets.studies.cross_cot.rollouts.config import RolloutsConfig, RolloutSettings
-from hlv_assets.studies.cross_cot.sources.source import Source, TraceRef, with_traces
+from hlv_assets.studies.cross_cot.sources.source import Source, TraceRef, is_studied, with_traces
 from hlv_assets.studies.cross_cot.text.segments import cut_numbers, sentence_cuts
 from hlv_assets.studies.cross_cot.traces.work import Writing
 from hlv_assets.studies.cross_cot.traces.writing import source_prompt
@@ -123,7 +123,10 @@ class RollingOut(ModelWork[CrossCotPlan, Sample]):
         for uid in uids or ():
             if uid not in known:
                 raise HlvError(f"{path}: cross_cot.rollouts.uids: no dataset has an item '{uid}'.")
-        datasets = ([i for i in study.datasets[name] if not uids or i.uid in uids] for name in study.settings.datasets)
+        listed = (study.datasets[name] for name in study.settings.datasets)
+        datasets = (
+            [i for i in items if i.uid in uids] if uids else list(filter(is_studied, items)) for items in listed
+        )
         return {(item.dataset, item.uid) for items in datasets for item in items[: self.config.limit]}
 
     def _typical_tokens(self, work: Work[Sample]) -> float | None:

@@ -157,14 +157,14 @@ def _shares(grid: _Grid, metrics: Sequence[Metric], means: Sequence[Floats]) -> 
     n, steps = int(grid.common.sum()), np.nonzero(defined)[0]
     # At step 0 the sources share one reading, so on any item only the models can differ.
     can_differ = (steps > 0)[:, None] | (np.array(FACTORS) == "model")
-    for name, values in _analyse(design, draws, n, unseen_squares(n, len(grid.cells)) * can_differ).items():
+    for name, values in analyse(design, draws, n, unseen_squares(n, len(grid.cells)) * can_differ).items():
         columns[name][defined] = values
     all_equal = np.where(np.isnan(columns["contribution_pct"][..., 0]), ALL_EQUAL, np.array(None))
     reason = np.where(defined, all_equal, np.array([metric.undefined for metric in metrics], dtype=object))
     return columns | {"df": design.df, "reason": reason[..., None]}
 
 
-def _analyse(design: Design, draws: Floats, n: int, unseen: Floats) -> Columns:
+def analyse(design: Design, draws: Floats, n: int, unseen: Floats) -> Columns:
     """The figures as `[table, factor]`, from draws of `[table, cell]` means of `n` items."""
     sum_sq, f, p_value_cells = design.fit(draws[0])
     effects = model, source, _ = design.effects(draws)

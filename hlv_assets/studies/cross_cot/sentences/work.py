@@ -21,7 +21,7 @@ from hlv_assets.studies.cross_cot.logits.reading import ItemPrefixes, option_mas
 from hlv_assets.studies.cross_cot.logits.work import reading_refusal
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.reader_work import TOKENS_PER_PROMPT, TOKENS_PER_WORD, ReaderWork
-from hlv_assets.studies.cross_cot.sources.source import SourceTrace, as_given, with_traces
+from hlv_assets.studies.cross_cot.sources.source import SourceTrace, is_studied, studied, with_traces
 from hlv_assets.studies.cross_cot.text.prefixes import as_read
 from hlv_assets.studies.cross_cot.text.segments import SentenceCut, sentence_cuts
 from hlv_assets.work.model_work import Work
@@ -84,7 +84,7 @@ class SentenceReading(ReaderWork[SourceTrace]):
 
     def awaited(self, work: Work[SourceTrace]) -> Awaited:
         source = self.study.source_of(work.partition)
-        n_traces = sum(not item.order for item, _ in source.unwritten)
+        n_traces = sum(is_studied(item) for item, _ in source.unwritten)
         return self.like_the_written(source, n_traces, TOKENS_PER_PROMPT + TOKENS_PER_CUE * self._max_cuts)
 
     def compute(self, units: Sequence[Unit[SourceTrace]], model: Model) -> Iterator[Done]:
@@ -93,7 +93,7 @@ class SentenceReading(ReaderWork[SourceTrace]):
 
         def asked(item: Item, text: str, cuts: Sequence[SentenceCut]) -> ItemPrefixes:
             prefixes = [as_read(text[: cut.end_offset], config.method, config.protocol) for cut in cuts]
-            return ItemPrefixes(item.prompt, tuple(item.letters), [prefixes])
+            return ItemPrefixes(item.prompt, tuple(item.letters), [prefixes], item.words)
 
         items = (asked(unit.input.trace.item, text, cuts) for unit, text, cuts in to_ask)
         readings = read_prefixes(model, items, config.cue, config.protocol, config.reading)
@@ -108,7 +108,7 @@ class SentenceReading(ReaderWork[SourceTrace]):
 
     def _units_of(self, name: str) -> list[Unit[SourceTrace]]:
         source, units = self.study.sources[name], []
-        for trace in as_given(source.traces):
+        for trace in studied(source.traces):
             if trace.item.prompt:
                 n_cuts = min(trace.n_words / WORDS_PER_SENTENCE + 1, self._max_cuts)
                 tokens = TOKENS_PER_PROMPT + TOKENS_PER_WORD * trace.n_words + TOKENS_PER_CUE * n_cuts

@@ -12,7 +12,7 @@ from typing import Any
 from hlv_assets.hashing import fingerprint
 from hlv_assets.studies.cross_cot.choices import Control
 from hlv_assets.studies.cross_cot.item import Item
-from hlv_assets.studies.cross_cot.sources.source import Loaded, Source, TraceRef, as_given
+from hlv_assets.studies.cross_cot.sources.source import Loaded, Source, TraceRef, is_studied, studied
 from hlv_assets.studies.cross_cot.text.segments import segment_ends
 
 PLACEHOLDER = "..."
@@ -25,7 +25,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
 @dataclass
 class ControlSource:
-    """A control alters the traces of the items as given, and none under another order."""
+    """A control alters the traces of the labelled items, and none under another order."""
 
     base: Source
     control: Control
@@ -46,11 +46,11 @@ class ControlSource:
 
     @property
     def unwritten(self) -> list[tuple[Item, int]]:
-        return [slot for slot in self.base.unwritten if not slot[0].order]
+        return [slot for slot in self.base.unwritten if is_studied(slot[0])]
 
     @cached_property
     def traces(self) -> list[TraceRef]:
-        originals = as_given(self.base.traces)
+        originals = studied(self.base.traces)
         if self.control == "filler":
             return [trace._replace(digest=self._digest(trace), address=trace, n_unspaced=0) for trace in originals]
         if self.control != "mismatched":
@@ -64,7 +64,7 @@ class ControlSource:
 
     def stream(self, traces: Sequence[TraceRef]) -> Loaded:
         made_from, mismatched = defaultdict(list), self.control == "mismatched"
-        own_digests = {(t.item.dataset, t.item.uid, t.replicate): t.digest for t in as_given(self.base.traces)}
+        own_digests = {(t.item.dataset, t.item.uid, t.replicate): t.digest for t in studied(self.base.traces)}
         for trace in traces:
             made_from[trace.address.address].append(trace)
         for base, row in self.base.stream([same[0].address for same in made_from.values()]):

@@ -104,6 +104,15 @@ def as_given(traces: Sequence[TraceRef]) -> list[TraceRef]:
     return [trace for trace in traces if not trace.item.order]
 
 
+def is_studied(item: Item) -> bool:
+    """Whether controls and experiments take an item. Those under other orders or without labels are only read."""
+    return bool(item.label_dist) and not item.order
+
+
+def studied(traces: Sequence[TraceRef]) -> list[TraceRef]:
+    return [trace for trace in traces if is_studied(trace.item)]
+
+
 def base_name(source: str) -> str:
     """The source that a control is made from. Any other source is its own."""
     return source.partition(":")[0]

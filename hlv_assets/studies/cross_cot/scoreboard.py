@@ -8,13 +8,16 @@ import pandas as pd
 import pyarrow as pa
 
 from hlv_assets.config.bootstrap import BootstrapConfig
+from hlv_assets.errors import HlvError
 from hlv_assets.store.builds import create_views
 from hlv_assets.store.sql import Tables, connect
 from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics, item_metrics
+from hlv_assets.studies.cross_cot.choices import MAPS, MapName
 from hlv_assets.studies.cross_cot.imports.store import NO_TRACE
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.items.yardsticks import yardsticks
+from hlv_assets.studies.cross_cot.maps.tables import map_tables
 from hlv_assets.studies.cross_cot.metrics import METRICS
 from hlv_assets.studies.cross_cot.predictions.predictors import Predictors
 from hlv_assets.studies.cross_cot.scores.comparisons import comparisons
@@ -30,8 +33,14 @@ _PROTOCOL = "standard"
 class Scoreboard:
     """The study's tables for some predictors, in some probability `modes`. `softmax` is a prediction as given."""
 
-    def __init__(self, items: Sequence[Item], predictors: Predictors, modes: Sequence[str] = ("softmax",)) -> None:
-        self.con, self._names, self._modes = connect(), list(predictors), modes
+    def __init__(
+        self,
+        items: Sequence[Item],
+        predictors: Predictors,
+        modes: Sequence[str] = ("softmax",),
+        maps: Sequence[MapName] = (),
+    ) -> None:
+        self.con, self._names, self._modes, self._maps = connect(), list(predictors), modes, maps
         create_views(self.con, [], sql.tables().values())
         readings = [(name, each) for name, own in predictors.items() for each in own]
         columns = {
@@ -46,12 +55,26 @@ class Scoreboard:
         self._add({"items": sql.item_table(items), "logits": logits.to_arrow_table()})
         self._add(item_metrics(self.con, _PROTOCOL, modes=modes))
         self._add(cell_metrics(self.con, BOOTSTRAP))
+        if maps:
+            self._add(map_tables(self.con, maps, _PROTOCOL, BOOTSTRAP))
 
     @property
     def scores(self) -> pd.DataFrame:
-        """A row per predictor, in the order given."""
-        rows = f"SELECT model AS predictor, n, {_FIGURES} FROM metrics WHERE probability_mode = 'softmax'"
-        return self.con.execute(f"{rows} ORDER BY list_position(?, model)", [self._names]).df()
+        """A row per predictor and map, in the order given."""
+        columns = f"model AS predictor, n, {_FIGURES}"
+        rows = f"""
+            SELECT {columns}, 'none' AS map FROM metrics WHERE probability_mode = 'softmax'
+            UNION ALL SELECT {columns}, map FROM maps WHERE map <> 'none'
+        """
+        order = "list_position(?, predictor) NULLS LAST, list_position(?, map) NULLS FIRST"
+        return self.con.execute(f"FROM ({rows}) ORDER BY {order}", [self._names, list(MAPS)]).df()
+
+    @property
+    def learning_curves(self) -> pd.DataFrame:
+        if not self._maps:
+            raise HlvError("learning curves are those of fitted maps. Add --maps.")
+        rows = "SELECT model AS predictor, * EXCLUDE (dataset, model, cot_source) FROM learning_curves"
+        return self.con.sql(f"{rows} ORDER BY predictor, map DESC, n_fitted").df()
 
     @property
     def constant(self) -> list[tuple[str, str]]:

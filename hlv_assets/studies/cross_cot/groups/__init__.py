@@ -1,0 +1,1 @@
+"""Which group of annotators a reader matches best."""
