@@ -1,6 +1,5 @@
 """Time `hlv run` from stored logits to published results, on a synthetic grid of the paper's size or a multiple."""
 
-from hlv_assets.studies.cross_cot.choices import MAPS
 import argparse
 import json
 import os
@@ -25,6 +24,7 @@ from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.store.database import open_published
 from hlv_assets.store.shards import write_shard
+from hlv_assets.studies.cross_cot.choices import MAPS
 from hlv_assets.studies.cross_cot.logits.work import READING_SCHEMA, Reading
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.traces.work import TRACE_SCHEMA
@@ -144,7 +144,10 @@ def report(root: Path, scale: float, whole_run: bool) -> None:
         seconds, memory = zip(*(measure(command, root) for _ in range(runs)), strict=True)
         print(f"| {readings:,} | {work} | {runs} | {median(seconds):.1f} | {max(memory):.2f} |", flush=True)
 
-    row("all metrics in all modes, ANOVA, their intervals, and publishing", [sys.executable, "-c", REFRESH.format(["metrics", "anova"])])
+    row(
+        "all metrics in all modes, ANOVA, their intervals, and publishing",
+        [sys.executable, "-c", REFRESH.format(["metrics", "anova"])],
+    )
     if whole_run:
         run = [*HLV, "run", "--log-level", "error"]
         row("the rest of `hlv run`: `step_calibration`, plots, checks and the report", run)

@@ -11,6 +11,7 @@ from hlv_assets.config.loading import validated
 from hlv_assets.errors import HlvError
 from hlv_assets.files.frames import frame_records
 from hlv_assets.files.outputs import read_outputs
+from hlv_assets.scoreboard import Scoreboard
 from hlv_assets.studies.cross_cot.choices import MAPS, SCORE_TABLES, MapName, ScoreTable
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.items.build import expected_columns
@@ -18,7 +19,6 @@ from hlv_assets.studies.cross_cot.items.config import DatasetConfig
 from hlv_assets.studies.cross_cot.items.load import items_to_score
 from hlv_assets.studies.cross_cot.predictions.fields import Flags
 from hlv_assets.studies.cross_cot.predictions.predictors import EXPECTED_COLUMNS, File, read_predictors
-from hlv_assets.studies.cross_cot.scoreboard import Scoreboard
 
 Table: TypeAlias = pd.DataFrame | str | Path
 Names: TypeAlias = str | Sequence[str]

@@ -21,7 +21,7 @@ LAYERS = [
     {"cli", "definitions"},
     {"__init__"},
     {"api", "scoring"},
-    {"running"},
+    {"running", "scoreboard"},
     {"assets"},
     {"execution", "results", "sharing"},
     {"planning"},
@@ -95,7 +95,7 @@ def test_a_cycle_is_found_even_through_a_function_and_an_import_for_types(tmp_pa
 
 def test_only_the_commands_and_the_python_interface_name_a_study():
     knowing = {own for _, own, other in internal_imports() if other in STUDIES and not own.startswith("studies.")}
-    assert knowing == {"__init__", "cli", "api", "results", "scoring"}
+    assert knowing == {"__init__", "cli", "api", "results", "scoring", "scoreboard"}
     for package in ("assets", "execution", "overview", "planning", "report", "sharing", "store", "work"):
         for path in (path for path in (PACKAGE / package).rglob("*.*") if path.suffix in (".py", ".html")):
             assert not re.search('cross.?cot|cabstop|chaosnli|"calibration"', path.read_text(), re.IGNORECASE), path

@@ -4,7 +4,7 @@ CREATE TABLE contrasts (
     study VARCHAR,            -- `cross_cot` or `calibration`.
     dataset VARCHAR,          -- Name of the dataset. For calibration, of the question set. Its easy questions are `controls`, or `<set> controls`.
     model VARCHAR,            -- The model that read the prefixes, or that answered.
-    metric VARCHAR,           -- A column of `metrics` or of `calibration`. `delta_accuracy` and `delta_jsd` compare the changes from step 0.
+    metric VARCHAR,           -- A column of `metrics` or of `calibration`. `delta_accuracy` and `delta_jsd` compare the changes from step 0, and `jsd gap, ...` a difference of `group_comparisons`.
     difference DOUBLE,        -- `variant_value` minus `base_value`.
     difference_lo DOUBLE,     -- Lower end of its 95% interval, which is a cautious one for `ece`.
     difference_hi DOUBLE,     -- Upper end of that interval.

@@ -11,6 +11,7 @@ from benchmarks.validity.grids import BOOTSTRAP, Grid, Runs
 from benchmarks.validity.populations import SKILL, copying_readers, true_scores
 from benchmarks.validity.rates import Kind, Rate, Scenario, covers
 from hlv_assets.files.record import Record
+from hlv_assets.scoreboard import Scoreboard
 from hlv_assets.stats.evidence import better_of
 from hlv_assets.studies.calibration.config import CalibrationConfig
 from hlv_assets.studies.calibration.curves.comparisons import comparison_tables
@@ -18,7 +19,6 @@ from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.metrics import METRICS
 from hlv_assets.studies.cross_cot.predictions.order import misfit
 from hlv_assets.studies.cross_cot.predictions.predictors import Prediction
-from hlv_assets.studies.cross_cot.scoreboard import Scoreboard
 from hlv_assets.studies.cross_cot.scores.comparisons import comparisons
 
 _ANY = "Any difference holds, in any metric"

@@ -124,7 +124,7 @@ def compared_groups(
 def groups_of_annotators(runs: int) -> Iterator[Rate]:
     def closer(n_annotators: int, n_items: int, habit: float, lean: float = 0) -> pd.Series:
         random = np.random.default_rng(3)
-        return pd.concat(compared_groups(random, n_annotators, n_items, habit, lean)["closer"] for _ in range(runs))
+        return pd.concat(compared_groups(random, n_annotators, n_items, habit, lean)["closer"] for _ in range(3 * runs))
 
     for n_annotators, n_items, habit in ((200, 300, 0), (200, 300, 0.7), (20, 300, 0.7), (50, 50, 0.7)):
         data = f"random groups of 4 to 1 among {n_annotators} annotators{' with habits' * bool(habit)}, {n_items} items"

@@ -100,8 +100,8 @@ def trace(args: Namespace) -> None:
             log.warning(f"{unread} prefixes are longer than the model's context. Their logits are null.")
 
     keys = [fingerprint(record.prompt, _options(args, record), record.chunks) for record in records()]
-    cue = args.cue or CrossCotConfig.model_fields["cue"].default
     study = validated(CrossCotConfig, {"protocol": args.protocol} | ({"reading": args.reading} if args.reading else {}))
+    cue = args.cue or study.cue
     with unfinished(args.output) as folder:
         ids = args.option_token_ids and tuple(args.option_token_ids)
         model = _load(args, template=args.template, option_token_ids=ids)

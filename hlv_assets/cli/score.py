@@ -13,6 +13,7 @@ from hlv_assets.errors import HlvError
 from hlv_assets.files.outputs import name_of_file
 from hlv_assets.files.write import write_csv, write_file
 from hlv_assets.report.wording import estimate
+from hlv_assets.scoreboard import BOOTSTRAP, Scoreboard
 from hlv_assets.scoring import UNNAMED, items_in, maps_named
 from hlv_assets.store.layout import Layout
 from hlv_assets.studies.cross_cot.choices import JUDGED_MODES, MAPS
@@ -21,7 +22,6 @@ from hlv_assets.studies.cross_cot.items.config import CHAOSNLI, DatasetConfig, c
 from hlv_assets.studies.cross_cot.items.load import load_items
 from hlv_assets.studies.cross_cot.maps.report import closest, harms, labels_needed
 from hlv_assets.studies.cross_cot.metrics import INFINITE_KL, METRICS
-from hlv_assets.studies.cross_cot.scoreboard import BOOTSTRAP, Scoreboard
 
 log = logging.getLogger(__name__)
 

@@ -199,10 +199,11 @@ class Chapter:
     answers: Sequence[Answer] = ()
 
     def __add__(self, more: "Chapter") -> "Chapter":
-        """This chapter, followed by another's sections, findings, cautions and terms."""
+        """This chapter, followed by another's sections, answers, findings, cautions and terms."""
         return replace(
             self,
             sections=[*self.sections, *more.sections],
+            answers=[*self.answers, *more.answers],
             findings=[*self.findings, *more.findings],
             cautions=[*self.cautions, *more.cautions],
             terms={**self.terms, **more.terms},

@@ -94,7 +94,7 @@ class CrossCotPlan(StudyPlan):
         """Each source that is read, followed by its controls, and then those known only from imported logits."""
         sources: dict[str, Source] = {}
         for base in map(self._base_source, self._base_sources):
-            listed = self.config.controls if base.name != NO_TRACE else ()
+            listed = () if self.is_without_reasoning(base.name) else self.config.controls
             controls = (ControlSource(base, each, self.config.redaction, self.config.seed) for each in listed)
             sources |= {source.name: source for source in (base, *controls)}
         unread = (cell.source for cell in self._imported_cells if cell.source and cell.source not in sources)
@@ -107,6 +107,10 @@ class CrossCotPlan(StudyPlan):
 
     def source_of(self, partition: Partition) -> Source:
         return self.sources[partition.source or ""]
+
+    def is_without_reasoning(self, source: str | None) -> bool:
+        """Whether a source stands for `max_new_tokens: 0`. It has no traces, and its readers have step 0 alone."""
+        return source == NO_TRACE and not self.config.max_new_tokens
 
     def has_logits(self, cell: Partition) -> bool:
         """Whether a cell has logits, read or imported. That of a hosted model has none."""
@@ -244,7 +248,7 @@ class CrossCotPlan(StudyPlan):
         if not self.items:
             raise HlvError(f"{path}: `cross_cot` has no items. List some under `datasets`, or use `hlv import`.")
         for name in self.config.sources or ():
-            if name not in (known := [*settings.models, *imported]):
+            if name not in (known := [*settings.models, *imported]) and not self.is_without_reasoning(name):
                 raise HlvError(
                     f"{path}: cross_cot.sources: no model or import is named '{name}'. {suggestion(name, known)}"
                 )
@@ -252,7 +256,9 @@ class CrossCotPlan(StudyPlan):
         chosen = default if self.config.sources is None else self.config.sources
         if self.config.max_new_tokens:
             return chosen
-        return [*([NO_TRACE] if settings.datasets else ()), *(name for name in chosen if name not in settings.models)]
+        if NO_TRACE in (*settings.models, *imported):
+            raise HlvError(f"{path}: `max_new_tokens: 0` needs the name '{NO_TRACE}', which a model or an import has.")
+        return [*([NO_TRACE] if settings.datasets else ()), *(name for name in chosen if name in imported)]
 
     @cached_property
     def _imported_cells(self) -> list[Partition]:

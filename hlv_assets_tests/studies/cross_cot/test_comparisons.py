@@ -76,7 +76,7 @@ def test_a_new_project_gets_what_hlv_score_gives_and_exports_it_unchanged(tmp_pa
     with hlv_assets.open_results(tmp_path) as results:
         metrics = results.sql("FROM metrics ORDER BY model").set_index("probability_mode")
         temperature = results.sql("SELECT temperature FROM temperatures WHERE model = 'zeros'").iloc[0, 0]
-    figures = ["n", *expected.columns[2::3]]
+    figures = ["n", *expected.columns[2:-1:3]]
     np.testing.assert_allclose(metrics.loc["softmax", figures].astype(float), expected[figures].astype(float))
     assert metrics.loc["linear", "n"].tolist() == [0, len(IDS), 0]
     assert 0.5 < temperature < 3  # Fitted to log(p + 0.01). The logarithm of 0 would take it to the limit.

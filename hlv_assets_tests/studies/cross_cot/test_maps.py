@@ -21,6 +21,7 @@ from hlv_assets.studies.cross_cot.items.load import load_items
 from hlv_assets.studies.cross_cot.maps.report import closest, harms, labels_needed, reader_matters
 from hlv_assets_tests.projects import CROSS_COT, write_lines
 
+MAP_TABLES = ("maps", "learning_curves", "map_anova", "soft_labels")
 N, OPTIONS = 120, ["low", "mid", "high"]
 _random = np.random.default_rng(0)
 TRUTH = _random.dirichlet([1, 1, 1], N)
@@ -198,7 +199,14 @@ def test_soft_labels_come_from_the_best_map_and_tempered_is_the_map_temperature(
     assert {(row["model"], float(row["expected_jsd"]), row["beats_mean"]) for row in rows} == {("pool", best, "true")}
     shares = np.array([json.loads(row["probabilities"]) for row in rows])
     assert js_distance(shares, COUNTS[100:] / 30).mean() == pytest.approx(best, abs=0.03)
-    assert "soft_labels has 20 items from the pool" in (lab.folder / "report.html").read_text()
+    page = (lab.folder / "report.html").read_text()
+    assert "soft_labels has 20 items from the pool" in page
+    assert "They beat the mean distribution" in page
+
+    shuffled = LABELS.assign(label_counts=[*COUNTS[99::-1].tolist(), *[None] * 20])
+    write_lines(lab.folder / "d.jsonl", shuffled.to_dict("records"))
+    lab.build(*lab.ASSETS, "report")
+    assert "They do not clearly beat the mean distribution" in (lab.folder / "report.html").read_text()
 
 
 def test_items_without_labels_change_no_score_and_get_no_experiment(lab):
@@ -212,9 +220,7 @@ def test_items_without_labels_change_no_score_and_get_no_experiment(lab):
     changed = {name for name, rows in lab.tables().items() if repr(rows) != repr(before[name])}
     assert changed - {"settings", "builds"} <= {"items", "traces", "prefixes", "logits", *MAP_TABLES}
     assert lab.count("soft_labels") == 3
-
-
-MAP_TABLES = ("maps", "learning_curves", "map_anova", "soft_labels")
+    assert "Too few items have labels to tell" in (lab.folder / "report.html").read_text()
 
 
 def test_without_reasoning_no_model_writes_and_step_0_is_shared_with_a_later_study(lab, cli):
@@ -228,3 +234,12 @@ def test_without_reasoning_no_model_writes_and_step_0_is_shared_with_a_later_stu
     lab.build(*lab.WORK)
     assert lab.sql("SELECT DISTINCT model, uid, logits FROM logits WHERE step = 0 ORDER BY ALL") == first
     assert len(units := lab.saved_units()) == len(set(units))
+
+
+def test_a_model_named_none_writes_as_any_other(lab):
+    lab.set(models={"a": None, "b": None, "none": lab.model("a")})
+    lab.build(*lab.WORK)
+    assert lab.count("logits") == 9
+    lab.set(cross_cot={"max_new_tokens": 0})
+    with pytest.raises(HlvError, match="needs the name 'none'"):
+        lab.build(*lab.WORK)

@@ -93,6 +93,7 @@ def test_a_real_model_gives_what_plain_passes_give(monkeypatch):
     ("prompt", "options", "ending"),
     [
         ("Q?\nA. yes\nB. no\nThanks.", ("yes", "no"), "Q?\nThe options are: yes, no.\nThanks."),
+        ("Q? A. yes\nB. no", ("yes", "no"), "Q? The options are: yes, no."),
         ("Q?\n(A) yes\n(B) no", ("A", "B"), "Q?\nThe options are: yes, no."),
         ("Q?\nA. Yes, sir\nB. No", ("Yes, sir", "No"), "Q?\nThe options are:\nYes, sir\nNo"),
         (
@@ -140,3 +141,11 @@ def test_a_study_in_words_has_orders_and_sentences_and_shares_no_reading_with_le
     last = "SELECT uid, arg_max(probabilities[1], progress) FROM {} GROUP BY uid ORDER BY uid"
     by_step = lab.sql(last.format("item_metrics WHERE probability_mode = 'softmax'"))
     assert dict(lab.sql(last.format("sentence_effects"))) == pytest.approx(dict(by_step), abs=1e-4)
+
+
+def test_a_variant_in_words_takes_its_own_default_cue(lab):
+    lab.set(cross_cot={"cue": None}, variants={"words": {"cross_cot": {"answers": "words", "max_new_tokens": 0}}})
+    lab.run()
+    cues = lab.sql("SELECT value ->> 'cue' FROM variants.settings WHERE section = 'cross_cot' ORDER BY variant")
+    assert cues == [("My answer is option",), (CUE,)]
+    assert lab.count("variants.logits WHERE variant = 'words' AND cot_source = 'none' AND status = 'ok'") == 6

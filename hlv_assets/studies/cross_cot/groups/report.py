@@ -41,8 +41,9 @@ def report(results: CrossCotResults) -> Chapter:
 
 
 def with_verdicts(pairs: pd.DataFrame) -> pd.DataFrame:
-    """`closer` is the group that is clearly matched better, allowing for all the rows."""
-    is_clear = (pairs["p_value"].astype(float) < LEVEL / max(len(pairs), 1)) & (pairs["n"] >= MIN_SAMPLE)
+    """`closer` is the group that is clearly matched better, allowing for all the rows that can be tested."""
+    p_values = pairs["p_value"].astype(float).where(pairs["n"] >= MIN_SAMPLE)
+    is_clear = p_values < LEVEL / max(p_values.count(), 1)
     return pairs.assign(closer=pairs["name_a"].where(pairs["difference"] < 0, pairs["name_b"]).where(is_clear))
 
 

@@ -9,7 +9,7 @@ from hlv_assets.store.macros import define_macros
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.imports.prompts import has_other_order, is_other_prompt
-from hlv_assets.studies.cross_cot.imports.store import IMPORT_SCHEMA, NO_TRACE, Slot
+from hlv_assets.studies.cross_cot.imports.store import IMPORT_SCHEMA, Slot
 from hlv_assets.studies.cross_cot.logits.work import Reading
 from hlv_assets.studies.cross_cot.options.orders import order_of, spelled
 from hlv_assets.studies.cross_cot.options.reordering import orders_for
@@ -47,7 +47,7 @@ def _steps(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection, name: s
         "model": pa.repeat(cell.model, 2 * len(read)),
         "cot_source": pa.repeat(cell.source, 2 * len(read)),
     }
-    con.register(name, pa.table(wanted).slice(0, len(read) if cell.source == NO_TRACE else None))
+    con.register(name, pa.table(wanted).slice(0, len(read) if plan.is_without_reasoning(cell.source) else None))
     return con.sql(sql.text("logits_from_readings.sql").format(wanted=name, num_chunks=plan.config.num_chunks))
 
 

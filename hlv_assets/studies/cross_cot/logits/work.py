@@ -10,7 +10,6 @@ from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.hashing import fingerprint
 from hlv_assets.store.rows import Row
 from hlv_assets.studies.cross_cot.config import OLD_REDACTION
-from hlv_assets.studies.cross_cot.imports.store import NO_TRACE
 from hlv_assets.studies.cross_cot.logits.former_defaults import former_defaults
 from hlv_assets.studies.cross_cot.logits.option_mass import diagnose_readings
 from hlv_assets.studies.cross_cot.logits.reading import (
@@ -103,7 +102,9 @@ class Reading(ReaderWork[SourceTrace]):
     def _traces_by_key(self, source: str) -> dict[str, list[TraceRef]]:
         """A source's traces by the key of their reading, which equal traces of equal prompts share."""
         found: dict[str, list[TraceRef]] = {}
-        for item in [*self.study.listed_items, *self.study.reordered] if source == NO_TRACE else ():
+        for item in (
+            [*self.study.listed_items, *self.study.reordered] if self.study.is_without_reasoning(source) else ()
+        ):
             found.setdefault(item.prompt_key, []).append(TraceRef(item, 0, "", 0, None))
         for trace in self.study.sources[source].traces:
             if trace.item.prompt:
@@ -114,7 +115,7 @@ class Reading(ReaderWork[SourceTrace]):
         starts, traces, source = [], [], self.study.sources[name]
         for key, (trace, *_) in self.traces_by_key(name).items():
             read, item, label = SourceTrace(source, trace), trace.item.prompt_key, trace.item.label
-            if name == NO_TRACE:
+            if self.study.is_without_reasoning(name):
                 starts.append(Unit(item, read, label, TOKENS_PER_PROMPT, item))
                 continue
             starts.append(Unit(item, read, f"step 0 of {label}", 0, item, counted=False))

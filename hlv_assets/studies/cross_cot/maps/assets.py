@@ -36,7 +36,7 @@ def _maps_of(plan: CrossCotPlan) -> list[MapName]:
 
 @table_asset(
     SUMMARY,
-    deps=("logits",),
+    deps=("metrics",),
     reads=("traces", "logits"),
     also_fills=("learning_curves", "map_anova", "soft_labels"),
     settings=("cross_cot.maps", "cross_cot.protocol", "bootstrap"),

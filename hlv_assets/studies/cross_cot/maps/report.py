@@ -7,7 +7,17 @@ import numpy as np
 import pandas as pd
 
 from hlv_assets.report import panels
-from hlv_assets.report.elements import Chapter, Chart, Drawing, Section, Statement, element_name, filled
+from hlv_assets.report.elements import (
+    Answer,
+    Chapter,
+    Chart,
+    Drawing,
+    Section,
+    Statement,
+    Verdict,
+    element_name,
+    filled,
+)
 from hlv_assets.report.results import where
 from hlv_assets.report.robustness import NEGLIGIBLE
 from hlv_assets.report.wording import Row, counted, estimate, listed, number, share
@@ -25,12 +35,13 @@ from hlv_assets.studies.cross_cot.report.wording import cell_name, line
 _TERMS = {
     r"\b[Mm]aps?\b": (
         "Map",
-        "A correction of a model's probabilities that is fitted on labelled items. `temperature` removes being too "
-        "sure, `bias` also a liking for an option, and `matrix` also the confusion of options.",
+        "A correction of a model's probabilities that is fitted on labelled items. Temperature removes being too "
+        "sure, bias also a liking for an option, and matrix also the confusion of options.",
     )
 }
 _SOFT_LABELS = """
-    SELECT dataset, model, cot_source, map, beats_mean, count(*) AS n FROM soft_labels GROUP BY ALL ORDER BY n DESC, map
+    SELECT * EXCLUDE (uid, options, probabilities), count(*) AS n FROM soft_labels
+    GROUP BY ALL ORDER BY dataset, expected_jsd
 """
 _MOST_OF_THE_GAIN = 0.8
 
@@ -59,7 +70,8 @@ def report(results: CrossCotResults) -> Chapter:
         Statement(
             "How many labels does it take?",
             [line(each, own["n"], found) for each, own in datasets if (found := labels_needed(own, curves))],
-            "The model's worth is the number of fresh labels whose shares would be as far from an item's own labels.",
+            "A model does as well as some fresh labels if their shares would be as far from an item's own labels. The "
+            "gain is that over the best model without a map.",
             ["learning"],
         ),
         Statement(
@@ -70,7 +82,8 @@ def report(results: CrossCotResults) -> Chapter:
         ),
     ]
     sections = [_section(results, each, own, curves, anova) for each, own in datasets]
-    return Chapter(sections, findings, terms=_TERMS)
+    answers = [Answer("Can the soft labels be used?", list(_usable(soft)), None)] if len(soft) else []
+    return Chapter(sections, findings, terms=_TERMS, answers=answers)
 
 
 def closest(scores: pd.DataFrame) -> Iterator[str]:
@@ -100,7 +113,8 @@ def labels_needed(scores: pd.DataFrame, curves: pd.DataFrame) -> list[str]:
     curve = where(curves, dataset=best["dataset"], model=best["model"], map=best["map"]).sort_values("n_fitted")
     if best["beats_mean"] and len(enough := curve[curve["jsd"] <= best["jsd"] + (1 - _MOST_OF_THE_GAIN) * gain]):
         size, score = counted(int(enough["n_fitted"].iloc[0]), "labelled item"), number(enough["jsd"].iloc[0])
-        found.append(f"Fitted on {size}, that map has {_MOST_OF_THE_GAIN:.0%} of its gain or more, at {score}.")
+        reached = f"{_MOST_OF_THE_GAIN:.0%} of its gain or more"
+        found.append(f"Fitted on {size}, {_named(best)} has a JS distance of {score}, which is {reached}.")
     return found
 
 
@@ -127,6 +141,15 @@ def _effect(row: Row) -> float:
 def _soft(made: pd.DataFrame) -> Iterator[str]:
     for row in made.to_dict("records"):
         yield f"soft_labels has {counted(row['n'], 'item')} from {_named(row)}."
+
+
+def _usable(made: pd.DataFrame) -> Iterator[list[Verdict]]:
+    for row in made.to_dict("records"):
+        words = f"They {'beat' if row['beats_mean'] else 'do not clearly beat'} the mean distribution"
+        about = (
+            f"{counted(row['n'], 'item')} of {row['dataset']}, at a JS distance of about {number(row['expected_jsd'])}"
+        )
+        yield [Verdict(words if row["n_labelled"] >= MIN_SAMPLE else "Too few items have labels to tell", about)]
 
 
 def _best(scores: pd.DataFrame) -> Row:
@@ -176,6 +199,6 @@ def _draw_curves(results: CrossCotResults, dataset: Dataset, curves: pd.DataFram
     sizes = curves["n_fitted"]
     found = panels.points(curves, "jsd", panel=curves["model"], series=curves["map"], x=sizes, at=sizes.astype(str))
     x = panels.number_axis("Labelled items", values=sorted({10, 100, 1000, int(sizes.max())} & set(sizes)))
-    x["scale"]["type"] = "log"
+    x["scale"] = {"type": "log", "nice": False, "padding": 5}
     lines = [each for each in yardstick_lines(results, dataset, "jsd") if each.dash != panels.DOTTED]
     return Drawing([panels.Panels("JS distance ↓", found, panels.curves(x, lines=lines))], panels.looks_of(MAPS))

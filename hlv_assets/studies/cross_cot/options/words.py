@@ -7,7 +7,7 @@ from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.items.prompts import has_letters
 from hlv_assets.studies.cross_cot.options.reordering import option_spans
 
-_LETTER_BEFORE = re.compile(r"(?m)^[ \t]*\(?[A-Z][.):][ \t]+\Z")
+_LETTER_BEFORE = re.compile(r"\(?\b[A-Z][.):][ \t]+\Z")
 
 
 def in_words(item: Item) -> Item:

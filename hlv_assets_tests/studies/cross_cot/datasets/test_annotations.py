@@ -97,12 +97,12 @@ def test_a_label_studio_project_with_two_questions_has_to_name_one(items_of):
     tasks = [{"id": n, "data": {"text": f"T{n}"}, "annotations": [{"result": results}] * n} for n in (0, 2)]
     with pytest.raises(HlvError, match="in `annotations`: one of 'reply', 'tone'"):
         items_of(tasks, **TONES)
-    assert [item.label_counts for item in items_of(tasks, annotations="tone", **TONES)] == [(0, 2)]
+    assert [item.label_counts for item in items_of(tasks, annotations="tone", **TONES)] == [None, (0, 2)]
 
 
-def test_one_hot_rows_may_be_words_and_an_item_that_nobody_labelled_is_counted(items_of, caplog):
-    (item,) = items_of("id,text,glad,cross\n1,t,TRUE,\n1,t,1,1\n2,u,0,false\n", label=["glad", "cross"])
-    assert (item.label_counts, "1 item(s) that nobody labelled" in caplog.text) == ((2, 1), True)
+def test_one_hot_rows_may_be_words_and_an_item_that_nobody_labelled_is_kept(items_of):
+    items = items_of("id,text,glad,cross\n1,t,TRUE,\n1,t,1,1\n2,u,0,false\n", label=["glad", "cross"])
+    assert [item.label_counts for item in items] == [(2, 1), None]
 
 
 @pytest.mark.parametrize(

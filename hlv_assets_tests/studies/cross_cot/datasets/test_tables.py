@@ -97,7 +97,7 @@ def test_a_file_of_several_datasets_gives_the_named_one(items_of):
         ("1,t,1|0|0\n1,u,1|0|0", {"label_dist": "v"}, r"3: the id '1' is also at .*f.csv:2"),
         (",t,1|0|0", {"label_dist": "v"}, "2: field 'id' is empty"),
         ("1,t,2|-1|0", {"label_counts": "v"}, "2: a count is negative"),
-        ("1,t,0|0|0", {"label_counts": "v"}, "2: the item has no labels"),
+        ("1,t,0|0|0", {"label_counts": "v"}, "2: no item has any labels"),
         ("1,t,1.5|0|0", {"label_counts": "v"}, "2: field 'v': '1.5' is not a whole number"),
         ("1,t,0.5|0.5", {"label_dist": "v"}, "2: field 'v': 2 values for 3 options"),
         ("1,t,0.5|0.4|0", {"label_dist": "v"}, "2: field 'v': the shares sum to 0.9"),
