@@ -136,7 +136,7 @@ def _instruments(effect: float, n_items: int, runs: int) -> tuple[pd.Series, pd.
         con.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
 
     items = pd.DataFrame(product(names, map(str, range(n_items))), columns=["dataset", "uid"])
-    insert("items", items)
+    insert("items", items.assign(label_dist=[[1 / 3] * 3] * len(items)))
     cell, size = items.assign(model="m", cot_source="s"), (len(items), 3)
     views, difficulty = rng.normal(0, 2, size), rng.uniform(0.2, 0.5, len(items))
     for step in (0, 1):
