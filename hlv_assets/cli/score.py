@@ -22,11 +22,11 @@ from hlv_assets.studies.cross_cot.items.config import CHAOSNLI, DatasetConfig, c
 from hlv_assets.studies.cross_cot.items.load import load_items
 from hlv_assets.studies.cross_cot.maps.report import closest, harms, labels_needed
 from hlv_assets.studies.cross_cot.metrics import INFINITE_KL, METRICS
+from hlv_assets.studies.cross_cot.report.score_tables import YARDSTICKS
 
 log = logging.getLogger(__name__)
 
-_YARDSTICKS = {"uniform": "(uniform guess)", "mean": "(mean distribution)", "human": "(split halves)"}
-_YARDSTICKS |= {"noise_floor": "(noise floor)"}
+_YARDSTICKS = {name: f"({words})" for name, words in YARDSTICKS.items()}
 _METRICS_ACROSS = 3
 
 

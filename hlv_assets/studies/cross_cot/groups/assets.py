@@ -61,7 +61,7 @@ def group_rows(con: DuckDBPyConnection, items: Sequence[Item], attributes: Seque
     origin = "model" if any(item.label_origin == "model" for item in items) else "human"
     for keys, predicted in _readings(con, items):
         found = (pair.compare(pair.distances(predicted)) for pair in pairs)
-        yield from (keys | {"label_origin": origin} | _without_nan(row) for row in found if row)
+        yield from (keys | {"label_origin": origin} | row for row in found if row)
 
 
 @table_asset(
@@ -107,11 +107,7 @@ def _changes(
                 values = {"base_value": gap, "variant_value": gap + found["difference"]}
                 about = {"metric": f"jsd gap, {pair.attribute}: {' − '.join(pair.names)}"}
                 about |= {"label_origin": items[0].label_origin}
-                yield keys | about | values | {"n_excluded": len(items) - found["n"]} | _without_nan(found)
-
-
-def _without_nan(row: Row) -> Row:
-    return {name: None if isinstance(value, float) and np.isnan(value) else value for name, value in row.items()}
+                yield keys | about | values | {"n_excluded": len(items) - found["n"]} | found
 
 
 PART = Part([group_comparisons], report=report, contrasts={"group_comparisons": _contrasts})

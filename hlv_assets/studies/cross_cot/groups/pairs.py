@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from hlv_assets.hashing import seed_for
 from hlv_assets.stats.distances import js_distance
-from hlv_assets.stats.resampling import Floats, with_interval
+from hlv_assets.stats.resampling import Floats, ratio, with_interval
 from hlv_assets.store.rows import Row
 from hlv_assets.studies.cross_cot.item import Item, Vote
 
@@ -136,5 +136,4 @@ def _draw(counts: Counts, kept: Counts, random: np.random.Generator) -> Counts:
 
 def _over_replicates(values: Floats) -> Floats:
     """The mean over axis 1 of those that exist."""
-    n = (~np.isnan(values)).sum(axis=1)
-    return np.nansum(values, axis=1) / np.where(n, n, np.nan)
+    return ratio(np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1))

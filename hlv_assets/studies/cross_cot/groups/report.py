@@ -8,7 +8,6 @@ from hlv_assets.report.elements import Chapter, Section, Statement
 from hlv_assets.report.results import where
 from hlv_assets.report.wording import estimate, listed
 from hlv_assets.stats.evidence import LEVEL, MIN_SAMPLE
-from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step
 from hlv_assets.studies.cross_cot.report.score_tables import cell_headings, dataset_table
 from hlv_assets.studies.cross_cot.report.shared_sections import by_dataset
@@ -22,7 +21,7 @@ _MOST_CELLS = 6
 def report(results: CrossCotResults) -> Chapter:
     if not results.rows("FROM group_comparisons LIMIT 1"):
         return Chapter()
-    mode = results.mode if results.mode in JUDGED_MODES else "softmax"
+    mode = results.judged_mode
     pairs = with_verdicts(at_last_step(where(results.cells("group_comparisons"), probability_mode=mode)))
     datasets = list(by_dataset(results, pairs))
     finding = Statement(

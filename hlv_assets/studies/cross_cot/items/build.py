@@ -94,10 +94,7 @@ def build_items(
 
 def _fields_in_use(record: Record, config: DatasetConfig) -> list[str]:
     """The fields with an item's id, labels and options."""
-    patterns = as_list(config.annotations)
-    annotators = [
-        key for key in record.values if any(fold(key).startswith(fold(p[:-1])) for p in patterns if p[-1] == "*")
-    ]
+    annotators = labels.columns_like(record, as_list(config.annotations))
     usual = [*ID_FIELDS, *ANNOTATOR_FIELDS, *ANSWER_FIELDS, *CHOICE_FIELDS, "annotations", "label", "dataset"]
     return [*usual, *_named_fields(config), *config.groups, *annotators, *choice_fields(record, None)]
 

@@ -32,9 +32,8 @@ UNLABELLED: Labels = (), None
 def has_labels(record: Record, config: DatasetConfig) -> bool:
     """Whether any field that may hold a record's labels has something in it."""
     named = as_list(config.label_dist or config.label_counts or config.annotations)
-    starts = tuple(fold(name[:-1]) for name in named if name.endswith("*"))
-    fields = [*named, *(key for key in record.values if fold(key).startswith(starts))]
-    values = (parse_nested(record.get(name)) for name in fields or (*DIST_FIELDS, *COUNT_FIELDS, "annotations"))
+    fields = columns_like(record, named or [*DIST_FIELDS, *COUNT_FIELDS, "annotations"])
+    values = (parse_nested(record.get(name)) for name in fields)
     return any(value not in ([], {}) and not is_blank(value) for value in values)
 
 
@@ -80,6 +79,11 @@ def from_counts(counts: Sequence[int]) -> Labels:
     return tuple(count / total for count in counts), tuple(counts)
 
 
+def is_whole(total: float, n_shares: int) -> bool:
+    """Whether a sum of shares is 1 or 100, but for their rounding."""
+    return min(abs(total - 1), abs(total / 100 - 1)) <= ROUNDING_ERROR * n_shares
+
+
 def normalised(shares: Sequence[float]) -> tuple[float, ...]:
     """Shares or percentages that sum to 1 again after rounding. Those that already do are not touched."""
     if any(not 0 <= share <= 100 for share in shares):
@@ -87,7 +91,7 @@ def normalised(shares: Sequence[float]) -> tuple[float, ...]:
     total = math.fsum(shares)
     if abs(total - 1) <= FLOAT_ERROR:
         return tuple(shares)
-    if min(abs(total - 1), abs(total / 100 - 1)) > ROUNDING_ERROR * len(shares):
+    if not is_whole(total, len(shares)):
         raise ValueError(f"the shares sum to {total:g}, not to 1 or 100. Mend them, or give counts as `label_counts`")
     return tuple(share / total for share in shares)
 
@@ -206,6 +210,13 @@ def _listed(value: Any, options: Options) -> list[Any]:
 
 
 def matching_columns(record: Record, patterns: list[str]) -> list[str]:
+    """`columns_like`, of which there must be one."""
+    if not (columns := columns_like(record, patterns)):
+        raise record.missing(*patterns)
+    return columns
+
+
+def columns_like(record: Record, patterns: list[str]) -> list[str]:
     """The columns with these names, where `*` stands for any ending. Records from JSON may leave some out."""
     columns = []
     for pattern in patterns:
@@ -213,6 +224,4 @@ def matching_columns(record: Record, patterns: list[str]) -> list[str]:
             columns += [key for key in record.values if fold(key).startswith(fold(pattern[:-1]))]
         else:
             columns += record.keys(pattern)
-    if not columns:
-        raise record.missing(*patterns)
     return list(dict.fromkeys(columns))

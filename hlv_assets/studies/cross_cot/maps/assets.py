@@ -10,10 +10,10 @@ from hlv_assets.config.section import Distinct
 from hlv_assets.store.sql import Tables
 from hlv_assets.studies.cross_cot.choices import MAPS, MapName
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
-from hlv_assets.studies.cross_cot.imports.prompts import under_other_prompts
 from hlv_assets.studies.cross_cot.maps.report import report
 from hlv_assets.studies.cross_cot.maps.tables import map_tables
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
+from hlv_assets.studies.cross_cot.scores.assets import cells_under_other_prompts
 from hlv_assets.work.assets import table_asset
 from hlv_assets.work.partitions import SUMMARY, Partition
 from hlv_assets.work.study import Part
@@ -49,9 +49,7 @@ def _maps_of(plan: CrossCotPlan) -> list[MapName]:
 )
 def maps(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     """With `cross_cot.maps` or unlabelled items: fitted maps from the readings to the labels, and soft labels."""
-    cells = con.sql("SELECT DISTINCT dataset, model, cot_source FROM logits ORDER BY ALL").fetchall()
-    cells = [cell for cell in cells if not plan.sources[cell[2]].control]
-    marked = under_other_prompts(cells, plan.imports, plan.items)
+    marked = cells_under_other_prompts(plan, con, "logits")
     return map_tables(con, _maps_of(plan), plan.config.protocol, plan.bootstrap, plan.metrics, marked)
 
 

@@ -1,7 +1,6 @@
 """The tables `maps`, `learning_curves`, `map_anova` and `soft_labels`."""
 
 import logging
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import cast
 
@@ -28,7 +27,7 @@ from hlv_assets.studies.cross_cot.maps.fitting import Fitter, Mapped, can_be_fit
 from hlv_assets.studies.cross_cot.maps.learning import fresh_label_scores, learning_curve, worth_in_labels
 from hlv_assets.studies.cross_cot.maps.readings import Items, Readings, load_readings, pooled
 from hlv_assets.studies.cross_cot.metrics import METRICS, Metric
-from hlv_assets.studies.cross_cot.scores.grid import analyse
+from hlv_assets.studies.cross_cot.scores.grid import analyse, commonest_steps
 
 log = logging.getLogger(__name__)
 
@@ -145,8 +144,8 @@ def _anova(
         scores[cell, each.name] = each.scores[:, [_JSD]]
         if each.name == "bias" and each.readings.step and (dataset.name, *cell) not in other_prompts:
             steps[cell] = each.readings.step
-    tally = Counter(steps.values())
-    cells = [cell for cell, step in steps.items() if step == max(tally, key=lambda n: (tally[n], n))]
+    commonest = commonest_steps(steps.values())
+    cells = [cell for cell, step in steps.items() if step == commonest]
     if refusal(cells) or not (common := np.all([is_scored(scores[cell, "bias"]) for cell in cells], axis=0)).any():
         return
     for name in ("none", "bias"):

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from hlv_assets.files.record import Record
 from hlv_assets.files.values import fold, is_blank, parse_list, shown
 from hlv_assets.studies.cross_cot.item import Item
-from hlv_assets.studies.cross_cot.items.labels import ROUNDING_ERROR
+from hlv_assets.studies.cross_cot.items.labels import ROUNDING_ERROR, is_whole
 from hlv_assets.studies.cross_cot.options.names import Options
 
 log = logging.getLogger(__name__)
@@ -148,5 +148,4 @@ def _numbers_for(item: Item, record: Record, fields: Sequence[str]) -> list[floa
 
 
 def are_shares(row: Sequence[float]) -> bool:
-    """Whether numbers sum to 1 or to 100, but for rounding."""
-    return min(abs(sum(row) - 1), abs(sum(row) / 100 - 1)) <= ROUNDING_ERROR * len(row)
+    return is_whole(sum(row), len(row))

@@ -9,7 +9,6 @@ import pandas as pd
 from hlv_assets.report import panels, ranking
 from hlv_assets.report.elements import Answer, Chart, Drawing, Statement, Table, Verdict, element_name
 from hlv_assets.report.results import where
-from hlv_assets.studies.cross_cot.choices import JUDGED_MODES
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset, at_last_step
 from hlv_assets.studies.cross_cot.report.score_tables import dataset_table
 from hlv_assets.studies.cross_cot.report.scores import metric_choice, yardstick_lines
@@ -75,7 +74,7 @@ def comparison_elements(results: CrossCotResults, dataset: Dataset) -> Iterator[
 
 
 def _judged(results: CrossCotResults) -> CrossCotResults:
-    return results if results.mode in JUDGED_MODES else results.in_mode("softmax")
+    return results if results.mode == results.judged_mode else results.in_mode(results.judged_mode)
 
 
 def _label(results: CrossCotResults, metric: str) -> str:

@@ -41,7 +41,7 @@ def cross_cot_findings(results: CrossCotResults) -> Iterator[Statement]:
         )
     if results.mode == "linear" and (one_hot := listed(each.name for each in results.datasets if each.one_hot)):
         caveat += f" On {one_hot}, two options make linear probabilities one-hot, so they only show the top option."
-    distance = {"probability_mode": results.mode if results.mode in JUDGED_MODES else "softmax", "metric": "jsd"}
+    distance = {"probability_mode": results.judged_mode, "metric": "jsd"}
     at_the_end = max((each.at_the_end for each in results.datasets), default="")
     ranks, accuracy = ({"probability_mode": "softmax", "metric": name} for name in ("spearman", "accuracy"))
     yield Statement(
@@ -132,7 +132,7 @@ def clear_changes(results: CrossCotResults, cells: pd.DataFrame) -> list[str]:
 
 def judged_tables(results: CrossCotResults) -> tuple[list[tuple[str, str, str]], float]:
     """The name, metric and mode of each ANOVA that gets a verdict, and the level of its tests."""
-    judged = results.mode if results.mode in JUDGED_MODES else "softmax"
+    judged = results.judged_mode
     tables = [("accuracy", "accuracy", "softmax"), (f"JS distance ({judged})", "jsd", judged)]
     return tables, share_level(results, len(tables))
 

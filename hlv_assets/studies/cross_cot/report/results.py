@@ -85,6 +85,11 @@ class CrossCotResults(Results):
         mode = Results(con).settings["cross_cot"]["probability_mode"]
         return cls(con, mode, [*METRICS, *(Metric(name, name, None, "") for name in added)])
 
+    @property
+    def judged_mode(self) -> str:
+        """The mode that claims on distances rest on: this one, if it can bear them."""
+        return self.mode if self.mode in JUDGED_MODES else "softmax"
+
     def in_mode(self, mode: str) -> Self:
         """A copy in another probability mode. It keeps what has been read so far."""
         other = copy(self)

@@ -85,13 +85,16 @@ def step_calibration(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnectio
 )
 def anova(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     """How much of the variance among the cells is the reader's, and how much the source's, and which are better."""
-    cells = con.sql("SELECT DISTINCT dataset, model, cot_source FROM metrics ORDER BY ALL").fetchall()
-    marked = under_other_prompts(
-        [cell for cell in cells if not plan.sources[cell[2]].control], plan.imports, plan.items
-    )
+    marked = cells_under_other_prompts(plan, con, "metrics")
     constant = con.sql("SELECT dataset, model, cot_source, step FROM metrics WHERE one_letter").fetchall()
     shares = grid_tables(con, plan.bootstrap, plan.metrics, marked, set(constant))
     return {**shares, "comparisons": comparisons(con, plan.bootstrap, plan.metrics)}
+
+
+def cells_under_other_prompts(plan: CrossCotPlan, con: DuckDBPyConnection, table: str) -> set[tuple[str, str, str]]:
+    """Those of a table's cells that stay out of an ANOVA for their prompt. Controls are in none anyway."""
+    cells = con.sql(f"SELECT DISTINCT dataset, model, cot_source FROM {table} ORDER BY ALL").fetchall()
+    return under_other_prompts([cell for cell in cells if not plan.sources[cell[2]].control], plan.imports, plan.items)
 
 
 def _contrasts(base: CrossCotPlan, ours: DuckDBPyConnection, _: CrossCotPlan, theirs: DuckDBPyConnection) -> pa.Table:

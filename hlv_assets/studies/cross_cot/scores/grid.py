@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Lock
@@ -135,10 +135,14 @@ def _find_grids(
     return grids
 
 
-def _grid(scored: Mapping[Cell, Mask], n_cells: int) -> _Grid:
+def commonest_steps(of_cells: Iterable[int]) -> int:
     """Step 1 of 2 is not step 1 of 10, so only the cells with the most common number of steps are compared."""
-    tally = Counter(mask.shape[1] for mask in scored.values())
-    n_steps = max(tally, key=lambda steps: (tally[steps], steps), default=1)
+    tally = Counter(of_cells)
+    return max(tally, key=lambda steps: (tally[steps], steps), default=1)
+
+
+def _grid(scored: Mapping[Cell, Mask], n_cells: int) -> _Grid:
+    n_steps = commonest_steps(mask.shape[1] for mask in scored.values())
     kept = {cell: mask.all(axis=1) for cell, mask in scored.items() if mask.shape[1] == n_steps and mask.any()}
     common = np.logical_and.reduce(list(kept.values())) if kept else np.zeros(0, dtype=bool)
     return _Grid(list(kept), n_cells - len(kept), n_steps, common)
