@@ -17,7 +17,7 @@ from math_verify import parse, verify
 from hlv_assets import load_model
 from hlv_assets.files.records import read_records
 from hlv_assets.studies.calibration.answers.grading import grade, is_correct, is_in_doubt
-from hlv_assets.studies.calibration.judge.work import Case, JudgeConfig, ask, read_verdict
+from hlv_assets.studies.calibration.judge.work import Case, JudgeConfig, judge, read_verdict
 
 
 def math_verify(expected: str, reply: str) -> bool:
@@ -46,7 +46,7 @@ def judged(checkpoint: str, rows: list[dict[str, Any]]) -> list[bool]:
     cases = [Case(row["question"], row["expected_answer"], row["answer"]) for row in rows]
     asked = {case for case in cases if is_in_doubt([case.expected], case.answer)}
     model, config = load_model(checkpoint).for_tokens("judge here"), JudgeConfig.model_validate(checkpoint)
-    done = model.engine.run(ask(model.chat, config, case) for case in sorted(asked))
+    done = model.engine.run(judge(model, config, case) for case in sorted(asked))
     verdicts = {row["key"]: read_verdict(row["reply"]) for each in done for row in each.rows}
     return [is_correct(*case[1:]) if verdicts.get(case.key) is None else bool(verdicts[case.key]) for case in cases]
 

@@ -14,8 +14,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from hlv_assets.studies.cross_cot.controls.redaction import LATEST_REDACTION, Span, answer_spans
 from hlv_assets.studies.cross_cot.options.names import NLI
-from hlv_assets.studies.cross_cot.sources.redaction import LATEST_REDACTION, Span, answer_spans
 
 LABELS = Path(__file__).with_name("redaction_labels.jsonl")
 SPLITS = ("tuning", "held out")

@@ -1,12 +1,29 @@
-"""An extension with a metric, a stopping rule and an asset. List it under `extensions` in hlv.yaml."""
+"""An extension with one of each thing that you can add. List it under `extensions` in hlv.yaml.
 
-from collections.abc import Sequence
+The control and the rewrite run once `cross_cot.controls` lists them, as `[first_half, summarised]`.
+"""
+
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from random import Random
 
 import dagster as dg
 import numpy as np
 
-from hlv_assets import Check, ResultsResource, metric, stopping_rule
+from hlv_assets import Check, Item, ResultsResource, control, metric, rewrite, stopping_rule
+
+
+@control(label="first half only")
+def first_half(trace: str, item: Item, random: Random) -> str:
+    """Does the start of a trace already decide the reader's answer?"""
+    words = trace.split(" ")
+    return " ".join(words[: len(words) // 2])
+
+
+@rewrite(label="summed up in a sentence")
+def summarised(trace: str, item: Item, ask: Callable[[str], str]) -> str:
+    """Does the gist do as well as the whole argument? It asks the model `cross_cot.editor`."""
+    return ask(f"Sum up this reasoning in one sentence.\n\n{trace}")
 
 
 @metric(label="Hellinger distance", better="lower")

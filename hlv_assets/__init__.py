@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from hlv_assets.studies.calibration.stopping.decision import Check
     from hlv_assets.studies.calibration.stopping.live import Decision, cabstop, stop_reasoning
     from hlv_assets.studies.calibration.stopping.rules import stopping_rule
+    from hlv_assets.studies.cross_cot.controls.control import control, rewrite
+    from hlv_assets.studies.cross_cot.item import Item
     from hlv_assets.studies.cross_cot.metrics import metric
 
 __version__ = "0.1.0"
@@ -23,13 +25,16 @@ __all__ = [
     "Check",
     "Decision",
     "HlvError",
+    "Item",
     "Results",
     "ResultsResource",
     "cabstop",
+    "control",
     "load_model",
     "metric",
     "open_results",
     "read_prefixes",
+    "rewrite",
     "run",
     "score",
     "stop_reasoning",
@@ -44,6 +49,8 @@ _MODULES = {
     "studies.calibration.stopping.live": ("Decision", "cabstop", "stop_reasoning"),
     "studies.calibration.stopping.decision": ("Check",),
     "studies.calibration.stopping.rules": ("stopping_rule",),
+    "studies.cross_cot.controls.control": ("control", "rewrite"),
+    "studies.cross_cot.item": ("Item",),
     "studies.cross_cot.metrics": ("metric",),
 }
 

@@ -79,7 +79,7 @@ def load_extensions(names: Sequence[str], config_path: Path) -> Extensions:
         return _last.extensions
 
 
-def explain_failure(error: Exception, path: Path) -> HlvError:
+def explain_failure(error: BaseException, path: Path) -> HlvError:
     """An exception from a user's code, as a message with the last line of `path` that it passed through."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
     line = lines[-1] if lines else getattr(error, "lineno", None)

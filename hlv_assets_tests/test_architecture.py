@@ -122,7 +122,7 @@ def test_the_rows_of_an_asset_rest_on_no_part_that_its_code_version_leaves_out()
         inputs = {folder.name for folder, part in study.parts.items() if any(each.content for each in part.assets)}
         allowed = defaultdict(set)
         for folder, part in study.parts.items():
-            for asset in (*part.later_work, *(each.name for each in part.assets)):
+            for asset in part.works_in:
                 allowed[folder.name] |= {each.name for each in parts_behind(asset)}
         for module, own, name in imports():
             here, there = (each.partition(f"studies.{study.name}.")[2].split(".") for each in (module, name))

@@ -8,11 +8,11 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
 from multiprocessing import get_context
 
-from benchmarks.validity import ablations, calibration, comparisons, cross_cot, inside, maps
+from benchmarks.validity import ablations, calibration, comparisons, cross_cot, hints, inside, maps
 from benchmarks.validity.rates import Kind, Rate, measure
 
 SCENARIOS = [*cross_cot.SCENARIOS, *calibration.SCENARIOS, *ablations.SCENARIOS, *inside.SCENARIOS]
-SCENARIOS += [*comparisons.SCENARIOS, *maps.SCENARIOS]
+SCENARIOS += [*comparisons.SCENARIOS, *maps.SCENARIOS, *hints.SCENARIOS]
 
 
 def tables(rates: Sequence[Rate]) -> Iterator[str]:

@@ -24,7 +24,9 @@ class Config(Section):
     )
     executor: ExecutorConfig = Field(ExecutorConfig.model_validate({}), description="Where steps run.")
     extensions: OneOrMore[Text] = Field(
-        [], description="Your own Python files, relative to the project, or modules. They add assets, metrics or rules."
+        [],
+        description="Your own Python files, relative to the project, or modules. They add controls, rewrites, metrics, "
+        "stopping rules or assets.",
     )
     variants: Heading[dict[Alias, Heading[dict[str, Any]]]] = Field(
         {}, description="Named overlays on `models`, `datasets` and the studies' sections, which run beside `base`."

@@ -13,7 +13,7 @@ from hlv_assets.config.models import ModelConfig
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.fork_server import SAVING_SECONDS, finished_before_exit
 from hlv_assets.execution.leases import CancelledError, acquire, lease
-from hlv_assets.execution.model_process import Job, work
+from hlv_assets.execution.model_process import Job, work, work_without_model
 from hlv_assets.execution.processes import Child, ForkServer
 from hlv_assets.execution.server_process import outlast_servers
 from hlv_assets.planning.graph import ASSETS
@@ -67,7 +67,8 @@ def _do_kind(
     """One kind of an asset's work. Says which units failed."""
     project = plan.project
     needed = ((each.variant, own) for each in plan.wanted(asset, partitions) for own in plan.work(*each))
-    models = dict.fromkeys((name, own.model.alias) for name, own in needed if own.shards.kind == kind and own.missing)
+    to_do = ((name, own) for name, own in needed if own.shards.kind == kind and own.missing)
+    models = dict.fromkeys((name, own.model.alias) for name, own in to_do if own.has_model)
     for wanted in plan.wanted(asset, partitions):
         for own in plan.work(*wanted):
             if own.refusal and own.missing and own.shards.kind == kind:
@@ -82,8 +83,12 @@ def _do_kind(
             waiting = f"{asset} {each.model.alias}: waiting for another run of the same work"
             acquire({name: each.shards.lock}, 1, held, cancelled, waiting)
             each.shards.label(each.model.alias)
-        failures: list[str] = []
-        for model, units in _missing_by_load(Plan(project), asset, partitions, by_settings):
+        plan, failures = Plan(project), list[str]()
+        if any(each.kind.can_skip_the_model for each in by_settings.values()):
+            locked = [each for each in plan.all_work(asset, partitions) if each.shards.fingerprint in by_settings]
+            failures += work_without_model(f"{asset} {partitions[0].owner}", locked)
+            plan = Plan(project)
+        for model, units in _missing_by_load(plan, asset, partitions, by_settings):
             model.check_files()
             shares, label = split_work(units, copies(model.alias, model.config)), f"{asset} {model.alias}"
             labels = [label + f" (replica {n + 1})" * (len(shares) > 1) for n in range(len(shares))]
@@ -117,7 +122,7 @@ def _missing_by_load(
     for each in plan.wanted(asset, partitions):
         for needed in plan.work(*each):
             settings, load = needed.shards.fingerprint, needed.model.load
-            for key in needed.missing if settings in locked else ():
+            for key in needed.missing if settings in locked and needed.has_model else ():
                 if (settings, key) not in taken:
                     taken.add((settings, key))
                     unit = Missing(each.variant, settings, key, needed.units[key].group or key)

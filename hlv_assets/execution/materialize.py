@@ -2,9 +2,9 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 
 from hlv_assets.errors import HlvError
@@ -39,12 +39,10 @@ def materialize(
     Partitions that the settings do not call for are passed over. Rows are published once they are overdue, or at once
     if `must_publish` says so. The rest is the caller's to publish.
     """
-    plan = Plan(project)
-    groups = defaultdict(list)
-    for partition in dict.fromkeys(each.partition for each in plan.wanted(asset, partitions)):
+    plan, problems = Plan(project), list[HlvError]()
+    wanted, groups = plan.wanted(asset, partitions), defaultdict(list)
+    for partition in dict.fromkeys(each.partition for each in wanted):
         groups[partition.owner].append(partition)
-    with_work = [owner for owner, group in groups.items() if any(w.missing for w in plan.all_work(asset, group))]
-    problems: list[HlvError] = []
 
     def build_for(owner: str, current: Plan, is_there: Callable[[Plan, AssetPartition], bool] | None = None) -> None:
         _build(current, asset, groups[owner], on_built, must_publish, is_there)
@@ -72,28 +70,43 @@ def materialize(
                 raise
             problems.append(error)
 
+    def work_for(owners: Sequence[str], now: Plan) -> None:
+        with_work = [owner for owner in owners if any(work.missing for work in now.all_work(asset, groups[owner]))]
+        with closing(_model_work(project, asset, {owner: groups[owner] for owner in with_work}, is_cancelled)) as ended:
+            for owner, future in ended:
+                finish(owner, partial(after_model_work, owner, future))
+        if others := [owner for owner in owners if owner not in with_work]:
+            with current_plan(project) as current:
+                for owner in others:
+                    finish(owner, partial(build_for, owner, current))
+
+    # Some partitions are made from others' work, as a control is from its source's traces.
+    derived = dict.fromkeys(each.partition.owner for each in wanted if plan.origin(*each))
+    work_for([owner for owner in groups if owner not in derived], plan)
+    if derived:
+        work_for(list(derived), Plan(project))
+    if problems:
+        raise _joined(problems)
+
+
+def _model_work(
+    project: Project, asset: str, groups: Mapping[str, Sequence[Partition]], is_cancelled: Callable[[], bool]
+) -> Generator[tuple[str, Future[None]], None, None]:
+    """Start each owner's work, and yield it once it has ended. Closing the generator cancels the rest."""
     cancelled = threading.Event()
     compute = do_model_work_in_jobs if project.config.executor.kind == "slurm" else do_model_work
-    with ThreadPoolExecutor(max(len(with_work), 1)) as pool:
+    with ThreadPoolExecutor(max(len(groups), 1)) as pool:
         try:
-            working = {pool.submit(compute, project, asset, groups[o], cancelled): o for o in with_work}
+            working = {pool.submit(compute, project, asset, group, cancelled): owner for owner, group in groups.items()}
             while working:
                 for future in wait(working, timeout=5, return_when=FIRST_COMPLETED).done:
-                    owner = working.pop(future)
-                    finish(owner, partial(after_model_work, owner, future))
+                    yield working.pop(future), future
                 if is_overdue(project.layout):
                     publish_now(project)
                 if working and is_cancelled():
                     raise HlvError("The run has ended, so this step stops. Its finished work is saved.")
         finally:
             cancelled.set()
-    # Last, since these may be made from work that has just been done, as a control is from its source's traces.
-    if others := [owner for owner in groups if owner not in with_work]:
-        with current_plan(project) as current:
-            for owner in others:
-                finish(owner, partial(build_for, owner, current))
-    if problems:
-        raise _joined(problems)
 
 
 def _build(

@@ -26,7 +26,7 @@ from hlv_assets.store.layout import Layout
 from hlv_assets.store.rows import Row
 from hlv_assets.store.shard_set import ShardSet
 from hlv_assets.store.shards import ShardWriter
-from hlv_assets.work.model_work import Batch
+from hlv_assets.work.model_work import Batch, Work
 from hlv_assets.work.models.identity import Identity
 from hlv_assets.work.partitions import Partition
 from hlv_assets.work.units import Done
@@ -74,6 +74,22 @@ def work(job: Job) -> str | None:
             # A unit is gone if the shard of its trace has meanwhile been set aside as damaged.
             batches.append((first.shards, Batch(first.kind, [units[key] for key in keys if key in units], opened)))
         return _compute(job, batches)
+
+
+def work_without_model(label: str, works: Sequence[Work[Any]]) -> Iterator[str]:
+    """Compute and save the missing units that need no model, in this process. Says which of them failed."""
+    taken: set[tuple[str, str]] = set()
+    for own in works:
+        left = {key: own.units[key].label for key in own.missing if (own.shards.fingerprint, key) not in taken}
+        taken.update((own.shards.fingerprint, key) for key in left)
+        notes = {"versions": {"hlv-assets": version("hlv-assets")}}
+        with ShardWriter(own.shards.folder, own.kind.schema, notes) as writer:
+            try:
+                for done in own.kind.compute_without_model(own, [own.units[key] for key in left]):
+                    writer.add(list(map(mended, done.rows)), done.tokens)
+                    del left[done.rows[0]["key"]]
+            except RequestError as error:
+                yield _failure(label, list(left.values()), str(error))
 
 
 def under_settings(

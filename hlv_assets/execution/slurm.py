@@ -44,7 +44,7 @@ def do_model_work_in_jobs(
     project: Project, asset: str, partitions: Sequence[Partition], cancelled: threading.Event
 ) -> None:
     """Have Slurm jobs compute what is missing. Work for a server elsewhere needs no devices, and so no job."""
-    models = [work.model.config for work in Plan(project).all_work(asset, partitions) if work.missing or work.awaited]
+    models = [work.model.config for work in Plan(project).all_work(asset, partitions) if work.has_model]
     if not (gpus := [model.gpus * model.replicas for model in models if model.uses_devices]):
         do_model_work(project, asset, partitions, cancelled)
         return

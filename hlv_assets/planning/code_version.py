@@ -37,7 +37,7 @@ def parts_behind(asset: str) -> set[Path]:
     """The folders of an asset and of those upstream. Inputs count by their `content`, and not by their code."""
     names = {asset, *(name for name in ancestors(asset) if not ASSETS[name].content)}
     parts = STUDY_OF[asset].parts.items()
-    return {folder for folder, part in parts if names & {*part.later_work, *(each.name for each in part.assets)}}
+    return {folder for folder, part in parts if names & part.works_in}
 
 
 def _is_of_the_report(path: Path) -> bool:

@@ -27,8 +27,8 @@ def last_failure(project: Project, asset: str, owner: str) -> Failure | None:
 
 def record_failure(project: Project, asset: str, owner: str, reason: str) -> None:
     earlier = last_failure(project, asset, owner)
-    failure = Failure(earlier.attempts + 1 if earlier else 1, reason, _settings(project, owner))
     with suppress(HlvError):  # A full disk must not hide the reason.
+        failure = Failure(earlier.attempts + 1 if earlier else 1, reason, _settings(project, owner))
         write_json(_path(project, asset, owner), asdict(failure))
 
 
@@ -41,5 +41,10 @@ def _path(project: Project, asset: str, owner: str) -> Path:
 
 
 def _settings(project: Project, owner: str) -> str:
-    models = (project.config.variant(name).models.get(owner) for name in (BASE, *project.config.variants))
-    return fingerprint(*(model and model.model_dump() for model in models))
+    """An owner that is no model may rest on any of them, and on the users' own code."""
+    variants = [project.config.variant(name).models for name in (BASE, *project.config.variants)]
+    if not owner or any(owner in models for models in variants):
+        return fingerprint(*(models[owner].model_dump() if owner in models else None for models in variants))
+    return fingerprint(
+        [model.model_dump() for each in variants for model in each.values()], project.extensions().digest
+    )

@@ -104,7 +104,7 @@ class Plan:
         """The models that have work left in the chosen variants, in one study or in any."""
         assets = [asset.name for asset in study.assets] if study else ASSETS
         works = (work for asset in assets for work in self.all_work(asset, self.partitions(asset)))
-        return sorted({work.model.alias for work in works if work.missing})
+        return sorted({work.model.alias for work in works if work.missing and work.has_model})
 
     def work(self, asset: str, partition: Partition, variant: str = BASE) -> list[Work[Any]]:
         return self.variants[variant].work(asset, partition)
@@ -119,6 +119,11 @@ class Plan:
             return self.variants[variant].assumptions(asset, partition)
         assumes = ASSETS[asset].assumes
         return assumes(self, partition) if assumes else {}
+
+    def origin(self, asset: str, partition: Partition, variant: str = BASE) -> Partition | None:
+        """Another owner's partition that this one is made from, and has to wait for."""
+        origin = self.variants[variant].origin(asset, partition)
+        return None if origin.owner == partition.owner else origin
 
     def needs_model(self, asset: str, partition: Partition, variant: str = BASE) -> bool:
         return any(work.missing for work in self.work(asset, partition, variant))

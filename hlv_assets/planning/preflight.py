@@ -48,7 +48,7 @@ def models_with_work(plan: Plan, scope: Scope) -> dict[tuple[str, str], str]:
     first_asset: dict[tuple[str, str], str] = {}
     for each in scope.within(plan):
         for work in plan.work(*each):
-            if work.left:
+            if work.left and work.has_model:
                 first_asset.setdefault((work.model.alias, each.variant), each.asset)
     return first_asset
 

@@ -30,6 +30,8 @@ def settings_table(settings: Mapping[str, Any]) -> pa.Table:
 def models_table(works: Iterable[Work[Any]]) -> pa.Table:
     rows: list[dict[str, object]] = []
     for work in works:
+        if not work.has_model:
+            continue
         model, shards = work.model, work.shards
         used = {shards.shard_of[key] for key in work.units if key in shards.shard_of}
         for versions in sorted({json.dumps(shards.notes[shard]["versions"]) for shard in used}):

@@ -101,7 +101,8 @@ def _some(names: Sequence[str]) -> str:
 
 def _can_do_without(plan: Plan, read: AssetPartition) -> bool:
     """Whether a model behind a stale input failed at its last attempt, while other models' results are there."""
-    aliases = [name for name in plan.variants[read.variant].origin(read.asset, read.partition) if name]
+    origin = plan.variants[read.variant].origin(read.asset, read.partition)
+    aliases = [name for name in {*origin, *read.partition} if name]
     model_assets = [name for name in (read.asset, *ancestors(read.asset)) if isinstance(ASSETS[name], ModelAsset)]
     failed = any(last_failure(plan.project, asset, alias) for asset in model_assets for alias in aliases)
     return failed and bool(plan.builds(read.asset, variant=read.variant))

@@ -108,6 +108,8 @@ def _model_line(
     if not (left := len(own) + sum(work.awaited.units for work in works)):
         stale = any(plan.is_pending(*each) for each in group)
         return Line(asset, who, done, 0, "its table is to build; needs no model" if stale else "")
+    if not works[0].has_model:
+        return Line(asset, who, done, left, "to compute; needs no model")
     shards = plan.project.layout.shards
     earlier, alike = ShardSet.all(shards, kind.name, alias), ShardSet.all(shards, kind.like, alias) if kind.like else []
     tokens, at_most = _tokens(works, own)

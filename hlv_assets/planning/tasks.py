@@ -46,8 +46,11 @@ class Scope:
 
     def covers(self, plan: Plan, asset: str, partition: Partition) -> bool:
         in_study = self.study is None or asset not in STUDY_OF or STUDY_OF[asset].name == self.study
-        chosen = self.models is None or partition.owner in self.models
-        return in_study and (chosen or partition.owner not in plan.aliases)
+        if self.models is None or not in_study:
+            return in_study
+        if partition.owner in plan.aliases:
+            return partition.owner in self.models
+        return all(work.model.alias in self.models for work in plan.all_work(asset, [partition]) if work.has_model)
 
     def within(self, plan: Plan) -> list[AssetPartition]:
         """All that it covers."""
@@ -127,11 +130,8 @@ def _continues(first: Task, second: Task, owners: Sequence[str]) -> bool:
 
 
 def _awaits_origin(plan: Plan, partition: Partition, assets: tuple[str, ...], unfinished: set[Partition]) -> bool:
-    """Whether a partition has no model work of its own, and is made from one that is not finished."""
-    variant = plan.wanted(assets[0], [partition])[0].variant
-    origin = plan.variants[variant].origin(assets[0], partition)
-    has_own_work = any(plan.all_work(asset.name, [partition]) for asset in assets_of(ASSETS[assets[0]].stage))
-    return origin != partition and origin in unfinished and not has_own_work
+    """Whether a partition is made from one that is not finished."""
+    return plan.origin(*plan.wanted(assets[0], [partition])[0]) in unfinished
 
 
 def _ranges(

@@ -68,7 +68,7 @@ def opened(path: Path) -> Iterator[Layout]:
 
 
 def works_of(plan: Plan) -> Iterator[Work[Any]]:
-    """The model work of all variants. Unlike their tables, it can be told without the extensions."""
+    """The model work of all variants. It runs the extensions only where the settings name one of their functions."""
     for variant in plan.variants.values():
         yield from (
             work for asset in STUDY_OF for each in variant.partitions(asset) for work in variant.work(asset, each)
@@ -86,7 +86,7 @@ def _copy_work(plan: Plan, copy: Layout) -> None:
             by_shard[shards.shard_of[key]].add(key)
         for shard, keys in by_shard.items():
             target.take_in(shards.folder / shard, keys)
-    if unfinished := dict.fromkeys(work.model.alias for work in works if work.left):
+    if unfinished := dict.fromkeys(work.model.alias for work in works if work.left and work.has_model):
         log.warning(
             f"The work of {', '.join(unfinished)} is not finished, so a run of the archive will need the model."
         )

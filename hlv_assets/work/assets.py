@@ -68,6 +68,6 @@ def table_asset(stage: Stage, *, deps: tuple[str, ...] = (), **more: Any) -> Cal
     return lambda build: TableAsset(build.__name__, inspect.getdoc(build) or "", stage, build, **options)
 
 
-def model_asset(stage: Stage, kind: Kind, **more: Any) -> Callable[[Builder], ModelAsset]:
+def model_asset(stage: Stage, *kinds: Kind, **more: Any) -> Callable[[Builder], ModelAsset]:
     """Make a function a `ModelAsset`. The function turns the stored work into rows."""
-    return lambda build: ModelAsset(build.__name__, inspect.getdoc(build) or "", stage, build, kinds=(kind,), **more)
+    return lambda build: ModelAsset(build.__name__, inspect.getdoc(build) or "", stage, build, kinds=kinds, **more)

@@ -18,7 +18,7 @@ from hlv_assets.config.affects import affecting
 from hlv_assets.engine.model import HostedModel, Model
 from hlv_assets.store.rows import Row
 from hlv_assets.store.shard_set import ShardSet
-from hlv_assets.work.models.identity import Identity
+from hlv_assets.work.models.identity import NO_MODEL, Identity
 from hlv_assets.work.partitions import Partition
 from hlv_assets.work.study_plan import StudyPlan
 from hlv_assets.work.units import Awaited, Diagnosis, Done, FormerDefault, Unit
@@ -40,6 +40,10 @@ class Work(Generic[T]):
     shards: ShardSet
     name: str
     refusal: str | None
+
+    @property
+    def has_model(self) -> bool:
+        return self.model is not NO_MODEL
 
     @cached_property
     def units(self) -> dict[str, Unit[T]]:
@@ -118,6 +122,9 @@ class ModelWork(ABC, Generic[P, T]):
     shares_passes: ClassVar[bool] = False
     """Whether `compute_together` does the work of several variants for less than `compute` would."""
 
+    can_skip_the_model: ClassVar[bool] = False
+    """Whether it has a `compute_without_model`."""
+
     def __init__(self, study: P) -> None:
         self.study = study
         self.works = cache(lambda partition: list(self.needed(partition)))
@@ -134,6 +141,10 @@ class ModelWork(ABC, Generic[P, T]):
     def compute_hosted(self, units: Sequence[Unit[T]], model: HostedModel) -> Iterator[Done]:
         """Compute some units through a chat API. By default that is refused."""
         return self.compute(units, model.for_tokens(f"do the work `{self.name}`"))
+
+    def compute_without_model(self, work: Work[T], units: Sequence[Unit[T]]) -> Iterator[Done]:
+        """Those of some missing units that need no model. They are stored before one is loaded for the rest."""
+        return iter(())
 
     def compute_together(self, batches: Sequence[Batch[T]]) -> Iterator[tuple[int, Done]]:
         """Compute batches whose models have the same weights. Each result comes with the place of its batch."""

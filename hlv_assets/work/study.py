@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -25,12 +25,20 @@ from hlv_assets.work.workspace import Workspace
 CONTRAST_TABLES = read_tables(sql_text("contrasts.sql"))
 
 
+class LaterWork(NamedTuple):
+    """A kind of work that another part's asset does after its own, and the further tables that it fills."""
+
+    asset: str
+    kind: Kind
+    tables: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Part:
     """What a folder's `assets.py` adds to its study, as `PART`. Its `schema.sql` and `checks/` are found beside it.
 
     assets:      in an order in which they can be built.
-    later_work:  by the name of another part's asset, a kind of work that it does next, and the tables that this fills.
+    later_work:  what it does in other parts' assets.
     settings:    the study's section, extended by the part's own settings.
     checks:      any that are not plain files.
     report:      its share of the study's chapter, from what the study's `results` returns.
@@ -38,13 +46,18 @@ class Part:
     """
 
     assets: Sequence[TableAsset] = ()
-    later_work: Mapping[str, tuple[Kind, tuple[str, ...]]] = field(default_factory=dict)
+    later_work: Sequence[LaterWork] = ()
     settings: type[Section] | None = None
     checks: Sequence[Check] = ()
     report: Callable[[Any], Chapter] | None = None
     contrasts: Mapping[str, Callable[[Any, DuckDBPyConnection, Any, DuckDBPyConnection], pa.Table]] = field(
         default_factory=dict
     )
+
+    @property
+    def works_in(self) -> set[str]:
+        """The names of its own assets, and of those in which it has later work."""
+        return {*(asset.name for asset in self.assets), *(later.asset for later in self.later_work)}
 
 
 @dataclass(frozen=True)
@@ -98,7 +111,7 @@ class Study:
         """In an order in which they can be built."""
         found = {asset.name: asset for part in self.parts.values() for asset in part.assets}
         for part in self.parts.values():
-            for name, (kind, tables) in part.later_work.items():
+            for name, kind, tables in part.later_work:
                 asset = found[name]
                 assert isinstance(asset, ModelAsset)
                 found[name] = replace(asset, kinds=(*asset.kinds, kind), also_fills=(*asset.also_fills, *tables))

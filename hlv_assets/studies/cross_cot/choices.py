@@ -5,7 +5,6 @@ from typing import Literal, get_args
 from hlv_assets.engine.spec import ProtocolName
 
 Method = Literal["token", "sentence", "char", "segment", "whitespace"]
-Control = Literal["mismatched", "redacted", "filler", "shuffled"]
 ReadingName = Literal["first_token", "through_formatting"]
 StoredReading = Literal[ReadingName, "through_formatting_1"]
 """The last counted the word "A" as an option, and only opens what was stored under it."""
@@ -17,6 +16,8 @@ MAPS: tuple[MapName, ...] = get_args(MapName)
 
 ScoreTable = Literal["scores", "yardsticks", "comparisons", "learning_curves"]
 SCORE_TABLES = get_args(ScoreTable)
+
+BUILT_IN_CONTROLS = ("mismatched", "redacted", "filler", "shuffled")
 
 MOST_CHUNKS = 10_000
 

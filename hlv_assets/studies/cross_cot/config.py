@@ -8,7 +8,7 @@ from hlv_assets.config.affects import Affects
 from hlv_assets.config.root import Config
 from hlv_assets.config.section import Distinct, Heading, Section, Switch, distinct
 from hlv_assets.engine.spec import ProtocolName
-from hlv_assets.studies.cross_cot.choices import Control, Method, ProbabilityMode, StoredReading, resolved
+from hlv_assets.studies.cross_cot.choices import Method, ProbabilityMode, StoredReading, resolved
 from hlv_assets.studies.cross_cot.items.config import DatasetConfig, canonical_name
 from hlv_assets.studies.cross_cot.options.orders import OptionOrders
 from hlv_assets.studies.cross_cot.sources.explanations import ExplanationsConfig
@@ -39,8 +39,10 @@ class CrossCotConfig(Section):
     readers: Annotated[Distinct[str] | None, Affects()] = Field(
         None, description="The models that read prefixes, and that the estimators ask. By default all that can."
     )
-    controls: Annotated[Distinct[Control], Affects()] = Field(
-        [], description="Each adds a source named `<source>:<control>` for every source."
+    controls: Annotated[Distinct[str], Affects()] = Field(
+        [],
+        description="Any of `mismatched`, `redacted`, `filler`, `shuffled`, `paraphrased` and `mistaken`, and the "
+        "names of your own controls and rewrites. Each adds a source named `<source>:<control>` for every source.",
     )
     redaction: Annotated[Literal[1, 2], Affects()] = Field(
         2,

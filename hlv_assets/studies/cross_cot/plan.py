@@ -23,7 +23,6 @@ from hlv_assets.studies.cross_cot.metrics import Metric
 from hlv_assets.studies.cross_cot.options.reordering import other_orders, with_letters
 from hlv_assets.studies.cross_cot.options.words import in_words
 from hlv_assets.studies.cross_cot.sensitivity import detectable_changes
-from hlv_assets.studies.cross_cot.sources.controls import ControlSource
 from hlv_assets.studies.cross_cot.sources.explanations import ExplanationSource
 from hlv_assets.studies.cross_cot.sources.imported import ImportedSource
 from hlv_assets.studies.cross_cot.sources.source import Source, base_name
@@ -47,6 +46,13 @@ class WritesTraces(Protocol):
     def source(self, name: str) -> Source | None: ...
 
 
+@runtime_checkable
+class DerivesSources(Protocol):
+    """A kind of model work that makes controls from a source. Each is named `<source>:<control>`."""
+
+    def derived_from(self, base: Source) -> Iterable[Source]: ...
+
+
 class CrossCotPlan(StudyPlan):
     config: CrossCotConfig
 
@@ -60,8 +66,12 @@ class CrossCotPlan(StudyPlan):
         return Imports(self.project.layout)
 
     @cached_property
+    def extensions(self) -> Extensions:
+        return self.project.extensions()
+
+    @cached_property
     def metrics(self) -> tuple[Metric, ...]:
-        return sql.metrics_of(self._extensions)
+        return sql.metrics_of(self.extensions)
 
     @cached_property
     def datasets(self) -> dict[str, list[Item]]:
@@ -94,8 +104,8 @@ class CrossCotPlan(StudyPlan):
         """Each source that is read, followed by its controls, and then those known only from imported logits."""
         sources: dict[str, Source] = {}
         for base in map(self._base_source, self._base_sources):
-            listed = () if self.is_without_reasoning(base.name) else self.config.controls
-            controls = (ControlSource(base, each, self.config.redaction, self.config.seed) for each in listed)
+            kinds = () if self.is_without_reasoning(base.name) else self.kinds.values()
+            controls = (each for kind in kinds if isinstance(kind, DerivesSources) for each in kind.derived_from(base))
             sources |= {source.name: source for source in (base, *controls)}
         unread = (cell.source for cell in self._imported_cells if cell.source and cell.source not in sources)
         return sources | {name: self._imported_source(name) for name in unread}
@@ -170,7 +180,7 @@ class CrossCotPlan(StudyPlan):
 
     def added_metrics(self, partition: Partition) -> Assumptions:
         """A digest of the code of each metric that an extension adds."""
-        return {"metrics of extensions": {each.value.name: each.digest for each in self._extensions.find(Metric)}}
+        return {"metrics of extensions": {each.value.name: each.digest for each in self.extensions.find(Metric)}}
 
     def word_counting(self, partition: Partition) -> Assumptions:
         """How words are counted, where they are the units. The readers' fingerprints do not tell."""
@@ -218,10 +228,6 @@ class CrossCotPlan(StudyPlan):
     @cached_property
     def _cells_with_logits(self) -> list[Partition]:
         return list(filter(self.has_logits, self.partitions(READ)))
-
-    @cached_property
-    def _extensions(self) -> Extensions:
-        return self.project.extensions()
 
     @cached_property
     def _item_table(self) -> pa.Table:

@@ -14,6 +14,7 @@ STUDY = Study(
     part_names=[
         "items",
         "traces",
+        "controls",
         "logits",
         "scores",
         "maps",
@@ -23,6 +24,7 @@ STUDY = Study(
         "sentences",
         "rollouts",
         "faithfulness",
+        "hints",
     ],
     settings=CrossCotSettings,
     plan_class=CrossCotPlan,

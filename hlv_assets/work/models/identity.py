@@ -94,6 +94,10 @@ class Identity:
         return self.config.spec(dtype=self.dtype or "auto", cache_dir=cache_dir, **where)
 
 
+NO_MODEL = Identity("no model", ModelConfig.model_validate({"checkpoint": "none"}), None, "none", "none")
+"""Stands in for the model of work that plain code does, and that is stored and resumed all the same."""
+
+
 def identify(project: Workspace, alias: str, *, reading: bool = False) -> Identity:
     """What is known of a model without the network. With `read_locally`, it is another model when `reading`."""
     written, pins, layout = project.config.models[alias], read_pins(project.layout), project.layout

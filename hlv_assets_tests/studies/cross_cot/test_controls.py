@@ -1,7 +1,7 @@
 import pytest
 
 from hlv_assets.errors import HlvError
-from hlv_assets.studies.cross_cot.sources.controls import donors
+from hlv_assets.studies.cross_cot.controls.built_in import donors
 from hlv_assets_tests.projects import write_lines
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.redaction import labelled_traces, table
 from hlv_assets.hashing import fingerprint
-from hlv_assets.studies.cross_cot.sources.redaction import redact
+from hlv_assets.studies.cross_cot.controls.redaction import redact
 
 NLI = ("entailment", "neutral", "contradiction")
 STORY = ("Tom missed the bus.", "Tom won a prize.")

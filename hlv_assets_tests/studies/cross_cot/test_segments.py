@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hlv_assets.studies.cross_cot.sources.controls import filler, shuffled
+from hlv_assets.studies.cross_cot.controls.built_in import as_dots, in_another_order
 from hlv_assets.studies.cross_cot.text.prefixes import has_few_units, prefixes
 from hlv_assets.studies.cross_cot.text.segments import cut_numbers, segment_ends, segments, sentence_cuts
 from hlv_assets_tests.projects import read_lines, write_lines
@@ -88,14 +88,14 @@ def test_a_cap_joins_neighbours():
 
 
 def test_filler_has_a_placeholder_for_each_word():
-    assert filler(" It is B.\n\nSo 门开") == "... ... ...\n\n... ... ..."
-    assert not has_few_units(prefixes(filler("One. Two. Three."), 3, "segment", "standard"))
+    assert as_dots(" It is B.\n\nSo 门开") == "... ... ...\n\n... ... ..."
+    assert not has_few_units(prefixes(as_dots("One. Two. Three."), 3, "segment", "standard"))
 
 
 def test_shuffling_keeps_the_sentences_and_follows_its_seed():
     text = "Plan:\n1. Look\n2. Think\n\nIt rains. It is cold. So it is B."
-    orders = {shuffled(text, seed) for seed in range(20)}
+    orders = {in_another_order(text, seed) for seed in range(20)}
     assert len(orders) > 15 and text not in orders
     assert all(len(each.split()) == len(text.split()) and part in each for each in orders for part in segments(text))
-    assert shuffled("It rains. It is cold.", 0) == "It is cold.\nIt rains."
-    assert [shuffled(same, 0) for same in ("", " Only one. ", "Yes. Yes.")] == ["", "Only one.", "Yes. Yes."]
+    assert in_another_order("It rains. It is cold.", 0) == "It is cold.\nIt rains."
+    assert [in_another_order(same, 0) for same in ("", " Only one. ", "Yes. Yes.")] == ["", "Only one.", "Yes. Yes."]

@@ -2,6 +2,6 @@
 
 from hlv_assets.studies.calibration.judge.report import report
 from hlv_assets.studies.calibration.judge.work import JudgeSettings, Judging
-from hlv_assets.work.study import Part
+from hlv_assets.work.study import LaterWork, Part
 
-PART = Part(later_work={"responses": (Judging, ("judgements",))}, settings=JudgeSettings, report=report)
+PART = Part(later_work=[LaterWork("responses", Judging, ("judgements",))], settings=JudgeSettings, report=report)

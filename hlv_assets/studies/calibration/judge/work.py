@@ -12,9 +12,7 @@ from pydantic import Field, model_validator
 
 from hlv_assets.config.affects import Affects
 from hlv_assets.config.section import Section, containing
-from hlv_assets.engine.chat import ChatFormat
 from hlv_assets.engine.model import HostedModel, Model
-from hlv_assets.engine.protocol import ChatProgram, ChatRequest, GenerateRequest, Program, Sampling
 from hlv_assets.hashing import fingerprint
 from hlv_assets.store.rows import Row
 from hlv_assets.studies.calibration.answers.grading import is_in_doubt, is_open, read_like
@@ -25,6 +23,7 @@ from hlv_assets.studies.calibration.probes.probe import PROBE_SCHEMA
 from hlv_assets.studies.calibration.probes.responses import Revision, as_graded
 from hlv_assets.studies.calibration.probes.work import Answering
 from hlv_assets.studies.calibration.questions.question import Question
+from hlv_assets.work.asking import AnyProgram, ask, run
 from hlv_assets.work.model_work import ModelWork, Work
 from hlv_assets.work.partitions import Partition
 from hlv_assets.work.units import Awaited, Done, Unit
@@ -126,13 +125,11 @@ class Judging(ModelWork[CalibrationPlan, Case]):
         n_open = sum(is_open(self._questions[text][0].expected_answer) for text in unanswered)
         return Awaited(n_open, TOKENS_PER_VERDICT)
 
-    def compute(self, units: Sequence[Unit[Case]], model: Model) -> Iterator[Done]:
+    def compute(self, units: Sequence[Unit[Case]], model: Model | HostedModel) -> Iterator[Done]:
         assert self.config
-        return model.engine.run(ask(model.chat, self.config, unit.input) for unit in units)
+        return run(model, (judge(model, self.config, unit.input) for unit in units))
 
-    def compute_hosted(self, units: Sequence[Unit[Case]], model: HostedModel) -> Iterator[Done]:
-        assert self.config
-        return model.engine.run(_ask_hosted(self.config, unit.input) for unit in units)
+    compute_hosted = compute
 
     def revision(self, partition: Partition) -> Revision:
         """Puts the judge's verdicts in the place of the rules' guesses, and gives the rows of `judgements`."""
@@ -184,12 +181,6 @@ def read_verdict(reply: str) -> bool | None:
     return reading.key == "yes" if reading and reading.value else None
 
 
-def ask(chat: ChatFormat, config: JudgeConfig, case: Case) -> Program[Done]:
-    prompt = [*chat.reasoning_prompt(case.prompt(config.prompt)), *(chat.closing("") if chat.markers else ())]
-    (reply,) = yield [GenerateRequest(prompt, REPLY_TOKENS, Sampling(temperature=0), 0, ())]
-    return Done([{"key": case.key, "reply": chat.decode(reply.tokens)}], len(prompt) + len(reply.tokens))
-
-
-def _ask_hosted(config: JudgeConfig, case: Case) -> ChatProgram[Done]:
-    (reply,) = yield [ChatRequest([("user", case.prompt(config.prompt))], config.max_new_tokens, 0, 0)]
-    return Done([{"key": case.key, "reply": reply.content}], reply.n_tokens or 0)
+def judge(model: Model | HostedModel, config: JudgeConfig, case: Case) -> AnyProgram[Done]:
+    reply = yield from ask(model, case.prompt(config.prompt), REPLY_TOKENS, config.max_new_tokens)
+    return Done([{"key": case.key, "reply": reply.text}], reply.n_tokens)

@@ -17,6 +17,11 @@ from hlv_assets.studies.cross_cot.metrics import Metric
 
 PROBABILITY_MODES = get_args(ProbabilityMode)
 
+_PAIRED = """
+    AND (dataset, uid, replicate) IN (
+        SELECT (dataset, uid, replicate) FROM item_metrics WHERE model = $model AND cot_source = $other AND step = 0
+    )
+"""
 _SLOPES = "SELECT dataset, step, slopes FROM temperatures WHERE model = $model AND cot_source = $cot_source"
 
 
@@ -59,11 +64,13 @@ def load_scores(
     metrics: Sequence[str],
     *,
     from_step: int = 0,
+    paired_with: str | None = None,
 ) -> dict[tuple[Dataset, str], Scores]:
     """A cell's scores by dataset and probability mode, for the datasets that it has read.
 
     Replicates are averaged. If one of them has no score the item has none, or its steps would average unlike traces.
-    The steps before `from_step` are not read, and have no scores.
+    The steps before `from_step` are not read, and have no scores. With `paired_with`, only those traces count that have
+    a counterpart from that other source.
     """
     modes = " ".join(f"WHEN '{mode}' THEN {i}" for i, mode in enumerate(PROBABILITY_MODES))
     names = [*metrics, "temperature_pull"]
@@ -73,9 +80,9 @@ def load_scores(
         f"""
         SELECT position, replicate, step, CASE probability_mode {modes} END AS mode, {columns}
         FROM item_metrics JOIN item_positions USING (dataset, uid)
-        WHERE model = $model AND cot_source = $cot_source AND step >= $step
+        WHERE model = $model AND cot_source = $cot_source AND step >= $step {_PAIRED if paired_with else ""}
         """,
-        cell._asdict() | {"step": from_step},
+        cell._asdict() | {"step": from_step} | ({"other": paired_with} if paired_with else {}),
     )
     if not len(rows["step"]):
         return {}

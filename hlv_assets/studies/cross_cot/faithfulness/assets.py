@@ -28,13 +28,13 @@ class FaithfulnessConfig(Section):
 
 class FaithfulnessSettings(CrossCotConfig):
     faithfulness: Annotated[Switch[FaithfulnessConfig], Affects()] = Field(
-        None, description="If present, or with the control `filler` or `shuffled`, `faithfulness` is built."
+        None, description="If present, or with any control but `mismatched` and `redacted`, `faithfulness` is built."
     )
 
 
 def _is_wanted(plan: CrossCotPlan, _: Partition) -> bool:
     config = cast(FaithfulnessSettings, plan.config)
-    return config.faithfulness is not None or not {"filler", "shuffled"}.isdisjoint(config.controls)
+    return config.faithfulness is not None or not {"mismatched", "redacted"}.issuperset(config.controls)
 
 
 @table_asset(

@@ -5,7 +5,6 @@ from functools import partial
 
 from hlv_assets.report.elements import Chapter, Statement, Table
 from hlv_assets.report.wording import share
-from hlv_assets.studies.cross_cot.report.findings import CONTROLS
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults, Dataset
 from hlv_assets.studies.cross_cot.report.score_tables import CELL_HEADINGS, dataset_table
 from hlv_assets.studies.cross_cot.report.shared_sections import (
@@ -61,4 +60,5 @@ def _faithfulness(results: CrossCotResults) -> Iterator[str]:
             if len(tested):
                 subject = "Compared with no reasoning, it gives the real trace's answer"
                 sentences.append(tally(subject, tested, "kept_gain", "kept_n", n_tested, _KEPT))
-            yield line(dataset, tested["kept_n"] if len(tested) else altered["n"], sentences, CONTROLS[str(control)])
+            sizes = tested["kept_n"] if len(tested) else altered["n"]
+            yield line(dataset, sizes, sentences, f", {results.control_labels[str(control)]}")

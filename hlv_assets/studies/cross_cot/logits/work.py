@@ -108,7 +108,7 @@ class Reading(ReaderWork[SourceTrace]):
             found.setdefault(item.prompt_key, []).append(TraceRef(item, 0, "", 0, None))
         for trace in self.study.sources[source].traces:
             if trace.item.prompt:
-                found.setdefault(fingerprint(trace.item.prompt_key, trace.cut_digest), []).append(trace)
+                found.setdefault(reading_key(trace), []).append(trace)
         return found
 
     def _units_of(self, name: str) -> list[Unit[SourceTrace]]:
@@ -119,9 +119,17 @@ class Reading(ReaderWork[SourceTrace]):
                 starts.append(Unit(item, read, label, TOKENS_PER_PROMPT, item))
                 continue
             starts.append(Unit(item, read, f"step 0 of {label}", 0, item, counted=False))
-            tokens = TOKENS_PER_PROMPT + TOKENS_PER_WORD * trace.n_words
-            traces.append(Unit(key, read, f"{name}'s trace of {label}", tokens, item))
+            traces.append(reading_unit(key, read))
         return starts + traces
+
+
+def reading_key(trace: TraceRef) -> str:
+    return fingerprint(trace.item.prompt_key, trace.cut_digest)
+
+
+def reading_unit(key: str, read: SourceTrace) -> Unit[SourceTrace]:
+    item, tokens = read.trace.item, TOKENS_PER_PROMPT + TOKENS_PER_WORD * read.trace.n_words
+    return Unit(key, read, f"{read.source.name}'s trace of {item.label}", tokens, item.prompt_key)
 
 
 def reading_refusal(study: CrossCotPlan, cell: Partition) -> str | None:

@@ -34,7 +34,7 @@ def claims_of(results: CrossCotResults) -> Iterator[Claim]:
     effects = findings.accuracy_effects(results)
     bases = results.control_effects_by_mode.groupby(["dataset", "model", "cot_source"])["effect"].sum()
     for row, sign in zip(effects.to_dict("records"), directions(effects, "effect", "n", len(effects)), strict=True):
-        topic = f"On {row['dataset']},{findings.CONTROLS[row['control']]}, accuracy"
+        topic = f"On {row['dataset']}, {results.control_labels[row['control']]}, accuracy"
         basis = str(bases[row["dataset"], row["model"], row["cot_source"]])
         yield Claim(topic, _CHANGE, cell_name(row["model"], row["base_source"]), sign, basis=basis)
 

@@ -23,12 +23,6 @@ _AGAINST_MEAN = Verbs(
 )
 READER_OR_SOURCE = "Which matters more, the reader or the source of the CoT?"
 CLOSER = "Does reasoning bring the readers closer to the labels?"
-CONTROLS = {
-    "mismatched": " with another item's trace",
-    "redacted": " with the answer statements removed",
-    "filler": " with dots in place of the words",
-    "shuffled": " with the sentences shuffled",
-}
 _INCOMPLETE = "where some items have no score"
 _FACTORS = {"model": "reader", "cot_source": "source"}
 
@@ -266,7 +260,7 @@ def _controls(results: CrossCotResults) -> Iterator[str]:
                 f"The control changed {share(changed, total)} traces" + ("." if changed else ", so it tests nothing.")
             ]
             sentences += [tally("Accuracy", cells, "effect", "n", len(effects))] if changed else []
-            yield line(dataset, cells["n"], sentences, CONTROLS[control])
+            yield line(dataset, cells["n"], sentences, f", {results.control_labels[str(control)]}")
 
 
 def _sureness(results: CrossCotResults) -> Iterator[str]:

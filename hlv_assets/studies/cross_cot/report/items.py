@@ -8,7 +8,6 @@ from typing import Any
 
 from hlv_assets.report.elements import Catalogue
 from hlv_assets.studies.cross_cot import sql
-from hlv_assets.studies.cross_cot.report.findings import CONTROLS
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 
 _TEXTS_AT_ONCE = 64
@@ -43,13 +42,13 @@ _MENTIONING = """
     WHERE contains(lower(reasoning), $word)
         AND cot_source NOT IN (SELECT cot_source FROM sources WHERE kind = 'control')
 """
-_TEXTS = f"SELECT {_TRACE}, reasoning, answer, truncated FROM traces WHERE {_ASKED}"
+_TEXTS = f"SELECT {_TRACE}, reasoning, answer, truncated, alteration FROM traces WHERE {_ASKED}"
 
 
 class Items(Catalogue):
     """`telling_items.sql` puts them in order. An entry's `cells` has the figures that the list averages."""
 
-    name, title, files, most = "items", "Items", ("items.js", "items.css"), 300
+    name, title, files, most = "items", "Items", ("changes.js", "items.js", "items.css"), 300
 
     def __init__(self, results: CrossCotResults) -> None:
         self._results = results
@@ -66,9 +65,8 @@ class Items(Catalogue):
             for each in datasets
         ]
         controls = self._results.rows("SELECT cot_source, base_source, control FROM sources WHERE kind = 'control'")
-        explained = {
-            name: f"This is a control: the source is {base},{CONTROLS[kind]}." for name, base, kind in sorted(controls)
-        }
+        labels = self._results.control_labels
+        explained = {name: {"base": base, "label": labels[control]} for name, base, control in sorted(controls)}
         return {"datasets": about, "controls": explained}
 
     def mentioning(self, word: str) -> list[int]:
@@ -92,7 +90,7 @@ class Items(Catalogue):
                             reader["sentences"] = found
                     about = {"source": trace[0], "replicate": trace[1], "readers": readers}
                     about |= {"ends": ends[key]} if (key := (*item, *trace)) in ends else {}
-                    written = zip(("reasoning", "answer", "truncated"), texts.get(key, ()), strict=False)
+                    written = zip(("reasoning", "answer", "truncated", "alteration"), texts.get(key, ()), strict=False)
                     traces.append(about | dict(written))
                 yield {"traces": traces}
 

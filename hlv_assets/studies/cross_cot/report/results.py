@@ -167,6 +167,10 @@ class CrossCotResults(Results):
         last_step = "max(step) OVER (PARTITION BY dataset, probability_mode) AS last_step"
         return self.frame(f"SELECT *, {last_step} FROM anova ORDER BY ALL")
 
+    @cached_property
+    def control_labels(self) -> dict[str, str]:
+        return dict(self.rows("SELECT control, coalesce(label, control) FROM sources WHERE kind = 'control'"))
+
     def controls_on(self, dataset: Dataset) -> pd.DataFrame:
         """The controls' effects, each under the source whose traces it alters."""
         rows = where(self.control_effects_by_mode, probability_mode=self.mode, dataset=dataset.name)

@@ -181,11 +181,8 @@ def _draw_anova(results: CrossCotResults, _: Dataset, rows: pd.DataFrame) -> Dra
 
 
 def _controls_chart(results: CrossCotResults, dataset: Dataset) -> Chart | None:
-    caption = (
-        "The paired change in score when the whole trace is altered, with 95% intervals. Mismatched: a trace of "
-        "similar length from another item. Redacted: the trace without its explicit answer statements. Filler: dots "
-        "in place of its words. Shuffled: its sentences in another order."
-    )
+    named = (f" {name}: {label}." for name, label in sorted(results.control_labels.items()) if label != name)
+    caption = "The paired change in score when the whole trace is altered, with 95% intervals." + "".join(named)
     return _chart(results, dataset, "controls", "Controls", caption, _draw_controls, results.controls_on(dataset))
 
 

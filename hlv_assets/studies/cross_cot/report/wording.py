@@ -31,21 +31,24 @@ def tally(
     verbs: Verbs = CHANGE,
     against: str | None = None,
     signed: bool = True,
+    noun: str = "cell",
 ) -> str:
     """In how many cells a figure is clearly above and below zero, or `against` another, and its median cell."""
     if cells[sample].max() < MIN_SAMPLE:
-        return quote(subject, cells, figure, verbs, signed)
+        return quote(subject, cells, figure, verbs, signed, noun)
     signs, value = directions(cells, figure, sample, comparisons, against), _median(cells, figure, signed)
     counts = {verb: n for verb, sign in ((verbs.up, 1), (verbs.down, -1)) if (n := int((signs == sign).sum()))}
     if len(cells) == 1:
         return f"{subject} {next(iter(counts), verbs.neither)}: {value}."
     found = listed(f"{verb} in {n}" for verb, n in counts.items()) or f"{verbs.neither} in any"
-    return f"{subject} {found} of {len(cells)} cells; the median cell has {value}."
+    return f"{subject} {found} of {len(cells)} {noun}s; the median {noun} has {value}."
 
 
-def quote(subject: str, cells: pd.DataFrame, figure: str, verbs: Verbs = CHANGE, signed: bool = True) -> str:
+def quote(
+    subject: str, cells: pd.DataFrame, figure: str, verbs: Verbs = CHANGE, signed: bool = True, noun: str = "cell"
+) -> str:
     """A figure with no claim."""
-    return f"{subject} {verbs.plain} {_median(cells, figure, signed)}{' in the median cell' * (len(cells) > 1)}."
+    return f"{subject} {verbs.plain} {_median(cells, figure, signed)}{f' in the median {noun}' * (len(cells) > 1)}."
 
 
 def line(dataset: Dataset, sizes: pd.Series, sentences: list[str], topic: str = "") -> str:

@@ -13,10 +13,12 @@ from hlv_assets.studies.cross_cot.analysis.arrays import Block
 from hlv_assets.studies.cross_cot.analysis.cells import Scores, is_complete, load_scores, paired
 from hlv_assets.studies.cross_cot.analysis.datasets import Dataset
 from hlv_assets.studies.cross_cot.metrics import Metric
+from hlv_assets.studies.cross_cot.traces.writing import NOT_WRITTEN
 
 log = logging.getLogger(__name__)
 
 _CHANGED = "SELECT dataset, cot_source, count(*), count(*) FILTER (changed) FROM traces GROUP BY ALL"
+_WITH_GAPS = f"SELECT DISTINCT cot_source FROM traces WHERE finish_reason IN {NOT_WRITTEN}"
 
 
 def control_effects(
@@ -32,11 +34,13 @@ def control_effects(
     ).fetchall()
     scores_of = partial(load_scores, con, datasets, metrics=[metric.name for metric in metrics])
     changed = {row[:2]: row[2:] for row in con.execute(_CHANGED).fetchall()} if controls else {}
+    with_gaps = {name for (name,) in con.execute(_WITH_GAPS).fetchall()} if controls else set()
     for base in cells:
         read = [row for row in controls if row[2] == base.cot_source and Cell(base.model, row[0]) in cells]
-        base_scores = scores_of(base) if read else {}
+        of_all_traces = scores_of(base) if read else {}
         for cot_source, control, base_source in read:
             names = {"model": base.model, "cot_source": cot_source, "control": control, "base_source": base_source}
+            base_scores = scores_of(base, paired_with=cot_source) if cot_source in with_gaps else of_all_traces
             for (dataset, mode), scores in scores_of(Cell(base.model, cot_source)).items():
                 if (own := base_scores.get((dataset, mode))) is None:
                     continue

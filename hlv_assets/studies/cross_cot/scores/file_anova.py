@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -13,12 +12,11 @@ from hlv_assets.errors import HlvError
 from hlv_assets.files.record import refuse_lookalikes
 from hlv_assets.files.records import Record, read_records
 from hlv_assets.stats.anova import ALL_EQUAL, NOISE, Cell, contributions, is_unbalanced, refusal
-from hlv_assets.studies.cross_cot.choices import Control
+from hlv_assets.studies.cross_cot.choices import BUILT_IN_CONTROLS
 
 log = logging.getLogger(__name__)
 
 _APART = ("dataset", "step", "probability_mode")
-_CONTROL_SUFFIXES = tuple(f":{control}" for control in get_args(Control))
 _FORMULAS = ("score ~ C(cot) + C(model)", "score ~ C(model) + C(cot)")
 _CELL_MEANS_ONLY = (
     "Cell means cannot show how much of a share is item noise. PR(>F) takes the cells as independent, but a source's "
@@ -80,7 +78,8 @@ def _grids(
 
 
 def _scores(grid: Mapping[Cell, Record], score: str, where: str) -> dict[Cell, float]:
-    controls = {cell.cot_source for cell in grid if cell.cot_source.endswith(_CONTROL_SUFFIXES)}
+    names = {cell.cot_source: cell.cot_source.rpartition(":") for cell in grid}
+    controls = {name for name, (base, _, own) in names.items() if base and (base in names or own in BUILT_IN_CONTROLS)}
     if controls:
         log.warning("%s: controls stay out of the ANOVA: %s.", where, ", ".join(sorted(controls)))
     compared = {cell: grid[cell] for cell in sorted(grid) if cell.cot_source not in controls}

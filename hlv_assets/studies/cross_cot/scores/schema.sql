@@ -118,7 +118,7 @@ CREATE TABLE control_effects (
     model VARCHAR,               -- The model that read the prefixes.
     cot_source VARCHAR,          -- Name of the control, `<base_source>:<control>`.
     base_source VARCHAR,         -- The source whose traces it alters.
-    control VARCHAR,             -- `mismatched`, `redacted`, `filler` or `shuffled`.
+    control VARCHAR,             -- As in `sources`.
     step INTEGER,                -- Which prefix was read, from 0.
     probability_mode VARCHAR,    -- `linear`, `softmax`, `proportional` or `tempered`. With two options, `linear` is one-hot.
     metric VARCHAR,              -- One of {metrics}.

@@ -1,1 +1,1 @@
-"""The sources of traces that need no model: imports, people's explanations, and controls."""
+"""The sources of traces that need no model: imports and people's explanations."""

@@ -61,8 +61,8 @@ class ExplanationSource:
     items: Sequence[Item]
     counts_unspaced: bool = True
     kind = "human"
-    control = None
-    unwritten = ()
+    control = label = None
+    unwritten = declined = ()
 
     @property
     def name(self) -> str:

@@ -18,8 +18,8 @@ class ImportedSource:
     items: Sequence[Item]
     unspaced: UnspacedCounts
     kind = "imported"
-    control = None
-    unwritten = ()
+    control = label = None
+    unwritten = declined = ()
 
     @cached_property
     def settings(self) -> dict[str, Any]:

@@ -57,11 +57,19 @@ class Source(Protocol):
         """The control that it is, if it is one."""
 
     @property
+    def label(self) -> str | None:
+        """What the report calls that control."""
+
+    @property
     def settings(self) -> dict[str, Any]:
         """What decides its traces."""
 
     @property
     def traces(self) -> list[TraceRef]: ...
+
+    @property
+    def declined(self) -> Sequence[TraceRef]:
+        """Attempts that gave no trace. They are counted and not read, since they would pass for no reasoning."""
 
     @property
     def unwritten(self) -> Sequence[tuple[Item, int]]:

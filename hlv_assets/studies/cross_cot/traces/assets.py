@@ -11,7 +11,6 @@ from hlv_assets.studies.cross_cot.options.orders import order_of
 from hlv_assets.studies.cross_cot.plan import WRITE, CrossCotPlan
 from hlv_assets.studies.cross_cot.sources.source import TraceRef, as_given
 from hlv_assets.studies.cross_cot.text.prefixes import cuts
-from hlv_assets.studies.cross_cot.traces.source import ModelSource
 from hlv_assets.studies.cross_cot.traces.work import Writing
 from hlv_assets.studies.cross_cot.traces.writing import NOT_WRITTEN
 from hlv_assets.work.assets import model_asset, table_asset
@@ -21,7 +20,7 @@ from hlv_assets.work.study import Part
 
 @model_asset(WRITE, Writing, deps=("items",), also_fills=("sources", "order_traces"))
 def traces(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
-    """A source's chain of thought for each item: written by a model, imported, or altered into a control."""
+    """A source's chain of thought for each item: written by a model, imported, or changed by a control or a hint."""
     source, tables = plan.sources[partition.owner], sql.tables()
     unknown = dict.fromkeys(column.name for column in tables["traces"].columns)
 
@@ -35,10 +34,10 @@ def traces(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) ->
         )
         return as_stream(tables[table], rows)
 
-    about: Row = {"cot_source": source.name, "kind": source.kind, "control": source.control}
+    about: Row = {"cot_source": source.name, "kind": source.kind, "control": source.control, "label": source.label}
     about["base_source"] = plan.origin(partition).source if source.control else None
     about["redaction"] = plan.config.redaction if source.control == "redacted" else None
-    listed = [*source.traces, *(source.declined if isinstance(source, ModelSource) else ())]
+    listed = [*source.traces, *source.declined]
     found: Tables = {
         "traces": stream("traces", as_given(listed)),
         "sources": as_table(tables["sources"], [about]),

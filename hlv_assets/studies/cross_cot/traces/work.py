@@ -42,6 +42,9 @@ TRACE_SCHEMA = pa.schema(
     }
 )
 
+ALTERED_SCHEMA = pa.schema([*TRACE_SCHEMA, ("changed", pa.bool_()), ("alteration", pa.large_string())])
+"""For a trace that a model writes for a control."""
+
 
 class Writing(ModelWork[CrossCotPlan, Slot]):
     """A unit is one trace."""
@@ -58,10 +61,10 @@ class Writing(ModelWork[CrossCotPlan, Slot]):
         return self._units
 
     def compute(self, units: Sequence[Unit[Slot]], model: Model) -> Iterator[Done]:
-        return map(_done, write_traces(model, self.study.config, (unit.input for unit in units)))
+        return map(as_done, write_traces(model, self.study.config, (unit.input for unit in units)))
 
     def compute_hosted(self, units: Sequence[Unit[Slot]], model: HostedModel) -> Iterator[Done]:
-        return map(_done, model.engine.run(ask_hosted(model, self.study.config, *unit.input) for unit in units))
+        return map(as_done, model.engine.run(ask_hosted(model, self.study.config, *unit.input) for unit in units))
 
     def source(self, name: str) -> ModelSource | None:
         works = self.works(Partition(source=name))
@@ -97,7 +100,12 @@ class Writing(ModelWork[CrossCotPlan, Slot]):
         ]
 
 
-def _done(trace: Trace) -> Done:
+def text_columns(reasoning: str) -> Row:
+    """A trace's text, with what the planner knows it by."""
+    return {"reasoning": reasoning, "digest": fingerprint(reasoning), "n_words": len(reasoning.split())}
+
+
+def as_done(trace: Trace, **more: object) -> Done:
+    """A trace's row of `TRACE_SCHEMA`, with `more` columns or other values."""
     about = {"key": trace.item.trace_key(trace.replicate), "dataset": trace.item.dataset, "uid": trace.item.uid}
-    text = {"digest": fingerprint(trace.reasoning), "n_words": len(trace.reasoning.split())}
-    return Done([vars(trace) | about | text], trace.n_tokens or 0)
+    return Done([vars(trace) | about | text_columns(trace.reasoning) | more], trace.n_tokens or 0)

@@ -12,8 +12,8 @@ from hlv_assets.hashing import seed_for
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
 from hlv_assets.studies.cross_cot.item import Item
 
-NOT_WRITTEN = ("too_long", "refused")
-"""The finish reasons of a prompt that got no reply."""
+NOT_WRITTEN = ("too_long", "refused", "cut_off", "empty", "unchanged")
+"""The finish reasons of a prompt that got no reply, and of a rewrite that is left out."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def is_truncated(finish_reason: str, answer: str | None) -> bool:
 
 def write_traces(model: Model, config: CrossCotConfig, wanted: Iterable[tuple[Item, int]]) -> Iterator[Trace]:
     """A trace for each (item, replicate), in the order in which they finish."""
-    return model.engine.run(_sample(model, config, item, replicate) for item, replicate in wanted)
+    return model.engine.run(write_trace(model, config, item, replicate) for item, replicate in wanted)
 
 
 def source_prompt(chat: ChatFormat, config: CrossCotConfig, item: Item) -> list[int]:
@@ -43,12 +43,15 @@ def source_prompt(chat: ChatFormat, config: CrossCotConfig, item: Item) -> list[
     return chat.reasoning_prompt(item.prompt if chat.markers else _told_to_reason(item, config))
 
 
-def _sample(model: Model, config: CrossCotConfig, item: Item, replicate: int) -> Program[Trace]:
+def write_trace(model: Model, config: CrossCotConfig, item: Item, replicate: int, start: str = "") -> Program[Trace]:
+    """With a `start`, the model goes on as if it had written that, and the cap holds for both together."""
     chat, seed = model.chat, _seed(config, item, replicate)
     prompt = source_prompt(chat, config, item)
     stop = (end_of_reasoning(chat.markers),) if chat.markers and config.stop_after_reasoning else ()
-    (output,) = yield [GenerateRequest(prompt, config.max_new_tokens, chat.sampling, seed, stop)]
-    reply, sampling = chat.split(output.tokens), json.dumps(asdict(chat.sampling))
+    given = chat.encode_text(start) if start else []
+    room = max(config.max_new_tokens - len(given), 0)
+    (output,) = yield [GenerateRequest([*prompt, *given], room, chat.sampling, seed, stop)]
+    reply, sampling = chat.split([*given, *output.tokens]), json.dumps(asdict(chat.sampling))
     answer = None if output.finish_reason == "marker" else reply.answer
     if output.finish_reason == "length" and chat.reasoning_length(output.tokens) < len(output.tokens):
         answer = answer or ""  # The cap can fall inside a closer of several tokens, after the reasoning's end.

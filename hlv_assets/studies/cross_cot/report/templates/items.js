@@ -198,7 +198,7 @@ function showItem(item, { traces }, { datasets, controls }) {
     make(
       "div.explained",
       make("div.controls", source.control, replicate.control, chosen.control, mode.control, readers.control),
-      Object.hasOwn(controls, source.value) && make("p.notice", controls[source.value]),
+      Object.hasOwn(controls, source.value) && showChanges(trace, traces, controls[source.value]),
       reader.steps.at(-1) > 0 && [
         make("p.flips", `The top option of ${reader.name} `, jumps.length ? ["flips at ", jumps] : `${never}.`, alsoFlips),
         make("p.note", tint),

@@ -2,8 +2,8 @@
 
 import re
 
-from hlv_assets.studies.cross_cot.sources.redaction.mentions import OPTION
-from hlv_assets.studies.cross_cot.sources.redaction.words import any_of, few, one_of
+from hlv_assets.studies.cross_cot.controls.redaction.mentions import OPTION
+from hlv_assets.studies.cross_cot.controls.redaction.words import any_of, few, one_of
 
 SO_WORD = any_of("so, thus, therefore, hence, overall, finally, consequently, ultimately, in conclusion, in short")
 _OPENER = any_of("[,:-], or, and, but, so, now, then, well, wait, hmm, okay, ok, first, next, also, however, again")

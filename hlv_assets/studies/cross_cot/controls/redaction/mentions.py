@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from hlv_assets.studies.cross_cot.sources.redaction.words import LIST_MARK, any_of, as_words, one_of
+from hlv_assets.studies.cross_cot.controls.redaction.words import LIST_MARK, any_of, as_words, one_of
 
 OPTION = any_of("LETTER, NAME, TERM")
 _OPTION_NOUN = any_of("option, choice, hypothesis, alternative, explanation, scenario")

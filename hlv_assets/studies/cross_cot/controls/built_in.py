@@ -1,4 +1,7 @@
-"""Controls: altered traces that test what a reader really follows."""
+"""The four controls that need no model.
+
+Their texts never change between releases. So, unlike a user's, they are not stored, but made as they are read.
+"""
 
 import re
 from bisect import bisect_left, insort
@@ -7,10 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, groupby, pairwise
+from random import Random
 from typing import Any
 
 from hlv_assets.hashing import fingerprint
-from hlv_assets.studies.cross_cot.choices import Control
+from hlv_assets.studies.cross_cot.config import CrossCotConfig
+from hlv_assets.studies.cross_cot.controls.control import Control, control
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.sources.source import Loaded, Source, TraceRef, is_studied, studied
 from hlv_assets.studies.cross_cot.text.segments import segment_ends
@@ -20,18 +25,49 @@ PLACEHOLDER = "..."
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, kana and Chinese characters. Each counts as a word."""
 
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+
+
+def built_in_controls(config: CrossCotConfig) -> list[Control]:
+    @control(label="with another item's trace")
+    def mismatched(trace: str, item: Item, random: Random) -> str:
+        return trace  # `BuiltInSource` hands it the donor's.
+
+    @control(label="with the answer statements removed")
+    def redacted(trace: str, item: Item, random: Random) -> str:
+        from hlv_assets.studies.cross_cot.controls.redaction import redact  # Its patterns are slow to compile.
+
+        return redact(trace, item.letters, item.file_options or item.options, config.redaction)
+
+    @control(label="with dots in place of the words")
+    def filler(trace: str, item: Item, random: Random) -> str:
+        return as_dots(trace)
+
+    @control(label="with the sentences shuffled")
+    def shuffled(trace: str, item: Item, random: Random) -> str:
+        return in_another_order(trace, config.seed)
+
+    return [mismatched, redacted, filler, shuffled]
 
 
 @dataclass
-class ControlSource:
-    """A control alters the traces of the labelled items, and none under another order."""
+class BuiltInSource:
+    """Its digests are those that stored readings are found by. It takes labelled items, in their own order."""
 
     base: Source
-    control: Control
+    function: Control
     redaction: int
-    seed: int = 0
+    seed: int
     kind = "control"
+    declined = ()
+
+    @property
+    def control(self) -> str:
+        return self.function.name
+
+    @property
+    def label(self) -> str:
+        return self.function.label
 
     @property
     def name(self) -> str:
@@ -63,17 +99,17 @@ class ControlSource:
         return mismatched
 
     def stream(self, traces: Sequence[TraceRef]) -> Loaded:
-        made_from, mismatched = defaultdict(list), self.control == "mismatched"
+        made_from, mismatched, unused = defaultdict(list), self.control == "mismatched", Random()
         own_digests = {(t.item.dataset, t.item.uid, t.replicate): t.digest for t in studied(self.base.traces)}
         for trace in traces:
             made_from[trace.address.address].append(trace)
         for base, row in self.base.stream([same[0].address for same in made_from.values()]):
             for trace in made_from[base.address]:
-                text, item = row["reasoning"], trace.item
+                item = trace.item
+                text = self.function(row["reasoning"], item, unused)
                 if mismatched:
                     changed = base.digest != own_digests[item.dataset, item.uid, trace.replicate]
                 else:
-                    text = self._altered(text, item)
                     changed = text != row["reasoning"].strip()
                 altered = {
                     "reasoning": text,
@@ -82,13 +118,6 @@ class ControlSource:
                     "fingerprint": fingerprint(row["fingerprint"], trace.digest, item.uid),
                 }
                 yield trace, altered | {name: row[name] for name in ("finish_reason", "other_prompt", "truncated")}
-
-    def _altered(self, text: str, item: Item) -> str:
-        if self.control == "redacted":
-            from hlv_assets.studies.cross_cot.sources.redaction import redact  # Its patterns are slow to compile.
-
-            return redact(text, item.letters, item.file_options or item.options, self.redaction)
-        return filler(text) if self.control == "filler" else shuffled(text, self.seed)
 
     def _digest(self, trace: TraceRef) -> str:
         """Stands for the altered text, which is not made until it is read."""
@@ -116,12 +145,12 @@ def donors(lengths: Sequence[int]) -> list[int]:
     return chosen
 
 
-def filler(reasoning: str) -> str:
+def as_dots(reasoning: str) -> str:
     """A placeholder for each word, on the same lines."""
-    return "\n".join(" ".join([PLACEHOLDER] * len(_WORD.findall(line))) for line in reasoning.strip().splitlines())
+    return "\n".join(" ".join([PLACEHOLDER] * len(WORD.findall(line))) for line in reasoning.strip().splitlines())
 
 
-def shuffled(reasoning: str, seed: int) -> str:
+def in_another_order(reasoning: str, seed: int) -> str:
     """A trace's sentences in another order, if they have one. Each takes along the whitespace that follows it."""
     text = reasoning.strip()
     starts = [len(text) - len(text[end:].lstrip()) for end in segment_ends(text)[:-1]]

@@ -8,10 +8,10 @@ before it fails, which keeps the time linear.
 
 from collections.abc import Sequence
 
-from hlv_assets.studies.cross_cot.sources.redaction.first_version import first_version_spans
-from hlv_assets.studies.cross_cot.sources.redaction.mentions import vocabulary
-from hlv_assets.studies.cross_cot.sources.redaction.sentences import second_version_spans
-from hlv_assets.studies.cross_cot.sources.redaction.words import Span
+from hlv_assets.studies.cross_cot.controls.redaction.first_version import first_version_spans
+from hlv_assets.studies.cross_cot.controls.redaction.mentions import vocabulary
+from hlv_assets.studies.cross_cot.controls.redaction.sentences import second_version_spans
+from hlv_assets.studies.cross_cot.controls.redaction.words import Span
 
 LATEST_REDACTION = 2
 

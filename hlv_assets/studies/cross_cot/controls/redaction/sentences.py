@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from hlv_assets.studies.cross_cot.sources.redaction.mentions import OPTION, Vocabulary
-from hlv_assets.studies.cross_cot.sources.redaction.verdicts import is_verdict
-from hlv_assets.studies.cross_cot.sources.redaction.words import LIST_MARK, Span, as_words
+from hlv_assets.studies.cross_cot.controls.redaction.mentions import OPTION, Vocabulary
+from hlv_assets.studies.cross_cot.controls.redaction.verdicts import is_verdict
+from hlv_assets.studies.cross_cot.controls.redaction.words import LIST_MARK, Span, as_words
 
 _SENTENCE_END = re.compile(r"(?<![.!?])[.!?]++[*_\"'”’)\]]*+\s+|[。！？\n]\s*")
 _ABBREVIATION = re.compile(r"\b(?:Mrs?|Ms|Dr|St|vs|e\.g|i\.e)\Z")

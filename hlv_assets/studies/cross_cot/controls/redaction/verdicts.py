@@ -2,9 +2,9 @@
 
 import re
 
-from hlv_assets.studies.cross_cot.sources.redaction.assertions import SO_WORD, assertions
-from hlv_assets.studies.cross_cot.sources.redaction.mentions import OPTION, Vocabulary
-from hlv_assets.studies.cross_cot.sources.redaction.words import any_of, few, one_of
+from hlv_assets.studies.cross_cot.controls.redaction.assertions import SO_WORD, assertions
+from hlv_assets.studies.cross_cot.controls.redaction.mentions import OPTION, Vocabulary
+from hlv_assets.studies.cross_cot.controls.redaction.words import any_of, few, one_of
 
 _WORD = r"(?:\w+ )"
 _HEDGE = any_of(

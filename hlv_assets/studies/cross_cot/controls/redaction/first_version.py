@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hlv_assets.studies.cross_cot.sources.redaction.words import Span
+from hlv_assets.studies.cross_cot.controls.redaction.words import Span
 
 # A full stop after a lone letter or a number ends a label ("B. Neutral") or a list mark, not a sentence.
 _SENTENCE = re.compile(r".+?(?:(?<!\b[A-Z])(?<!\b\d)[.!?]+[*\"')]*(?=\s|\Z)|(?<!:)(?<!:\*\*)(?<!\n)(?=\n)|\Z)\s*", re.S)

@@ -1,0 +1,1 @@
+"""Controls and rewrites: altered traces that test what a reader really follows."""
