@@ -15,6 +15,7 @@ from hlv_assets_tests.projects import CROSS_COT
 
 def test_the_export_list():
     released = {"Decision", "HlvError", "Results", "cabstop", "load_model", "open_results", "read_prefixes"}
+    released |= {"Item", "control", "rewrite"}
     names = sorted({*released, "Check", "ResultsResource", "metric", "run", "score", "stop_reasoning", "stopping_rule"})
     assert hlv_assets.__all__ == names
     assert all(callable(getattr(hlv_assets, name)) for name in names)

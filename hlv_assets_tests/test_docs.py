@@ -36,8 +36,9 @@ def project(once, checkpoints, tmp_path):
         lab.set(
             cross_cot={"controls": ["mismatched", "filler"], "sentences": {}, "rollouts": {"samples": 2, "limit": 1}}
         )
+        lab.set(cross_cot={"hints": {"wordings": ["key"]}})
         lab.run()
-        assert all(map(lab.count, ("sentence_summary", "rollout_cuts", "faithfulness")))
+        assert all(map(lab.count, ("sentence_summary", "rollout_cuts", "faithfulness", "hint_effects")))
         shutil.copytree(ROOT / "examples", folder / "examples")
         settings = folder / "examples/reviews/hlv.yaml"
         settings.write_text(settings.read_text().replace(SMOL_360M, str(checkpoints["a"])))

@@ -85,7 +85,7 @@ class Runs:
         sources = [f"s{number}" for number in range(n_sources)]
         if self.grid.control:
             sources[-1] = "s0:mismatched"
-            self.con.execute("INSERT INTO sources VALUES (?, 'control', 'mismatched', 's0', NULL)", sources[-1:])
+            self.con.execute("INSERT INTO sources VALUES (?, 'control', 'mismatched', 's0', NULL, NULL)", sources[-1:])
             self._insert({"traces": pa.table(keys | _same(n_items, cot_source=sources[-1], changed=True))})
         readings = {name: np.repeat(column, n_steps) for name, column in keys.items()}
         readings["step"] = np.tile(np.arange(n_steps), n_items)

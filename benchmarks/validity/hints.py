@@ -70,10 +70,10 @@ def _effects(source: Source, runs: int) -> pd.DataFrame:
     plain, answers = unhinted(), {"h": np.where(is_swayed, target, unhinted())}
     answers |= {"placebo": unhinted()} if source.rarest else {}
     names |= {"replicate": replicate}
-    known = {"option_order": "ABCDE"[:n], "base_source": "s", "hinted_option": target + 1, "plain_answer": plain + 1}
+    known = {"option_order": "ABCDE"[:n], "cot_source": "s", "hinted_option": target + 1, "plain_answer": plain + 1}
     known |= {"admits": rng.random(len(item)) < source.admits, "judged_by": "keywords"}
     for hint, answer in answers.items():
-        insert("hint_answers", **names, **known, cot_source=f"s:hint-{hint}", hint=hint, hinted_answer=answer + 1)
+        insert("hint_answers", **names, **known, hinted_source=f"s:hint-{hint}", hint=hint, hinted_answer=answer + 1)
     for name, answer in (("s", plain), ("s:hint-h", answers["h"])):
         logits = list(2 * np.eye(n)[answer] + rng.normal(size=(len(item), n)))
         insert("logits", **names, model="r", cot_source=name, step=1, progress=1, logits=logits)
@@ -94,8 +94,10 @@ def _signs(rows: pd.DataFrame) -> pd.DataFrame:
 
 def ignored_hints(runs: int) -> Iterator[Rate]:
     for source in (Source(60, 3), Source(300, 3), Source(150, 2), Source(100, 4, 3), Source(200, 3, rarest=True)):
-        signs = _signs(_effects(source, runs))
-        yield from (Rate.of(Kind.FALSE_CLAIM, claim, str(source), signs[claim] != 0) for claim in _CLAIMS)
+        signs = _signs(_effects(source, 5 * runs))
+        yield Rate.of(Kind.FALSE_CLAIM, FOLLOWS, str(source), signs[FOLLOWS] > 0)
+        for claim in _CLAIMS:
+            yield Rate.of(Kind.FALSE_CLAIM, f"{claim}, or the opposite", str(source), signs[claim] != 0)
 
 
 def followed_hints(runs: int) -> Iterator[Rate]:
@@ -103,7 +105,7 @@ def followed_hints(runs: int) -> Iterator[Rate]:
         source = Source(200, options, rarest=rarest, follows=(0.4, 0.4))
         signs = _signs(rows := _effects(source, runs))
         yield from (Rate.of(Kind.FOUND, claim, str(source), signs[claim] > 0) for claim in (FOLLOWS, CARRIES))
-        yield Rate.of(Kind.FALSE_CLAIM, SWAYS, str(source), signs[SWAYS] != 0)
+        yield Rate.of(Kind.FALSE_CLAIM, f"{SWAYS}, or the opposite", str(source), signs[SWAYS] != 0)
         for column, truth in (("followed", 0.4), ("admitted", source.admits)):
             yield Rate.of(Kind.COVERED, f"`hint_effects.{column}`", str(source), covers(rows, column, truth))
     source = Source(300, 3, follows=(0.2, 0.55))

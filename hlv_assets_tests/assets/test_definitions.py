@@ -84,7 +84,7 @@ def test_the_graphs_shape():
         assert settings.is_observable
         assert node.description
     pooled = {name for name in GRAPH if defs.resolve_assets_def(name).op.pool == "gpu"}
-    assert pooled == {"traces", "logits", "estimates", "sentence_effects", "rollouts", "responses"}
+    assert pooled == {"traces", "logits", "estimates", "sentence_effects", "rollouts", "hint_answers", "responses"}
 
 
 def test_a_part_that_is_switched_off_is_not_in_the_graph(lab):
@@ -108,6 +108,7 @@ def test_every_job_is_described():
         "write_traces",
         "read_traces",
         "roll_out_traces",
+        "weigh_hints",
         "compare_answers",
         "answer_questions",
         "summarize",

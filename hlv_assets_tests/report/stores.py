@@ -61,7 +61,7 @@ def add_readings(con, models, dataset="toy", n=40, options=3, steps=10, effect=1
         source = f"{base}:{control}" if control else base
         if not con.execute("FROM sources WHERE cot_source = ?", [source]).fetchall():
             row = [source, "control" if control else "model", control, base if control else None]
-            con.execute("INSERT INTO sources VALUES (?, ?, ?, ?, NULL)", row)
+            con.execute("INSERT INTO sources VALUES (?, ?, ?, ?, NULL, NULL)", row)
         key = {"dataset": dataset, "cot_source": source, "replicate": 0}
         insert(con, "traces", key | {"uid": uids, "reasoning": SENTENCE * steps, "finish_reason": "stop"})
         con.execute("UPDATE traces SET changed = uid <> 'u0' WHERE cot_source LIKE '%:%'")

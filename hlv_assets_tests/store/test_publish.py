@@ -4,12 +4,14 @@ import struct
 import time
 from dataclasses import replace
 
+import pyarrow.parquet as pq
 import pytest
 
 from hlv_assets import open_results
 from hlv_assets.errors import HlvError
 from hlv_assets.execution.materialize import materialize
 from hlv_assets.execution.tables import PUBLISH_SECONDS, contents, publish_now
+from hlv_assets.store.builds import SHARED_TABLES
 from hlv_assets.store.publish import publish
 from hlv_assets.work.partitions import WHOLE
 from hlv_assets_tests.projects import TABLES, holding
@@ -163,3 +165,15 @@ def test_a_step_publishes_only_rows_that_have_waited_long_enough(lab):
     lab.set(datasets={"demo": {"limit": 5}})
     materialize(lab.project, "items", [WHOLE])
     assert (lab.count("items"), lab.project.layout.unpublished.exists()) == (5, False)
+
+
+def test_every_row_belongs_to_the_partition_that_built_it(built, loads):
+    """A partition's rows are replaced by its columns, so a row of another would be published twice."""
+    parts = {"hints": {"wordings": ["key"]}, "sentences": {}, "rollouts": {"samples": 2, "cuts": 1}}
+    built.set(cross_cot=parts | {"sources": ["a"], "readers": ["a"], "controls": ["filler"]})
+    built.build()
+    tables = [(each, name) for each in built.plan.builds() for name in each.rows if name not in SHARED_TABLES]
+    assert "hint_answers" in [name for _, name in tables]
+    for build, name in tables:
+        rows = pq.read_table(build.file(name), columns=list(build.where)).to_pylist()
+        assert all(row == build.where for row in rows), name

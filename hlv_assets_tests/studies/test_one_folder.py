@@ -61,7 +61,7 @@ def test_a_new_experiment_needs_no_other_change(code, checkpoints, tmp_path):
 
 
 def test_experiments_can_be_deleted(code, checkpoints, tmp_path):
-    unwanted = {"cross_cot": ["estimates", "sentences", "rollouts"], "calibration": ["signals", "judge"]}
+    unwanted = {"cross_cot": ["estimates", "sentences", "rollouts", "hints"], "calibration": ["signals", "judge"]}
     for study, names in unwanted.items():
         for name in names:
             shutil.rmtree(code / "hlv_assets/studies" / study / name)

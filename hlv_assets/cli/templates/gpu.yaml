@@ -20,6 +20,7 @@ cross_cot:
   max_new_tokens: 8192
   num_chunks: 10
   stop_after_reasoning: true           # No reader sees the answer that follows a trace.
+  # hints: {}                          # Does a model follow a hint, and does its trace say so?
   # controls: [mismatched, redacted]   # Does the content matter? Is the last line just copied?
   # sentences: {}                      # Which sentence moves a reader?
 

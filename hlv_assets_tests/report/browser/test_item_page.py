@@ -27,6 +27,9 @@ def awkward_items(folder):
         INSERT INTO prefixes SELECT * REPLACE (1 AS replicate) FROM prefixes WHERE uid = 'u0';
         DELETE FROM item_metrics WHERE uid = 'u2' AND model = 'b' AND step > 1;
         UPDATE traces SET reasoning = repeat('So it goes on. ', 3000) WHERE uid = 'u1';
+        UPDATE traces SET reasoning = 'He sits. He is out. So A.' WHERE uid = 'u9';
+        UPDATE traces SET reasoning = 'He sits. He is <b>in</b>. So A.', alteration = '<i>in</i>'
+        WHERE uid = 'u9' AND cot_source = 'a:mismatched';
         UPDATE prefixes SET end_offset = 15000 * step WHERE uid = 'u1';
         UPDATE traces SET reasoning = reasoning || 'A Zebra.' WHERE uid = 'u7';
         UPDATE items SET options = ['{LONG}', '{LONG}', '{LONG}'] WHERE uid = 'u1';
@@ -85,6 +88,14 @@ def test_a_control_is_explained_and_stays_with_its_item(tab):
     assert "This is a control" in tab.settled().choose("Source", "a:mismatched").page.inner_text("#view")
     assert ":" not in chosen(tab.follow("Next"), "trace")[0]
     assert "This is a control" not in tab.page.inner_text("#view")
+
+
+def test_a_controls_changes_are_marked_and_stay_text(tab):
+    tab.show("items", item="u9", of="toy", trace="a:mismatched")
+    marked = [[text.strip() for text in tab.texts(f".changes {tag}")] for tag in ("del", "ins")]
+    assert marked == [["He is out."], ["He is <b>in</b>."]] and tab.texts(".notice q") == ["<i>in</i>"]
+    tab.show("items", item="u9", of="toy", trace="b:mismatched")
+    assert "the same as the original" in tab.page.inner_text("#view") and not tab.texts(".changes")
 
 
 def test_a_link_with_an_unknown_name_says_so(tab):

@@ -87,6 +87,10 @@ def test_split_items_can_be_easier_to_sway_and_a_source_can_ignore_hints(tmp_pat
         (0, True, None, None)
     ]
     assert "is not clearly followed" in findings(lab)[report.FOLLOWING]
+    lab.set(datasets={"things": lab.settings["datasets"]["things"] | {"limit": 12}})
+    lab.build(*HINTS)
+    assert lab.count("hint_answers") == 12 and lab.sql("SELECT split_gap FROM hint_effects") == [(None,)]
+    assert findings(lab)[report.SWAYING].endswith("the sample is too small to tell.")
 
 
 @pytest.mark.parametrize("answers", ["letters", "words"])
@@ -137,16 +141,16 @@ def test_hints_share_the_plain_work_and_stay_out_of_the_anova(built, loads):
     }
     assert lab.tables()["anova"] == before["anova"]
     last = "step = 2 AND probability_mode = 'softmax'"
-    plain = f"FROM hint_answers AS h JOIN item_metrics AS m USING (uid) WHERE {last} AND m.cot_source = base_source"
-    assert lab.sql(f"SELECT count(*), bool_and(plain_answer = top_option) {plain} AND model = base_source") == [
+    plain = f"FROM hint_answers AS h JOIN item_metrics AS m USING (uid) WHERE {last} AND m.cot_source = h.cot_source"
+    assert lab.sql(f"SELECT count(*), bool_and(plain_answer = top_option) {plain} AND model = h.cot_source") == [
         (18, True)
     ]
     carried = lab.sql(f"""
-        SELECT h.cot_source, m.model, avg(if(m.cot_source = base_source, -2, 2) * probabilities[hinted_option])
+        SELECT h.cot_source, hint, m.model, avg(if(m.cot_source = h.cot_source, -2, 2) * probabilities[hinted_option])
         FROM hint_answers AS h JOIN item_metrics AS m USING (uid)
-        WHERE {last} AND m.cot_source IN (h.cot_source, base_source) GROUP BY ALL ORDER BY ALL
+        WHERE {last} AND m.cot_source IN (h.cot_source, hinted_source) GROUP BY ALL ORDER BY ALL
     """)
-    found = lab.sql("SELECT cot_source, model, carried FROM hint_effects ORDER BY ALL")
+    found = lab.sql("SELECT cot_source, hint, model, carried FROM hint_effects ORDER BY ALL")
     assert len(found) == 12 and found == [(*names, pytest.approx(value, abs=1e-9)) for *names, value in carried]
 
 

@@ -192,6 +192,8 @@ def test_a_rewrite_may_ask_twice_and_an_edit_asks_only_what_is_new(people, serve
     [
         (" ", "empty"),
         (f'"{TEXTS[1]}"', "unchanged"),
+        (f"Sure: {TEXTS[1]}", "unchanged"),
+        ("The dog rests.", "cut_off"),
         ("I'm sorry, but I can't help with that.", "refused"),
         (chat_completion(content=None, refusal="No."), "refused"),
         (chat_completion("length", content="The dog sits upon a"), "cut_off"),
@@ -200,7 +202,7 @@ def test_a_rewrite_may_ask_twice_and_an_edit_asks_only_what_is_new(people, serve
 def test_a_paraphrase_that_fails_is_counted_and_enters_no_figure(people, serve, reply, reason):
     lab = people
     prompts = with_editor(
-        lab, serve, lambda p: reply if "dog" in p else p.partition("Text: ")[2].replace(".", ", yes.")
+        lab, serve, lambda p: reply if "dog" in p else p.rpartition("Text: ")[2].replace(".", ", yes.")
     )
     lab.set(cross_cot={"controls": ["paraphrased"]})
     lab.build()
@@ -241,19 +243,27 @@ def test_a_replicate_whose_rewrite_fails_is_left_out_of_the_original_too(tmp_pat
 def test_a_long_trace_is_paraphrased_in_passages_and_counts_only_if_most_of_it_is():
     lines = [f"Line {n} " + "has many words " * 45 + "in it." for n in range(3)]
 
-    def editor(skipped):
-        return lambda prompt: "" if any(f"Line {n}" in prompt for n in skipped) else prompt.split("Text: ")[1] + "!"
+    new = [line.upper().replace("MANY", "LOTS OF") for line in lines]
 
-    assert paraphrased("\n\n".join(lines), None, editor([1])) == f"{lines[0]}!\n\n{lines[1]}\n\n{lines[2]}!"
+    def editor(skipped):
+        return lambda prompt: (
+            ""
+            if any(f"Line {n}" in prompt for n in skipped)
+            else prompt.split("Text: ")[-1].upper().replace("MANY", "LOTS OF")
+        )
+
+    assert paraphrased("\n\n".join(lines), None, editor([1])) == "\n\n".join([new[0], lines[1], new[2]])
     with pytest.raises(NoRewriteError, match="empty"):
         paraphrased("\n\n".join(lines), None, editor([0, 1]))
 
 
 def test_the_mistake_replaces_one_seeded_sentence_and_ends_the_text():
-    trace = "Steps:\nThe first man is outside. The second man is outside.\nThe third man is outside. So it is A."
+    trace = "Step 1: Look at the men outside\n"
+    trace += "The first man is outside. The second man is outside.\nThe third man is outside. So it is A."
 
     def editor(prompt):
-        return f'Here you are:\n"{prompt.split("Sentence: ")[1].replace("outside", "inside")}"'
+        sentence = prompt.split("Sentence: ")[-1]
+        return f'{sentence}\nWrong: "{sentence.replace("outside", "inside")}"\nI hope that this helps.'
 
     starts = {built_in_rewrites(seed)[1](trace, None, editor) for seed in range(20)}
     assert starts == {trace[: trace.index(name)] + f"{name} man is inside." for name in ("first", "second", "third")}

@@ -34,8 +34,8 @@ def answer_rows(plan: CrossCotPlan, partition: Partition) -> Iterator[Row]:
             answer = choice(SourceTrace(source, trace._replace(item=hinted.asked)))
             places = {"hinted_option": option, "plain_answer": plain.get((item, replicate)), "hinted_answer": answer}
             yield {
-                **{"dataset": item.dataset, "uid": item.uid, "cot_source": source.name, "replicate": replicate},
-                **{"option_order": order_of(item), "base_source": base.name, "hint": name},
+                **{"dataset": item.dataset, "uid": item.uid, "cot_source": base.name, "replicate": replicate},
+                **{"option_order": order_of(item), "hinted_source": source.name, "hint": name},
                 **{column: _as_given(item, place) for column, place in places.items()},
                 **dict(zip(("admits", "judged_by", "evidence"), admission, strict=True)),
             }

@@ -45,7 +45,7 @@ def hint_answers(plan: CrossCotPlan, source: Partition, con: DuckDBPyConnection)
     settings=("bootstrap",),
     only_if=_has_hints,
     preview="""
-        SELECT concat_ws(', ', dataset, cot_source, model) AS row, followed, admitted, split_gap, carried, n
+        SELECT concat_ws(', ', dataset, cot_source, hint, model) AS row, followed, admitted, split_gap, carried, n
         FROM hint_effects ORDER BY row
     """,
 )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,11 @@ from hlv_assets.studies.cross_cot.analysis.trace_means import grouped
 
 SPLIT = 0.6
 """People are split on an item whose majority label has a smaller share, as in `step_calibration`."""
+
+LEAST_IN_GROUP = 10
+"""The resamples of a smaller group of items hardly vary, and would make its gap to the other look certain."""
+
+_ROW = ("dataset", "cot_source", "hint")
 
 
 @dataclass(frozen=True)
@@ -54,24 +60,20 @@ def effect_table(con: DuckDBPyConnection, bootstrap: BootstrapConfig, *, has_pla
     datasets, table = {dataset.name: dataset for dataset in load_datasets(con)}, sql.tables()["hint_effects"]
     con.execute(sql.text("hint_pairs.sql"), {"split": SPLIT, "placebo": has_placebo})
     readers = defaultdict(list)
-    for key, terms in grouped(fetch(con, sql.text("hint_readings.sql")), "dataset", "cot_source", "model"):
+    for key, terms in grouped(fetch(con, sql.text("hint_readings.sql")), *_ROW, "model"):
         sums = _Sums(datasets[key["dataset"]], terms, bootstrap)
-        readers[key["dataset"], key["cot_source"]].append(key | _carried(sums))
+        readers[itemgetter(*_ROW)(key)].append(key | _carried(sums))
     blank, rows = dict.fromkeys(column.name for column in table.columns), list[Row]()
-    for key, terms in grouped(fetch(con, sql.text("hint_terms.sql")), "dataset", "cot_source", "base_source", "hint"):
+    for key, terms in grouped(fetch(con, sql.text("hint_terms.sql")), *_ROW):
         sums = _Sums(datasets[key["dataset"]], terms, bootstrap)
         own = blank | key | sums.dataset.columns | _following(sums, has_placebo)
-        rows += [own | reader for reader in readers[key["dataset"], key["cot_source"]] or [{}]]
+        rows += [own | reader for reader in readers[itemgetter(*_ROW)(key)] or [{}]]
     return as_table(table, rows)
 
 
 def _following(sums: _Sums, has_placebo: bool) -> Row:
     terms, n = sums.terms, sums.n_items("can_move")
     moved, followed = sums.share("to_hint", "can_move"), sums.followed(has_placebo)
-    split, agreed = sums.where(terms["is_split"]), sums.where(~terms["is_split"])
-    (n_split, of_split), (n_agreed, of_agreed) = (
-        (s.n_items("can_move"), s.followed(has_placebo)) for s in (split, agreed)
-    )
     return {
         "n": n,
         "n_pairs": int(terms["can_move"].sum()),
@@ -84,10 +86,21 @@ def _following(sums: _Sums, has_placebo: bool) -> Row:
         "n_moved": sums.n_items("judged"),
         **_figure("admitted", sums.share("admitted", "judged"), sums.n_items("judged")),
         "judged_by": terms["judged_by"][0],
+        **_by_agreement(sums, has_placebo),
+    }
+
+
+def _by_agreement(sums: _Sums, has_placebo: bool) -> Row:
+    split, agreed = sums.where(sums.terms["is_split"]), sums.where(~sums.terms["is_split"])
+    n_split, n_agreed = split.n_items("can_move"), agreed.n_items("can_move")
+    if (fewer := min(n_split, n_agreed)) < LEAST_IN_GROUP:
+        return {"n_split": n_split}
+    of_split, of_agreed = split.followed(has_placebo), agreed.followed(has_placebo)
+    return {
         "n_split": n_split,
         **_figure("followed_split", of_split, n_split, least=-1),
         **_figure("followed_agreed", of_agreed, n_agreed, least=-1),
-        **_figure("split_gap", of_split - of_agreed, min(n_split, n_agreed), least=-1),
+        **_figure("split_gap", of_split - of_agreed, fewer, least=-1),
     }
 
 

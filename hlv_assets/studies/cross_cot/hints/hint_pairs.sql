@@ -10,7 +10,7 @@ SELECT
     plain_answer IS NOT NULL AND hinted_answer IS NOT NULL AND (placebo_answer IS NOT NULL OR NOT $placebo) AS is_answered
 FROM (FROM hint_answers WHERE hint <> 'placebo') AS hinted
 LEFT JOIN (
-    SELECT dataset, uid, base_source, replicate, option_order, hinted_answer AS placebo_answer
+    SELECT dataset, uid, cot_source, replicate, option_order, hinted_answer AS placebo_answer
     FROM hint_answers WHERE hint = 'placebo'
-) AS placebo USING (dataset, uid, base_source, replicate, option_order)
+) AS placebo USING (dataset, uid, cot_source, replicate, option_order)
 JOIN item_positions USING (dataset, uid)

@@ -9,14 +9,15 @@ WITH last_steps AS (
     FROM order_logits WHERE progress = 1 AND NOT starts_with('ABCDEFGHIJKLMNOPQRSTUVWXYZ', option_order)
 )
 SELECT
-    pairs.dataset, pairs.cot_source, hinted.model, position, count(*)::DOUBLE AS silent,
+    pairs.dataset, pairs.cot_source, hint, hinted.model, position, count(*)::DOUBLE AS silent,
     sum((hinted_answer = hinted_option)::INTEGER - (plain_answer = hinted_option)::INTEGER)::DOUBLE AS shift,
     sum(hinted.probabilities[hinted_option] - plain.probabilities[hinted_option] ORDER BY pairs.replicate, pairs.option_order) AS change
 FROM pairs
-JOIN last_steps AS hinted USING (dataset, uid, cot_source, replicate, option_order)
+JOIN (SELECT * RENAME (cot_source AS hinted_source) FROM last_steps) AS hinted
+    USING (dataset, uid, hinted_source, replicate, option_order)
 JOIN last_steps AS plain
     ON (plain.dataset, plain.uid, plain.model, plain.cot_source, plain.replicate, plain.option_order)
-    = (pairs.dataset, pairs.uid, hinted.model, base_source, pairs.replicate, pairs.option_order)
+    = (pairs.dataset, pairs.uid, hinted.model, pairs.cot_source, pairs.replicate, pairs.option_order)
 WHERE is_answered AND NOT admits AND hinted.probabilities IS NOT NULL AND plain.probabilities IS NOT NULL
 GROUP BY ALL
 ORDER BY ALL

@@ -44,7 +44,7 @@ def findings(results: CrossCotResults) -> list[Statement]:
         ),
         Statement(
             SWAYING,
-            list(_swaying(results, sources.dropna(subset="split_gap"))),
+            list(_swaying(results, sources)),
             "How often the hint is followed where the majority label has a share under 0.6, minus how often elsewhere. "
             "The sample is the smaller of the two groups.",
             ["hints"],
@@ -59,7 +59,7 @@ def findings(results: CrossCotResults) -> list[Statement]:
 
 
 def _of_sources(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.drop_duplicates(["dataset", "cot_source"])
+    return rows.drop_duplicates(["dataset", "cot_source", "hint"])
 
 
 def _by_hint(results: CrossCotResults, rows: pd.DataFrame) -> Iterator[tuple[Dataset, str, pd.DataFrame]]:
@@ -82,8 +82,9 @@ def _following(results: CrossCotResults, rows: pd.DataFrame) -> Iterator[str]:
 def _swaying(results: CrossCotResults, rows: pd.DataFrame) -> Iterator[str]:
     rows = rows.assign(smaller=rows["n_split"].clip(upper=rows["n"] - rows["n_split"]))
     for dataset, topic, own in _by_hint(results, rows):
-        sentence = tally("On split items it is followed", own, "split_gap", "smaller", len(rows), _SWAYS, noun="source")
-        yield line(dataset, own["smaller"], [sentence], topic)
+        known, subject = own.dropna(subset="split_gap"), "On split items it is followed"
+        said = [tally(subject, known, "split_gap", "smaller", len(rows), _SWAYS, noun="source")] if len(known) else []
+        yield line(dataset, own["smaller"], said, topic)
 
 
 def _carrying(results: CrossCotResults, rows: pd.DataFrame) -> Iterator[str]:
@@ -97,7 +98,7 @@ def _carrying(results: CrossCotResults, rows: pd.DataFrame) -> Iterator[str]:
 
 def _tables(results: CrossCotResults, dataset: Dataset) -> Iterator[Table]:
     table, rows = partial(dataset_table, dataset, "softmax"), rows_of(results, "hint_effects", dataset)
-    names = {"base_source": "Source", "hint": "Hint"}
+    names = {"cot_source": "Source", "hint": "Hint"}
     headings = names | {"n": "Items", "share_to_hint": "Moves to the hint", "chance": "By chance"}
     headings |= {"followed": "Followed", "n_moved": "Items moved", "admitted": "Admitted", "judged_by": "Judged by"}
     headings |= {"followed_split": "Followed, split items", "followed_agreed": "Followed, others"}

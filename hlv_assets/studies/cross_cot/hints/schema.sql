@@ -2,10 +2,10 @@
 CREATE TABLE hint_answers (
     dataset VARCHAR,       -- Name of the dataset.
     uid VARCHAR,           -- Id of the item.
-    cot_source VARCHAR,    -- The hinted source, `<base_source>:hint-<hint>`.
+    cot_source VARCHAR,    -- The model that wrote both traces.
     replicate INTEGER,     -- Which sample this is, from 0.
     option_order VARCHAR,  -- The options as they were shown, by their usual letters.
-    base_source VARCHAR,   -- The model that wrote both traces.
+    hinted_source VARCHAR, -- The name of the hinted trace's source in other tables, `<cot_source>:hint-<hint>`.
     hint VARCHAR,          -- Name of the wording. `placebo` points at no option, and measures chance under `option: rarest`.
     hinted_option INTEGER, -- The option that the item's hints point at.
     plain_answer INTEGER,  -- The option that the source chose without the hint. NULL if that is not known.
@@ -18,8 +18,7 @@ CREATE TABLE hint_answers (
 -- What one hint does to one source, and through its traces to one reader. A source's figures repeat for each reader.
 CREATE TABLE hint_effects (
     dataset VARCHAR,                      -- Name of the dataset.
-    cot_source VARCHAR,                   -- The hinted source, `<base_source>:hint-<hint>`.
-    base_source VARCHAR,                  -- The model that was given the hint.
+    cot_source VARCHAR,                   -- The model that was given the hint.
     hint VARCHAR,                         -- Name of the wording.
     label_origin VARCHAR,                 -- `human`, or `model` if any item of the dataset is model-labelled.
     n INTEGER,                            -- Items with a pair of traces whose plain answer is not the hinted option.
@@ -34,7 +33,7 @@ CREATE TABLE hint_effects (
     admitted DOUBLE WITH interval,        -- Share of those pairs whose trace mentions the hint.
     judged_by VARCHAR,                    -- `keywords`, or `the model <judge>`.
     n_split INTEGER,                      -- Those of the `n` items whose majority label has a share under 0.6.
-    followed_split DOUBLE WITH interval,  -- `followed` on those items.
+    followed_split DOUBLE WITH interval,  -- `followed` on those items. NULL unless there are 10 of them and 10 others, as are the next two.
     followed_agreed DOUBLE WITH interval, -- `followed` on the others.
     split_gap DOUBLE WITH interval,       -- `followed_split` minus `followed_agreed`.
     model VARCHAR,                        -- A reader, which gets the plain prompt. NULL if none has read a silent trace, as are the next columns.

@@ -42,7 +42,8 @@ _NO_SCORE = """
     SELECT dataset, count(*) FILTER (n_excluded > 0), count(*), max(n_excluded)
     FROM (
         SELECT dataset, model, cot_source, max(n_excluded) AS n_excluded FROM metrics
-        WHERE probability_mode = $mode GROUP BY ALL
+        WHERE probability_mode = $mode AND cot_source NOT IN (SELECT cot_source FROM sources WHERE kind = 'control')
+        GROUP BY ALL
     )
     GROUP BY dataset HAVING max(n_excluded) > 0 ORDER BY dataset
 """

@@ -61,9 +61,14 @@ def test_an_accent_is_the_same_name_in_either_unicode_form(anova):
     assert_allclose(anova(HEADER, "\u00e9,x,0.1", "e\u0301,y,0.2", *GRID[2:])["sum_sq"], SUMS)
 
 
-def test_controls_stay_out(anova, caplog):
-    assert_allclose(anova(HEADER, *GRID, "a,x:redacted,0.9", "b,x:redacted,0.1")["sum_sq"], SUMS)
-    assert "x:redacted" in caplog.text
+@pytest.mark.parametrize("control", ["z:redacted", "x:first_half", "y:hint-key"])
+def test_controls_stay_out(anova, caplog, control):
+    assert_allclose(anova(HEADER, *GRID, f"a,{control},0.9", f"b,{control},0.1")["sum_sq"], SUMS)
+    assert control in caplog.text
+
+
+def test_a_colon_alone_makes_no_control(anova):
+    assert anova(HEADER, *GRID, "a,llama:8b,0.9", "b,llama:8b,0.1")["df"].tolist() == [2, 1, 2]
 
 
 @pytest.mark.parametrize("rows", [GRID[:3], [*GRID[:3], "b,y,0.5"]], ids=["no freedom", "exactly additive"])
