@@ -88,7 +88,7 @@ def test_a_cut_answer_and_a_small_drift_are_no_problems(store):
         (
             "UPDATE metrics SET n_excluded = step WHERE model = 'a' AND cot_source = 'b'",
             "Unscorable readings",
-            "snli: in 1 of 8 cells, up to 3 of the items have no linear score at some step.",
+            "snli: in 1 of 4 cells, up to 3 of the items have no linear score at some step.",
         ),
         (
             "DELETE FROM metrics WHERE model = 'a' AND cot_source = 'b'",

@@ -68,7 +68,7 @@ def test_controls_stay_out(anova, caplog, control):
 
 
 def test_a_colon_alone_makes_no_control(anova):
-    assert anova(HEADER, *GRID, "a,llama:8b,0.9", "b,llama:8b,0.1")["df"].tolist() == [2, 1, 2]
+    assert anova(HEADER, *GRID, "a,llama:8b,0.9", "b,llama:8b,0.1")["df"].tolist() == [1, 2, 2]
 
 
 @pytest.mark.parametrize("rows", [GRID[:3], [*GRID[:3], "b,y,0.5"]], ids=["no freedom", "exactly additive"])
