@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any, TypeVar
 
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
-from hlv_assets.studies.cross_cot.sources.source import Source
+from hlv_assets.studies.cross_cot.sources.source import Source, TraceRef
 from hlv_assets.work.model_work import ModelWork
 from hlv_assets.work.models.identity import Identity, identify
 from hlv_assets.work.units import Awaited
@@ -16,6 +16,11 @@ T = TypeVar("T")
 TOKENS_PER_WORD = 1.4
 TOKENS_PER_PROMPT = 200
 """Rough figures, for an estimate before anything has been read."""
+
+
+def reading_tokens(trace: TraceRef) -> float:
+    """An estimate for one pass over a trace and its prompt."""
+    return TOKENS_PER_PROMPT + TOKENS_PER_WORD * trace.n_words
 
 
 class ReaderWork(ModelWork[CrossCotPlan, T]):

@@ -17,7 +17,7 @@ from hlv_assets.hashing import fingerprint
 from hlv_assets.studies.cross_cot.config import CrossCotConfig
 from hlv_assets.studies.cross_cot.controls.control import Control, control
 from hlv_assets.studies.cross_cot.item import Item
-from hlv_assets.studies.cross_cot.sources.source import Loaded, Source, TraceRef, is_studied, studied
+from hlv_assets.studies.cross_cot.sources.source import Loaded, Source, TraceRef, studied, studied_to_come
 from hlv_assets.studies.cross_cot.text.segments import segment_ends
 
 PLACEHOLDER = "..."
@@ -82,7 +82,7 @@ class BuiltInSource:
 
     @property
     def unwritten(self) -> list[tuple[Item, int]]:
-        return [slot for slot in self.base.unwritten if is_studied(slot[0])]
+        return studied_to_come(self.base)
 
     @cached_property
     def traces(self) -> list[TraceRef]:

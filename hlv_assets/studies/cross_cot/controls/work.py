@@ -20,7 +20,14 @@ from hlv_assets.studies.cross_cot.controls.listed import listed_controls, own_co
 from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.reader_work import TOKENS_PER_PROMPT, TOKENS_PER_WORD
-from hlv_assets.studies.cross_cot.sources.source import Source, TraceRef, base_name, is_studied, studied, with_traces
+from hlv_assets.studies.cross_cot.sources.source import (
+    Source,
+    TraceRef,
+    base_name,
+    studied,
+    studied_to_come,
+    with_traces,
+)
 from hlv_assets.studies.cross_cot.traces.source import DerivedSource
 from hlv_assets.work.asking import Answer, AnyProgram, run
 from hlv_assets.work.model_work import ModelWork, Work
@@ -44,7 +51,7 @@ class AlteredSource(DerivedSource):
 
     @property
     def unwritten(self) -> list[tuple[Item, int]]:
-        return [*super().unwritten, *awaited_slots(self.base)]
+        return [*super().unwritten, *studied_to_come(self.base)]
 
 
 class _NewPromptError(BaseException):
@@ -111,7 +118,7 @@ class Altering(ModelWork[CrossCotPlan, Alteration]):
             yield Unit(f"{given}.{fingerprint(shown, version)}", alteration, item.label, _tokens(trace.n_words))
 
     def awaited(self, work: Work[Alteration]) -> Awaited:
-        slots = awaited_slots(self.study.sources[base_name(work.partition.owner)])
+        slots = studied_to_come(self.study.sources[base_name(work.partition.owner)])
         return Awaited(len(slots), TOKENS_PER_PROMPT + 2 * self.study.config.max_new_tokens, at_most=True)
 
     def compute_without_model(self, work: Work[Alteration], units: Sequence[Unit[Alteration]]) -> Iterator[Done]:
@@ -168,10 +175,6 @@ class Altering(ModelWork[CrossCotPlan, Alteration]):
             for row in work.shards.rows(keys, self.schema).to_pylist():
                 known[_given(row["key"])] |= {reply.pop("prompt"): Answer(**reply) for reply in row["replies"] or ()}
             yield from ((unit, trace, known[_given(unit.key)]) for (unit,), trace in with_traces(some))
-
-
-def awaited_slots(base: Source) -> list[tuple[Item, int]]:
-    return [slot for slot in base.unwritten if is_studied(slot[0])]
 
 
 def _given(key: str) -> str:

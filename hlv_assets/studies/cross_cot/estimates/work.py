@@ -16,7 +16,13 @@ from hlv_assets.studies.cross_cot.config import CrossCotConfig
 from hlv_assets.studies.cross_cot.estimates.config import Asking, estimators_of
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
 from hlv_assets.studies.cross_cot.reader_work import TOKENS_PER_PROMPT, TOKENS_PER_WORD, ReaderWork
-from hlv_assets.studies.cross_cot.sources.source import Source, TraceRef, is_studied, studied, with_traces
+from hlv_assets.studies.cross_cot.sources.source import (
+    Source,
+    TraceRef,
+    studied,
+    studied_to_come,
+    with_traces,
+)
 from hlv_assets.studies.cross_cot.text.prefixes import prefixes
 from hlv_assets.work.model_work import Work
 from hlv_assets.work.partitions import Partition
@@ -69,8 +75,8 @@ class Replying(ReaderWork[Query]):
         return self._units(source, trace_in if work.model.config.hosted else "reasoning")
 
     def awaited(self, work: Work[Query]) -> Awaited:
-        unwritten = self.study.source_of(work.partition).unwritten
-        n_traces = sum(not replicate and is_studied(item) for item, replicate in unwritten)
+        unwritten = studied_to_come(self.study.source_of(work.partition))
+        n_traces = sum(not replicate for _, replicate in unwritten)
         n_steps = sum(len(each.steps) for each in self.estimators.asked.values())
         return Awaited(n_traces * n_steps, TOKENS_PER_PROMPT + self.study.config.max_new_tokens)
 

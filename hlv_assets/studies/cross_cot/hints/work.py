@@ -15,7 +15,7 @@ from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.logits.work import Reading, reading_key, reading_refusal, reading_unit
 from hlv_assets.studies.cross_cot.options.replies import Reply, chosen_option, chosen_option_of
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
-from hlv_assets.studies.cross_cot.reader_work import TOKENS_PER_PROMPT, TOKENS_PER_WORD, ReaderWork
+from hlv_assets.studies.cross_cot.reader_work import TOKENS_PER_PROMPT, ReaderWork, reading_tokens
 from hlv_assets.studies.cross_cot.sources.source import SourceTrace, TraceRef, with_traces
 from hlv_assets.studies.cross_cot.traces.source import DerivedSource, ModelSource
 from hlv_assets.work.asking import HOSTED_TOKENS, AnyProgram, ask, run
@@ -93,7 +93,7 @@ class OwnAnswering(ReaderWork[SourceTrace]):
 
     def plan(self, work: Work[SourceTrace]) -> Iterator[Unit[SourceTrace]]:
         for each in as_written(self.study, work.partition.owner):
-            yield Unit(self.key_of(each), each, each.trace.item.label, _tokens(each.trace))
+            yield Unit(self.key_of(each), each, each.trace.item.label, reading_tokens(each.trace))
 
     def key_of(self, each: SourceTrace) -> str:
         """Equal reasoning may end in different answers, so it goes by the stored trace and not by its text."""
@@ -127,7 +127,7 @@ class HintJudging(ReaderWork[SourceTrace]):
         for name, source in self.study.of(HintedWriting).sources_of(work.partition.owner).items():
             for trace in source.traces if name != PLACEBO else ():
                 label = f"{source.name}'s trace of {trace.item.label}"
-                yield Unit(verdict_key(source, trace), SourceTrace(source, trace), label, _tokens(trace))
+                yield Unit(verdict_key(source, trace), SourceTrace(source, trace), label, reading_tokens(trace))
 
     def awaited(self, work: Work[SourceTrace]) -> Awaited:
         return _to_come(self, work.partition.owner, with_plain=False)
@@ -167,7 +167,3 @@ def _name_the_choice(unit: Unit[SourceTrace], row: Row) -> ChatProgram[Done]:
     messages = [("user", item.prompt), ("assistant", answer or row["reasoning"]), ("user", question)]
     (reply,) = yield [ChatRequest(messages, HOSTED_TOKENS, temperature=0)]
     return Done([{"key": unit.key, "reply": reply.content}], reply.n_tokens or 0)
-
-
-def _tokens(trace: TraceRef) -> float:
-    return TOKENS_PER_PROMPT + TOKENS_PER_WORD * trace.n_words

@@ -24,7 +24,7 @@ from hlv_assets.studies.cross_cot.logits.reading import (
     top_tokens,
 )
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
-from hlv_assets.studies.cross_cot.reader_work import TOKENS_PER_PROMPT, TOKENS_PER_WORD, ReaderWork
+from hlv_assets.studies.cross_cot.reader_work import TOKENS_PER_PROMPT, ReaderWork, reading_tokens
 from hlv_assets.studies.cross_cot.sources.source import SourceTrace, TraceRef, with_traces
 from hlv_assets.studies.cross_cot.text.prefixes import prefixes
 from hlv_assets.work.model_work import Batch, Work
@@ -128,7 +128,7 @@ def reading_key(trace: TraceRef) -> str:
 
 
 def reading_unit(key: str, read: SourceTrace) -> Unit[SourceTrace]:
-    item, tokens = read.trace.item, TOKENS_PER_PROMPT + TOKENS_PER_WORD * read.trace.n_words
+    item, tokens = read.trace.item, reading_tokens(read.trace)
     return Unit(key, read, f"{read.source.name}'s trace of {item.label}", tokens, item.prompt_key)
 
 

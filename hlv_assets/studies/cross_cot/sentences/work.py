@@ -20,8 +20,8 @@ from hlv_assets.studies.cross_cot.item import Item
 from hlv_assets.studies.cross_cot.logits.reading import ItemPrefixes, option_mass, read_prefixes
 from hlv_assets.studies.cross_cot.logits.work import reading_refusal
 from hlv_assets.studies.cross_cot.plan import CrossCotPlan
-from hlv_assets.studies.cross_cot.reader_work import TOKENS_PER_PROMPT, TOKENS_PER_WORD, ReaderWork
-from hlv_assets.studies.cross_cot.sources.source import SourceTrace, is_studied, studied, with_traces
+from hlv_assets.studies.cross_cot.reader_work import TOKENS_PER_PROMPT, ReaderWork, reading_tokens
+from hlv_assets.studies.cross_cot.sources.source import SourceTrace, studied, studied_to_come, with_traces
 from hlv_assets.studies.cross_cot.text.prefixes import as_read
 from hlv_assets.studies.cross_cot.text.segments import SentenceCut, sentence_cuts
 from hlv_assets.work.model_work import Work
@@ -84,7 +84,7 @@ class SentenceReading(ReaderWork[SourceTrace]):
 
     def awaited(self, work: Work[SourceTrace]) -> Awaited:
         source = self.study.source_of(work.partition)
-        n_traces = sum(is_studied(item) for item, _ in source.unwritten)
+        n_traces = len(studied_to_come(source))
         return self.like_the_written(source, n_traces, TOKENS_PER_PROMPT + TOKENS_PER_CUE * self._max_cuts)
 
     def compute(self, units: Sequence[Unit[SourceTrace]], model: Model) -> Iterator[Done]:
@@ -111,7 +111,7 @@ class SentenceReading(ReaderWork[SourceTrace]):
         for trace in studied(source.traces):
             if trace.item.prompt:
                 n_cuts = min(trace.n_words / WORDS_PER_SENTENCE + 1, self._max_cuts)
-                tokens = TOKENS_PER_PROMPT + TOKENS_PER_WORD * trace.n_words + TOKENS_PER_CUE * n_cuts
+                tokens = reading_tokens(trace) + TOKENS_PER_CUE * n_cuts
                 key = fingerprint(trace.item.prompt_key, trace.digest)
                 label = f"the sentences of {name}'s trace of {trace.item.label}"
                 units.append(Unit(key, SourceTrace(source, trace), label, tokens))

@@ -121,6 +121,11 @@ def studied(traces: Sequence[TraceRef]) -> list[TraceRef]:
     return [trace for trace in traces if is_studied(trace.item)]
 
 
+def studied_to_come(source: Source) -> list[tuple[Item, int]]:
+    """The item and the replicate of each studied trace that a source has yet to write."""
+    return [(item, replicate) for item, replicate in source.unwritten if is_studied(item)]
+
+
 def base_name(source: str) -> str:
     """The source that a control is made from. Any other source is its own."""
     return source.partition(":")[0]
