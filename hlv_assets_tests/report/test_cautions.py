@@ -61,6 +61,15 @@ def test_a_cut_answer_and_a_small_drift_are_no_problems(store):
             '"\\n" (5%).',
         ),
         (
+            "UPDATE items SET options = ['yes', 'no', 'maybe']; DELETE FROM settings WHERE section = 'cross_cot'; "
+            """INSERT INTO settings BY NAME SELECT 'cross_cot' AS section, '{"answers": "words"}' AS value; """
+            "UPDATE logits SET option_mass = 0.3, top_tokens = [' Yes', ' may', ' A', chr(10)], "
+            "top_probabilities = [0.2, 0.1, 0.05, 0.02] WHERE (model, cot_source, step) = ('b', 'a', 3)",
+            "Option mass that drifts across steps",
+            'b × a on snli: 50% at step 0, but 30% at step 3, where the likeliest other tokens are " A" (5%), '
+            '"\\n" (2%).',
+        ),
+        (
             "UPDATE logits SET option_mass = 0.3 WHERE (model, cot_source, step) = ('b', 'a', 0)",
             "Option mass that drifts across steps",
             "b × a on snli: 50% at step 1, but 30% at step 0.",

@@ -61,11 +61,12 @@ def scripted(chat, script, cue=CUE):
         ({"": {" **": 0.5, " A": 0.3, " B": 0.1}, " **": {"B": 0.8, "A": 0.1}}, [0.35, 0.5]),
         ({"": {"A": 0.2, "(A": 0.1, " A": 0.3, " Also": 0.2}}, [0.6, 0]),
         ({"": {"\\": 0.5}, "\\": {"boxed": 0.8, "A": 0.2}, "\\boxed": {"{": 1}, "\\boxed{": {"B": 0.5}}, [0, 0.2]),
+        ({"": {"<": 0.5}, "<": {"b": 0.6, "B": 0.2}, "<b": {">": 0.5, "A": 0.5}, "<b>": {"B": 1}}, [0, 0.25]),
         ({"": {":": 0.5}, ":": {" A": 0.4, "B": 0.2}}, [0.2, 0.1]),
         ({"": {"$$": 0.5, "x": 0.3, "(": 0.009}, "$$": {"A": 1}, "x": {"A": 1}, "(": {"A": 1}}, [0, 0]),
         ({"*" * n: {"*": 0.9, "A": 0.1} for n in range(20)}, [1 - 0.9 ** (MOST_TOKENS + 1), 0]),
     ],
-    ids=["bold", "one token", "boxed", "colon", "special, a word, and unlikely", "depth"],
+    ids=["bold", "one token", "boxed", "tag", "colon", "special, a word, and unlikely", "depth"],
 )
 def test_the_paths_to_a_letter_add_up(chat, script, totals):
     (step,) = read(scripted(chat, script))

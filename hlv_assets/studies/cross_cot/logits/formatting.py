@@ -32,10 +32,13 @@ _SENTENCE_GOES_ON = re.compile(r" ?(?!(?:is|seems|fits|because|since|as|and|or)$
 """The token after a word. Those that are excepted follow an option's letter, and never the word "a"."""
 
 _COMMANDS = (r"\boxed{", r"\text{", r"\textbf{", r"\mathbf{", r"\mathrm{", r"\(", r"\[")
-_WHOLE = rf"""(?:[\s*_`#"'“”‘’«(\[{{:$（：「【]|{"|".join(map(re.escape, _COMMANDS))})*"""
+_TAG_START = "<[a-z]+"
+"""As in `<b>B</b>`. A tag is in lower case, since `<B>` is the letter in brackets."""
+
+_WHOLE = rf"""(?:[\s*_`#"'“”‘’«(\[{{<:$（：「【]|{_TAG_START}>|{"|".join(map(re.escape, _COMMANDS))})*"""
 _COMMAND_STARTS = sorted({command[:n] for command in _COMMANDS for n in range(1, len(command))})
 FORMATTING = re.compile(_WHOLE)
-_START_OF_FORMATTING = re.compile(f"{_WHOLE}(?:{'|'.join(map(re.escape, _COMMAND_STARTS))})?")
+_START_OF_FORMATTING = re.compile(f"{_WHOLE}(?:{_TAG_START}|{'|'.join(map(re.escape, _COMMAND_STARTS))})?")
 
 
 @dataclass(frozen=True)

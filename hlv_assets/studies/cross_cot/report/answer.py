@@ -44,7 +44,7 @@ def answers(results: CrossCotResults) -> list[Answer]:
 def _on_shares(table: pd.DataFrame, level: float) -> str:
     factors = table.set_index("factor").to_dict("index")
     if pd.isna(factors["model"]["contribution_pct"]):
-        return "there are no shares"
+        return str(factors["model"]["reason"])
     return findings.share_verdict(factors, level) if factors["model"]["n"] >= MIN_SAMPLE else _TOO_FEW
 
 
