@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 
 from hlv_assets.errors import HlvError
-from hlv_assets.store.database import open_database, open_published, table_named
+from hlv_assets.store.database import filled_tables, open_database, open_published, table_named
 from hlv_assets.store.layout import Layout
 from hlv_assets.studies.cross_cot.text.prefixes import prefixes
 
@@ -22,8 +22,9 @@ class Results:
         self._con = open_database(Path(path or "")) if is_file else open_published(Layout.find(path))
 
     @property
-    def tables(self) -> list[str]:
-        return [name for (name,) in self._con.sql("SHOW TABLES").fetchall()]
+    def tables(self) -> dict[str, str]:
+        """The names of the tables that have rows, each with what one row is."""
+        return {table.name: table.row for table in filled_tables(self._con)}
 
     def table(self, name: str) -> pd.DataFrame:
         """A whole table, such as `metrics` or `variants.metrics`."""

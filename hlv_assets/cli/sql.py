@@ -8,6 +8,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from hlv_assets.cli.display import show_table
 from hlv_assets.errors import HlvError
 from hlv_assets.files.text import read_text
 from hlv_assets.files.write import write_csv
-from hlv_assets.store.database import model_labelled_notice, open_database, open_published
+from hlv_assets.store.database import filled_tables, model_labelled_notice, open_database, open_published
 from hlv_assets.store.layout import Layout
 from hlv_assets.store.sql import sql_folder
 from hlv_assets.studies.cross_cot.analysis.one_letter import one_letter_notice
@@ -33,6 +34,9 @@ _SCORES = re.compile("metrics|anova|control_effects|step_calibration|temperature
 def sql(args: Namespace) -> None:
     query = _query(args)
     with open_database(args.database) if args.database else open_published(Layout.find(args.project)) as con:
+        if query is None:
+            _print(["table", "rows", "one_row_is"], iter(filled_tables(con)), args.format)
+            return
         if notice := model_labelled_notice(con):
             log.info(notice)
         if _SCORES.search(query) and (warning := one_letter_notice(con)):
@@ -42,8 +46,8 @@ def sql(args: Namespace) -> None:
                 # A read-only database would still let COPY write a file over it.
                 if statement.type.name in ("COPY", "EXPORT", "ATTACH", "COPY_DATABASE"):
                     raise HlvError(f"hlv sql is read-only and runs no {statement.type.name}. See `hlv export`.")
-            con.execute(query)
-            _print(con, args.format)
+            if columns := [column[0] for column in con.execute(query).description or ()]:
+                _print(columns, _rows(con), args.format)
         except duckdb.Error as error:
             raise HlvError(f"{error}\n{_OLD_TABLES}" if args.query in _examples() else str(error)) from None
 
@@ -52,7 +56,9 @@ def _examples() -> dict[str, Path]:
     return {path.stem: path for path in (sql_folder() / "examples").glob("*.sql")}
 
 
-def _query(args: Namespace) -> str:
+def _query(args: Namespace) -> str | None:
+    if args.file is None and args.query is None:
+        return None
     if bool(args.file) == bool(args.query):
         raise HlvError("Give either a query or --file.")
     if args.query == "-":
@@ -62,22 +68,18 @@ def _query(args: Namespace) -> str:
     return read_text(example) if (example := _examples().get(args.query)) else args.query
 
 
-def _print(con: duckdb.DuckDBPyConnection, style: str) -> None:
-    columns = [column[0] for column in con.description or ()]
-    if not columns:
-        return
+def _print(columns: list[str], rows: Iterator[tuple[Any, ...]], style: str) -> None:
     if style == "table":
-        rows = con.fetchmany(TABLE_ROWS + 1)
-        show_table(columns, rows[:TABLE_ROWS])
-        if len(rows) > TABLE_ROWS:
+        show_table(columns, islice(rows, TABLE_ROWS))
+        if next(rows, None):
             log.warning(f"Only the first {TABLE_ROWS:,} rows are shown. Use --format csv or json for all.")
     elif style == "csv":
-        write_csv(None, columns, _rows(con))
+        write_csv(None, columns, rows)
     elif len(set(columns)) < len(columns):
         raise HlvError("Two columns have the same name, which JSON cannot hold. Rename one with AS.")
     else:
         sys.stdout.write("[")
-        for number, row in enumerate(_rows(con)):
+        for number, row in enumerate(rows):
             record = dict(zip(columns, map(_jsonable, row), strict=True))
             sys.stdout.write((",\n" if number else "") + json.dumps(record, default=str))
         print("]")

@@ -1,8 +1,10 @@
 """Opens the published database for reading."""
 
 import logging
+import re
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 
@@ -41,17 +43,50 @@ def open_database(path: Path) -> duckdb.DuckDBPyConnection:
     return con
 
 
+class FilledTable(NamedTuple):
+    name: str
+    n_rows: int | None
+    row: str
+
+
+def filled_tables(con: duckdb.DuckDBPyConnection) -> list[FilledTable]:
+    """The tables that have rows, each with what one row is.
+
+    One that only variants fill goes by `variants.<name>`. A user's views are listed too, but are not run.
+    """
+    names = _names(con)
+    query = "SELECT table_name, comment FROM duckdb_tables() WHERE (database_name, schema_name) = ('results', 'main')"
+    comments = dict(con.sql(query).fetchall())
+    found = []
+    for (table,) in con.sql("SHOW TABLES").fetchall():
+        if table not in comments:
+            found.append(FilledTable(table, None, ""))
+            continue
+        for name in (table, f"variants.{table}"):
+            n_rows = con.sql(f"SELECT count(*) FROM {names[name]}").fetchall()[0][0] if name in names else 0
+            if n_rows:
+                first_sentence = re.split(r"(?<=\.) ", comments[table] or "")[0]
+                found.append(FilledTable(name, n_rows, first_sentence))
+                break
+    return found
+
+
 def table_named(con: duckdb.DuckDBPyConnection, name: str) -> str:
     """A table's name as SQL, from a user's `metrics` or `variants.metrics`."""
-    query = "SELECT schema, name FROM (SHOW ALL TABLES) WHERE database = 'results' AND schema IN ('main', 'variants')"
-    known = {
-        table if schema == "main" else f"{schema}.{table}": (schema, table)
-        for schema, table in con.sql(query).fetchall()
-    }
+    known = _names(con)
     if name not in known:
         alike = (each for each in known if ("." in each) == ("." in name))
         raise HlvError(f"There is no table '{name}'. {suggestion(name, alike)}")
-    return '{}."{}"'.format(known[name][0], known[name][1].replace('"', '""'))
+    return known[name]
+
+
+def _names(con: duckdb.DuckDBPyConnection) -> dict[str, str]:
+    """Each public table's name as a user writes it, and as SQL."""
+    query = "SELECT schema, name FROM (SHOW ALL TABLES) WHERE database = 'results' AND schema IN ('main', 'variants')"
+    return {
+        table if schema == "main" else f"{schema}.{table}": '{}."{}"'.format(schema, table.replace('"', '""'))
+        for schema, table in con.sql(query).fetchall()
+    }
 
 
 def model_labelled_notice(con: duckdb.DuckDBPyConnection) -> str | None:
