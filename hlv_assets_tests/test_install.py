@@ -7,9 +7,8 @@ import sysconfig
 import venv
 
 import pytest
-import yaml
 
-from hlv_assets.cli.setup import preset_text
+from hlv_assets import open_results
 from hlv_assets_tests.assets.dagster_ui import served_assets, signed_in
 from hlv_assets_tests.projects import OWN_FORK_SERVERS, ROOT, background, free_port
 
@@ -37,6 +36,19 @@ def files_in(folder):
     return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"}
 
 
+def check_that_it_shows_the_effect(project):
+    with open_results(project) as results:
+        cells = results.sql("FROM metrics WHERE probability_mode = 'softmax'")
+        (commonest,) = results.sql("FROM yardsticks WHERE yardstick = 'mean'").accuracy
+        bins = results.sql("SELECT count(*) AS n FROM reliability WHERE signal = 'stated' GROUP BY budget")
+        answers = results.sql("FROM calibration WHERE signal = 'stated'")
+    assert not cells.one_letter.any()
+    assert (cells.groupby("model").accuracy.max() > commonest + 0.2).all()
+    assert (cells.query("progress == 1").delta_jsd_lo > 0).all()
+    assert bins.n.min() > 1
+    assert answers.accuracy.between(0.1, 0.9).all()
+
+
 @pytest.mark.last
 def test_a_wheel_and_a_git_url_install_every_file_and_run_the_demo_and_the_ui(tmp_path, monkeypatch):
     for name in ("PYTHONPATH", *OWN_FORK_SERVERS):
@@ -55,19 +67,12 @@ def test_a_wheel_and_a_git_url_install_every_file_and_run_the_demo_and_the_ui(tm
     assert install(tmp_path / "git", f"git+{source.as_uri()}") == everything
     shutil.rmtree(source)
 
-    # The demo's own models and roles, with less for them to do.
-    settings = yaml.safe_load(preset_text("demo"))
-    settings["datasets"]["demo"]["limit"], settings["cross_cot"]["max_new_tokens"] = 3, 16
-    settings["calibration"] |= {"budgets": {"none": 0, "light": 16}, "seeds": [1]}
-    settings["calibration"]["questions"]["categories"] = ["anchor", "scaling", "easy"]
-    (tmp_path / "hlv-demo").mkdir()
-    (tmp_path / "hlv-demo/hlv.yaml").write_text(f"{preset_text('demo').splitlines()[0]}\n{yaml.safe_dump(settings)}")
     printed = run(tmp_path / "wheel/bin/hlv", "demo", cwd=tmp_path)
-    for part in ("smol-135m  smol-360m", "model-labelled", "Calibration of the stated confidence"):
-        assert part in printed
-    summary = printed[printed.index("Cross-CoT: ") :].splitlines()
-    assert max(map(len, summary)) <= 100 and len(summary) < 30
-    assert summary[-1] == "The report is hlv-demo/report.html"
+    summary = printed[printed.index("Each model reads") :].splitlines()
+    assert max(map(len, summary[:-1])) <= 110 and len(summary) < 30
+    assert "model-labelled" in printed and "answers right" in printed
+    assert summary[-1].strip() == (tmp_path / "hlv-demo/report.html").as_uri()
+    check_that_it_shows_the_effect(tmp_path / "hlv-demo")
     port = free_port()
     with background([tmp_path / "git/bin/hlv", "ui", "--port", str(port)], tmp_path, tmp_path / "hlv-demo") as ui:
         assert served_assets(signed_in(ui)) >= {"traces", "anova", "responses", "report"}

@@ -1,13 +1,16 @@
 """Each example query, on tables small enough to know its answer."""
 
+import re
+
 import numpy as np
 import pytest
 
 from hlv_assets.store.sql import connect, sql_folder, sql_text
+from hlv_assets.studies.cross_cot import sql as cross_cot_sql
 from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics
 from hlv_assets.studies.cross_cot.scores.grid import grid_tables
 from hlv_assets.studies.cross_cot.scores.step_calibration import calibrate_steps
-from hlv_assets_tests.projects import TABLES
+from hlv_assets_tests.projects import ROOT, TABLES
 from hlv_assets_tests.studies.cross_cot.analysis.study import BOOTSTRAP, database, item, readings, scored, store
 
 YES, NO, UNSURE = np.log([0.9, 0.1]), np.log([0.1, 0.9]), np.log([0.4, 0.6])
@@ -139,6 +142,10 @@ ANSWERS = {
         "rule, tokens_saved, cabstop_cannot_fire, agreed_and_wrong, n_traces",
         [("entropy", 0.75, 2, 1, 3)],
     ),
+    "17_closer_to_people": (
+        "cot_source, jsd, accuracy, accuracy_change, n",
+        [("a", 0.295, 1, 1, 4), ("a:mismatched", 0.637, 0, 0, 4), ("b", 0.617, 0.5, 0.5, 4)] * 2,
+    ),
 }
 EXAMPLES = sorted(path.stem for path in (sql_folder() / "examples").glob("*.sql"))
 
@@ -147,6 +154,19 @@ EXAMPLES = sorted(path.stem for path in (sql_folder() / "examples").glob("*.sql"
 def test_an_example_gives_the_known_answer(results, name):
     columns, expected = ANSWERS[name]
     assert results.sql(sql_text(f"examples/{name}.sql")).select(columns).fetchall() == expected
+
+
+def test_the_manual_s_index_has_every_example():
+    index = (ROOT / "docs/tasks/query.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"\| `(\w+)` \|$", index, re.MULTILINE)) == EXAMPLES
+
+
+def test_the_demo_s_sentences_keep_steps_and_sources_apart(results):
+    assert [sentence for (sentence,) in results.sql(cross_cot_sql.text("in_short.sql")).fetchall()] == [
+        "With no reasoning: a is right in 0% and 60% sure.",
+        "After a's trace: a is right in 100% and 90% sure.",
+        "After b's trace: a is right in 50% and 90% sure.",
+    ]
 
 
 def test_examples_run_before_there_are_results():

@@ -1,7 +1,8 @@
 """Every command's flags. This module imports nothing heavy."""
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import get_args
 
@@ -11,7 +12,49 @@ from hlv_assets.files.text import known_encoding
 from hlv_assets.studies import NAMES
 from hlv_assets.studies.cross_cot.choices import MOST_CHUNKS, SCORE_TABLES, Method, ProbabilityMode, ReadingName
 
-AddCommand = Callable[[str, str, str], ArgumentParser]
+Commands = Mapping[str, ArgumentParser]
+
+# By purpose, each command's name, its function as `module:name`, and its line in the help.
+COMMANDS = {
+    "Start": [
+        ("demo", "demo:demo", "Run both studies on small models, and show the findings."),
+        ("init", "setup:init", "Start a project: write a commented hlv.yaml."),
+    ],
+    "Check before you spend": [
+        ("status", "status:show_status", "Show what is done and left, why, and what it costs."),
+        ("doctor", "doctor:doctor", "Try each model on a few items, and estimate the time of the run."),
+        ("inspect", "inspect:inspect", "Show a checkpoint's markers and prompt, without its weights."),
+    ],
+    "Run": [
+        ("run", "running:run", "Compute what is missing or stale."),
+        ("calibrate", "calibrate:calibrate", "Run the calibration study from flags, and show its results."),
+        ("ui", "services:ui", "Start the Dagster UI and the daemon that runs the schedule."),
+        ("worker", "services:worker", "Start a Celery worker."),
+    ],
+    "Read the results": [
+        ("report", "results:report", "Write the HTML report, or export its figures and tables."),
+        ("explore", "explore:explore", "Serve the report with every item and response, read-only."),
+        ("sql", "sql:sql", "Run read-only SQL. With no query, list the tables that have rows."),
+    ],
+    "Bring in and share": [
+        ("score", "score:score", "Score predictions against labels, and say which are better."),
+        ("import", "imports:import_records", "Import traces, predictions or responses that were made elsewhere."),
+        ("export", "results:export", "Export a table, an archive, or traces and logits."),
+        ("merge", "merge:merge", "Take in the stored work of another project, and its new models."),
+    ],
+    "Free space": [
+        ("prune", "prune:prune", "After asking, move the results of earlier settings to the trash."),
+        ("trash", "prune:trash", "List, restore or delete for good what was pruned or undone."),
+    ],
+    "One step at a time, on files and with no project": [
+        ("generate", "files:generate", "Write a trace for each item of a file."),
+        ("chunk", "files:chunk", "Cut each trace into cumulative prefixes."),
+        ("trace", "files:trace", "Read a model's option logits after each prefix."),
+        ("evaluate", "scores:evaluate", "Score logits against the label distributions."),
+        ("anova", "scores:anova", "Split the variance of cell scores between model and CoT."),
+        ("grade", "scores:grade", "Grade responses that were collected elsewhere."),
+    ],
+}
 
 _ASSUMPTIONS = [
     ("--trace-tokens", 2000, "tokens in a trace of Cross-CoT"),
@@ -22,21 +65,32 @@ _ASSUMPTIONS = [
 
 
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(prog="hlv", description="Measure what a model's chain of thought does to its uncertainty.")
+    parser = ArgumentParser(
+        prog="hlv",
+        usage="hlv COMMAND [options]",
+        description=_overview(),
+        epilog="`hlv COMMAND --help` shows a command's own options.",
+        formatter_class=RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--version", action="version", version=f"hlv-assets {__version__}")
     parser.set_defaults(project=None, log_level="info")
     _common_flags(parser)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def add(name: str, handler: str, summary: str) -> ArgumentParser:
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        command.set_defaults(handler=handler)
-        _common_flags(command)
-        return command
-
-    for group in (_project_commands, _result_commands, _file_commands):
-        group(add)
+    chosen = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", prog="hlv", help=SUPPRESS)
+    commands = {}
+    for name, handler, summary in chain.from_iterable(COMMANDS.values()):
+        commands[name] = chosen.add_parser(name, description=summary, allow_abbrev=False)
+        commands[name].set_defaults(handler=handler)
+        _common_flags(commands[name])
+    for add_flags in (_project_flags, _result_flags, _file_flags):
+        add_flags(commands)
     return parser
+
+
+def _overview() -> str:
+    lines = ["Measure what a model's chain of thought does to its uncertainty."]
+    for purpose, commands in COMMANDS.items():
+        lines += ["", f"{purpose}:", *(f"  {name:10} {summary}" for name, _, summary in commands)]
+    return "\n".join(lines)
 
 
 def _common_flags(parser: ArgumentParser) -> None:
@@ -65,17 +119,17 @@ def _chunk_count(text: str) -> int:
     return int(text)
 
 
-def _project_commands(add: AddCommand) -> None:
-    demo = add("demo", "setup:demo", "Make a small project, run both studies, and show the results.")
+def _project_flags(commands: Commands) -> None:
+    demo = commands["demo"]
     demo.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="default: hlv-demo")
 
-    init = add("init", "setup:init", "Write a commented hlv.yaml.")
+    init = commands["init"]
     init.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="default: the project's folder")
     init.add_argument("--preset", choices=("laptop", "gpu", "paper"), default="laptop")
 
-    run = add("run", "running:run", "Materialize what is missing or stale.")
+    run = commands["run"]
     run.add_argument("--dry-run", action="store_true", help="only show what would be done, and its cost")
-    for command in (run, add("status", "status:show_status", "Show what is done and left, why, and what it costs.")):
+    for command in (run, commands["status"]):
         command.add_argument("--study", type=lambda s: s.replace("-", "_"), choices=NAMES)
         command.add_argument("--models", nargs="+", metavar="ALIAS", help="load no other model")
         command.add_argument("--variants", nargs="+", metavar="NAME", help="do no other variant's work; `base` is one")
@@ -85,7 +139,7 @@ def _project_commands(add: AddCommand) -> None:
                 flag, type=_positive, default=default, metavar="N", help=f"{meaning} (default: {default})"
             )
 
-    doctor = add("doctor", "doctor:doctor", "Try each model on a few items, and estimate the time of the whole plan.")
+    doctor = commands["doctor"]
     doctor.add_argument("--models", nargs="+", metavar="ALIAS", help="try no other model")
     doctor.add_argument(
         "--gpu", action="store_true", help="instead, check our engine against plain passes, and time it"
@@ -95,7 +149,7 @@ def _project_commands(add: AddCommand) -> None:
         "--max-new-tokens", type=_positive, default=2048, metavar="N", help="the trial's cap on a trace (default: 2048)"
     )
 
-    calibrate = add("calibrate", "calibrate:calibrate", "Run the calibration study and show its results.")
+    calibrate = commands["calibrate"]
     calibrate.add_argument("--config", type=Path, metavar="FILE", help="the CDUR repository's default_config.yaml")
     calibrate.add_argument("--models", nargs="+", metavar="MODEL", help="aliases, preset names or checkpoints")
     calibrate.add_argument("--budgets", nargs="+", metavar="BUDGET", help="names, token counts, or NAME=TOKENS")
@@ -106,17 +160,17 @@ def _project_commands(add: AddCommand) -> None:
     calibrate.add_argument("--limit", type=_positive, metavar="N", help="ask a seeded sample of that file's questions")
     calibrate.add_argument("--per-category", type=_positive, metavar="N", help="generated questions per category")
 
-    ui = add("ui", "services:ui", "Start the Dagster UI and the daemon that runs the schedule.")
+    ui = commands["ui"]
     _address_flags(ui, port=3000)
 
-    worker = add("worker", "services:worker", "Start a Celery worker.")
+    worker = commands["worker"]
     worker.add_argument("--queue", choices=("gpu", "cpu"), required=True)
     worker.add_argument("--concurrency", type=_positive, default=1, help="steps at once (default: 1)")
     worker.add_argument("--name", help="as the run logs show it (default: the queue, the process id and the host)")
 
-    prune = add("prune", "prune:prune", "After asking, move the results of earlier settings to the trash.")
+    prune = commands["prune"]
     prune.add_argument("--all", action="store_true", help="also a switched-off study's, and those not yet replaced")
-    trash = add("trash", "prune:trash", "List, restore or delete for good what was pruned or undone.")
+    trash = commands["trash"]
     action = trash.add_mutually_exclusive_group()
     action.add_argument("--restore", nargs="?", const="", metavar="ID", help="default: the latest")
     action.add_argument("--empty", action="store_true", help="after asking, delete all of it for good")
@@ -124,24 +178,24 @@ def _project_commands(add: AddCommand) -> None:
         command.add_argument("--yes", "-y", action="store_true", help="do not ask")
 
 
-def _result_commands(add: AddCommand) -> None:
-    sql = add("sql", "sql:sql", "Run read-only SQL on the results.")
+def _result_flags(commands: Commands) -> None:
+    sql = commands["sql"]
     sql.add_argument("query", nargs="?", metavar="QUERY", help="SQL, a .sql file, an example's name, or - for stdin")
     sql.add_argument("--file", "-f", type=Path, help="a file with the query")
     sql.add_argument("--format", choices=("table", "csv", "json"), default="table")
     sql.add_argument("--database", type=Path, metavar="FILE", help="another database than the project's results")
 
-    report = add("report", "results:report", "Write the HTML report.")
+    report = commands["report"]
     report.add_argument("--output", type=Path, metavar="FILE", help="default: report.html in the project")
     report.add_argument("--export", type=Path, metavar="DIR", help="also write figures (SVG, PDF), tables (CSV, LaTeX)")
     report.add_argument(
         "--probability-mode", choices=get_args(ProbabilityMode), help="of the exported scores (default: the project's)"
     )
 
-    explore = add("explore", "explore:explore", "Serve the report with every item and response, read-only.")
+    explore = commands["explore"]
     _address_flags(explore, port=8000)
 
-    bring = add("import", "imports:import_records", "Import traces, predictions or responses that were made elsewhere.")
+    bring = commands["import"]
     bring.add_argument("files", nargs="*", metavar="[NAME=]FILE", help="predictions, or traces and logits as CoT-HLV's")
     bring.add_argument("--input", metavar="FILE", help="the same as FILE")
     bring.add_argument(
@@ -160,7 +214,7 @@ def _result_commands(add: AddCommand) -> None:
         metavar="ID",
         help="take back an import by id or file name, or else the latest",
     )
-    export = add("export", "results:export", "Export a table, an archive, or traces and logits as CoT-HLV has them.")
+    export = commands["export"]
     export.add_argument("--output", type=Path, metavar="FILE", help="a .jsonl, .csv or .parquet file")
     export.add_argument(
         "--archive",
@@ -175,16 +229,14 @@ def _result_commands(add: AddCommand) -> None:
         command.add_argument("--model", help="the model that the logits or the responses are from")
         command.add_argument("--dataset", help="on import, for records that name none. For responses, their set")
 
-    merge = add("merge", "merge:merge", "Take in the stored work of another project, and its new models.")
+    merge = commands["merge"]
     merge.add_argument(
         "other", type=Path, metavar="OTHER", help="a project's folder, or a file from `export --archive`"
     )
     merge.add_argument("--dry-run", action="store_true", help="only show what would be added")
     merge.add_argument("--yes", "-y", action="store_true", help="do not ask, as it does in a terminal")
 
-    inspect = add(
-        "inspect", "inspect:inspect", "Show a checkpoint's markers, option tokens and prompt, without weights."
-    )
+    inspect = commands["inspect"]
     inspect.add_argument("checkpoint", metavar="CHECKPOINT", help="a hub name, a folder, or an alias in the project")
     inspect.add_argument("--format", choices=("text", "json"), default="text")
     inspect.add_argument("--cache-dir")
@@ -192,8 +244,8 @@ def _result_commands(add: AddCommand) -> None:
     inspect.add_argument("--protocol", choices=get_args(ProtocolName))
 
 
-def _file_commands(add: AddCommand) -> None:
-    score = add("score", "score:score", "Score predictions against a dataset's labels, and say which are better.")
+def _file_flags(commands: Commands) -> None:
+    score = commands["score"]
     score.add_argument("labels", metavar="DATASET", help="a file, or the name of a dataset")
     score.add_argument(
         "predictions", nargs="+", metavar="[NAME=]FILE", help="records, or a log of inspect_ai or lm-evaluation-harness"
@@ -205,7 +257,7 @@ def _file_commands(add: AddCommand) -> None:
     _add_encoding(score)
     _prediction_flags(score)
 
-    generate = add("generate", "files:generate", "Write a trace for each item of a file.")
+    generate = commands["generate"]
     generate.add_argument("--dataset", required=True, help="snli, mnli, anli, or a name of your own")
     generate.add_argument("--max-new-tokens", type=_positive, default=32768)
     generate.add_argument("--prompt", metavar="TEMPLATE", help="with {field} and {options}, or a file that holds it")
@@ -215,11 +267,11 @@ def _file_commands(add: AddCommand) -> None:
     generate.add_argument("--template", choices=get_args(Template), help="default: the detected markers")
     generate.add_argument("--stop-after-reasoning", action="store_true", help="write no answer after the reasoning")
 
-    chunk = add("chunk", "files:chunk", "Cut each trace into cumulative prefixes.")
+    chunk = commands["chunk"]
     chunk.add_argument("--num-chunks", type=_chunk_count, default=10)
     chunk.add_argument("--method", choices=get_args(Method), default="token")
 
-    trace = add("trace", "files:trace", "Read a model's option logits after each prefix.")
+    trace = commands["trace"]
     _reader_flags(trace)
     trace.add_argument("--options", nargs="+", metavar="OPTION", help="default: a letter for each entry of HJD")
     trace.add_argument("--option-token-ids", nargs="+", type=int, metavar="ID")
@@ -228,19 +280,19 @@ def _file_commands(add: AddCommand) -> None:
         "--reading", choices=get_args(ReadingName), help="default: through_formatting, or under cot-hlv first_token"
     )
 
-    evaluate = add("evaluate", "scores:evaluate", "Score logits against the label distributions.")
+    evaluate = commands["evaluate"]
     evaluate.add_argument("--probability-mode", choices=get_args(ProbabilityMode), default="linear")
     evaluate.add_argument("--all-metrics", action="store_true", help="print every metric, not only the paper's three")
     evaluate.add_argument(
         "--ordinal", action="store_true", help="the same, with `wasserstein`: the options are a scale"
     )
 
-    anova = add("anova", "scores:anova", "Split the variance of cell scores between model and CoT.")
+    anova = commands["anova"]
     anova.add_argument("--score", required=True, help="the column to analyse")
     anova.add_argument("--model-col", default="model")
     anova.add_argument("--cot-col", default="cot_source")
 
-    grade = add("grade", "scores:grade", "Grade responses that were collected elsewhere.")
+    grade = commands["grade"]
     _add_confidence_scale(grade)
 
     for command in (generate, chunk, trace, evaluate, anova, grade):

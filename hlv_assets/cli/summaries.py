@@ -1,4 +1,4 @@
-"""The results of each study, as `hlv demo` and `hlv calibrate` print them."""
+"""The results of the calibration study, as `hlv calibrate` prints them."""
 
 from collections.abc import Sequence
 
@@ -6,24 +6,11 @@ import duckdb
 
 from hlv_assets.cli.display import heading, say, show_table
 from hlv_assets.report.results import where
-from hlv_assets.store.database import model_labelled_notice
 from hlv_assets.studies.calibration import sql as calibration_sql
 from hlv_assets.studies.calibration.questions.question import TRAPS
 from hlv_assets.studies.calibration.report.results import CalibrationResults
 from hlv_assets.studies.calibration.report.verdicts import judged_drift
 from hlv_assets.studies.calibration.sets import each_set
-from hlv_assets.studies.cross_cot import sql as cross_cot_sql
-
-
-def show_demo(con: duckdb.DuckDBPyConnection) -> None:
-    """One table for each study, within 100 columns. The report has the rest."""
-    title = "Cross-CoT: with no reasoning -> with the whole trace (softmax probabilities)"
-    _show(con, title, cross_cot_sql.text("cross_table.sql"))
-    if notice := model_labelled_notice(con):
-        say(notice)
-    models = [model for (model,) in con.sql("SELECT DISTINCT model FROM calibration").fetchall()]
-    title = "Calibration of the stated confidence (ECE as mean ± std over seeds)"
-    _show(con, title, calibration_sql.text("calibration.sql"), models=models)
 
 
 def show_calibration(con: duckdb.DuckDBPyConnection, models: Sequence[str]) -> None:

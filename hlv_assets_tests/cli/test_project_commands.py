@@ -1,10 +1,13 @@
 import json
+import re
 import subprocess
 import sys
 
+import duckdb
 import pytest
 
 from hlv_assets import open_results
+from hlv_assets.cli.parser import build_parser
 from hlv_assets.studies.calibration.cdur_config import with_cdur_config
 from hlv_assets_tests.projects import CALIBRATION, SMOL_135M, Lab, holding
 
@@ -44,6 +47,34 @@ def test_a_dry_run_shows_the_work_and_its_cost_and_does_none(lab, loads, cli):
     lab.set(datasets={"demo": {"limit": 5}})
     assert line("logits").startswith("logits a 6 4 about ")
     assert " s new or changed inputs" in line("logits")
+
+
+def test_the_demo_overwrites_no_file(cli, tmp_path):
+    (tmp_path / "demo_reviews.csv").write_text("mine")
+    assert "demo_reviews.csv: belongs to another project" in cli("demo", tmp_path, status=1).err
+    assert (tmp_path / "demo_reviews.csv").read_text() == "mine"
+    assert not (tmp_path / "hlv.yaml").exists()
+
+
+def test_the_help_has_each_command_under_a_purpose():
+    parser = build_parser()
+    assert "Check before you spend:\n  status " in parser.format_help()
+    assert len(set(re.findall(r"^  ([a-z]+) +[A-Z]", parser.format_help(), re.MULTILINE))) == 24
+
+
+def test_sql_without_a_query_lists_the_tables_that_have_rows(lab, cli):
+    lab.set(variants={"more": {"calibration": {}}})
+    lab.build("items", "questions")
+    with duckdb.connect(lab.folder / "results.duckdb") as con:
+        con.execute(
+            """CREATE TABLE "my ""notes" AS SELECT 1; CREATE TABLE unused (x INT); CREATE VIEW mine AS FROM unused"""
+        )
+    rows = {row.pop("table"): row for row in json.loads(cli("sql", "--project", lab.folder, "--format", "json").out)}
+    assert set(rows) == {"items", "yardsticks", "settings", "variants.questions", 'my "notes', "mine"}
+    assert rows["yardsticks"]["one_row_is"] == "One yardstick for a dataset's metrics."
+    assert (rows["items"]["rows"], rows["mine"]["rows"]) == (3, None)
+    with open_results(lab.folder) as results:
+        assert results.tables == {name: row["one_row_is"] for name, row in rows.items()}
 
 
 def test_sql_is_read_only_and_keeps_text_as_text(lab, cli, tmp_path):
