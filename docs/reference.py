@@ -12,7 +12,7 @@ from hlv_assets.extensions import Extensions
 from hlv_assets.planning.graph import all_tables
 from hlv_assets.studies.listed import ProjectConfig
 
-DOCS = Path(__file__).parent
+FOLDER = Path(__file__).parent / "reference"
 NOTE = "`make docs` writes this page from {}.\n"
 
 
@@ -20,8 +20,10 @@ def tables_page() -> str:
     tables = all_tables(Extensions())
     lines = [
         "# Tables\n",
-        "These are the tables of `results.duckdb`. They show the results of the current settings, without any overlay. "
-        "The schema `variants` has each again for [all variants](ablations.md#variants), "
+        "These are the tables of `results.duckdb`, and `hlv sql` lists those that have rows in your project. "
+        "[Query the results](../tasks/query.md) has ready queries. "
+        "The tables show the results of the current settings, without any overlay. "
+        "The schema `variants` has each again for [all variants](../methods/ablations.md#variants), "
         "with a leading column `variant`. "
         "Columns that end in `_lo` and `_hi` are the ends of a 95% interval. "
         "The schema `hlv` holds the format version and bookkeeping, and is private.\n",
@@ -35,7 +37,7 @@ def tables_page() -> str:
 
 
 def settings_page() -> str:
-    head = ["# Settings\n", "Every key of `hlv.yaml`. [Configuration](configuration.md) shows how they fit together.\n"]
+    head = ["# Settings\n", "Every key of `hlv.yaml`. [Projects](commands.md) shows how they fit together.\n"]
     return "\n".join([*head, NOTE.format("the settings' definitions").strip(), *_sections("", ProjectConfig)]) + "\n"
 
 
@@ -76,4 +78,4 @@ PAGES = {"tables.md": tables_page, "settings.md": settings_page}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():
-        (DOCS / name).write_text(page(), encoding="utf-8")
+        (FOLDER / name).write_text(page(), encoding="utf-8")

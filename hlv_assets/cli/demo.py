@@ -64,7 +64,7 @@ def show_findings(con: DuckDBPyConnection) -> None:
         lines = [sentence for (sentence,) in con.sql(sql_text("in_short.sql")).fetchall()]
         for answer in chapter.answers:
             lines.append(answer.question)
-            lines += [f"- {verdict.subject}: {verdict.words}." for line in answer.lines for verdict in line]
+            lines += [f"- {verdict.words}: {verdict.subject}." for line in answer.lines for verdict in line]
         for line in lines:
             say(textwrap.fill(line, 110, initial_indent="  ", subsequent_indent="    "))
     if notice := model_labelled_notice(con):

@@ -159,6 +159,6 @@ def test_cot_hlv_prompts_give_the_released_logits(shared, template):
 
 
 def test_the_manual_lists_each_preset_as_it_is():
-    manual = (Path(__file__).parents[2] / "docs" / "models.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/tasks/reproduce.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\S+)` \| (\S+/\S+) \| (\d+) \|", manual, re.MULTILINE)
     assert rows == [(alias, preset["checkpoint"], str(preset["gpus"])) for alias, preset in PRESETS.items()]

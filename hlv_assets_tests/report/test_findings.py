@@ -186,6 +186,8 @@ def test_the_answer_has_the_findings_verdict_for_each_metric(store):
     assert verdicts(store) == ["The source matters more", "Noise can explain both", "The reader matters more"]
     store.execute("UPDATE anova SET n = 29")
     assert verdicts(store) == ["Too few items to tell"] * 3
+    store.execute("UPDATE anova SET contribution_pct = NULL, reason = 'all scores are equal' WHERE metric = 'jsd'")
+    assert verdicts(store)[1] == "All scores are equal"
 
 
 @pytest.mark.parametrize(("effect", "verdict"), [(1, "Closer"), (0, "No clear change"), (-1, "Further")])

@@ -12,7 +12,7 @@ datasets:
   mnli: {}
   anli: {}
 
-# Where this differs from CoT-HLV's released code (docs/cross-cot.md gives the reasons):
+# Where this differs from CoT-HLV's released code (docs/tasks/reproduce.md gives the reasons):
 # - The prompts and the cue are in our words. Paste the authors' into each dataset's `prompt` and into `cue`.
 # - A prefix keeps its line breaks, and is closed with the reader's own marker.
 # - An option's letter is read as the model would write it: after a space, and through formatting such as `**`.

@@ -91,7 +91,7 @@ def test_settings_that_would_mislead_are_refused(settings):
         QuestionsConfig(**settings)
 
 
-MANUAL = Path(__file__).resolve().parents[4] / "docs/questions.md"
+MANUAL = Path(__file__).resolve().parents[4] / "docs/reference/questions.md"
 
 
 def test_the_file_in_the_manual_loads(load):
@@ -100,7 +100,9 @@ def test_the_file_in_the_manual_loads(load):
 
 
 def test_the_grading_examples_in_the_manual_hold():
-    section = MANUAL.with_name("grading.md").read_text(encoding="utf-8").split("## The rules")[1].split("\n##")[0]
+    section = (
+        (MANUAL.parents[1] / "methods/grading.md").read_text(encoding="utf-8").split("## The rules")[1].split("\n##")[0]
+    )
     rows = [line.split("|")[1:4] for line in section.splitlines() if line.startswith("| `")]
     assert rows
     for row in rows:

@@ -16,7 +16,7 @@ OPTIONS = ["yes", "maybe", "no"]
 
 
 def test_the_manual_s_datasets_load_as_it_says():
-    blocks = re.findall(r"```yaml\n(datasets:.*?)```", (ROOT / "docs/data.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```yaml\n(datasets:.*?)```", (ROOT / "docs/reference/data.md").read_text(), re.DOTALL)
     datasets = {name: entry for block in blocks for name, entry in yaml.safe_load(block)["datasets"].items()}
     configs = {name: DatasetConfig(**entry) for name, entry in datasets.items()}
     items = {name: read_items(name, c, ROOT) for name, c in configs.items() if (c.path or "").startswith("examples/")}
