@@ -15,6 +15,7 @@ cross_cot:
   max_new_tokens: 256
   num_chunks: 10
   stop_after_reasoning: true           # No reader sees the answer that follows a trace.
+  # answers: words                     # If a small model gives every item the same letter.
   # controls: [mismatched, redacted]   # Does the content matter? Is the last line just copied?
   # sentences: {}                      # Which sentence moves a reader?
 
