@@ -23,13 +23,8 @@ def show_calibration(con: duckdb.DuckDBPyConnection, models: Sequence[str]) -> N
             ("The most confident wrong answers", "confident_errors"),
             ("CABStop's decisions for the first questions", "cabstop"),
         ):
-            named = title if name == TRAPS else f"{name}: {title}"
-            _show(tables, named, calibration_sql.text(f"{query}.sql"), models=list(models))
+            if rows := tables.execute(calibration_sql.text(f"{query}.sql"), {"models": list(models)}).fetchall():
+                heading(title if name == TRAPS else f"{name}: {title}")
+                show_table([column[0] for column in tables.description], rows)
     if CalibrationResults(con).is_judged:
         say("Open answers are model-judged: see the table `judgements`.")
-
-
-def _show(con: duckdb.DuckDBPyConnection, title: str, query: str, **parameters: object) -> None:
-    if rows := con.execute(query, parameters).fetchall():
-        heading(title)
-        show_table([column[0] for column in con.description], rows)

@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from hlv_assets.config.variants import BASE
 from hlv_assets.report.elements import Chapter
-from hlv_assets.store.sql import literal
+from hlv_assets.store.sql import identifier, literal
 from hlv_assets.work.assets import ModelAsset
 from hlv_assets.work.study import Study
 from hlv_assets.work.study_plan import StudyPlan
@@ -77,7 +77,7 @@ def _tables_of(variant: str, con: DuckDBPyConnection, schema: str) -> DuckDBPyCo
     names = con.sql("SELECT view_name FROM duckdb_views() WHERE schema_name = 'variants' INTERSECT SHOW TABLES")
     cursor = con.cursor().execute(f"CREATE SCHEMA {schema}; USE {schema}")
     for (name,) in names.fetchall():
-        table = '"' + name.replace('"', '""') + '"'
+        table = identifier(name)
         own = f"SELECT * EXCLUDE (variant) FROM results.variants.{table} WHERE variant = {literal(variant)}"
         is_whole = variant == BASE or name == "contrasts"
         cursor.execute(f"CREATE VIEW {table} AS {f'FROM results.main.{table}' if is_whole else own}")

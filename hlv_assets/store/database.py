@@ -10,7 +10,7 @@ import duckdb
 
 from hlv_assets.errors import HlvError, suggestion
 from hlv_assets.store.layout import Layout, check_format
-from hlv_assets.store.sql import connect, literal
+from hlv_assets.store.sql import connect, identifier, literal
 
 log = logging.getLogger(__name__)
 
@@ -57,17 +57,19 @@ def filled_tables(con: duckdb.DuckDBPyConnection) -> list[FilledTable]:
     names = _names(con)
     query = "SELECT table_name, comment FROM duckdb_tables() WHERE (database_name, schema_name) = ('results', 'main')"
     comments = dict(con.sql(query).fetchall())
+
+    def count(name: str) -> int:
+        return con.sql(f"SELECT count(*) FROM {names[name]}").fetchall()[0][0] if name in names else 0
+
     found = []
     for (table,) in con.sql("SHOW TABLES").fetchall():
+        row = re.split(r"(?<=\.) ", comments.get(table) or "")[0]  # The comment's first sentence.
         if table not in comments:
-            found.append(FilledTable(table, None, ""))
-            continue
-        for name in (table, f"variants.{table}"):
-            n_rows = con.sql(f"SELECT count(*) FROM {names[name]}").fetchall()[0][0] if name in names else 0
-            if n_rows:
-                first_sentence = re.split(r"(?<=\.) ", comments[table] or "")[0]
-                found.append(FilledTable(name, n_rows, first_sentence))
-                break
+            found.append(FilledTable(table, None, row))
+        elif n_rows := count(table):
+            found.append(FilledTable(table, n_rows, row))
+        elif n_rows := count(f"variants.{table}"):
+            found.append(FilledTable(f"variants.{table}", n_rows, row))
     return found
 
 
@@ -84,7 +86,7 @@ def _names(con: duckdb.DuckDBPyConnection) -> dict[str, str]:
     """Each public table's name as a user writes it, and as SQL."""
     query = "SELECT schema, name FROM (SHOW ALL TABLES) WHERE database = 'results' AND schema IN ('main', 'variants')"
     return {
-        table if schema == "main" else f"{schema}.{table}": '{}."{}"'.format(schema, table.replace('"', '""'))
+        table if schema == "main" else f"{schema}.{table}": f"{schema}.{identifier(table)}"
         for schema, table in con.sql(query).fetchall()
     }
 

@@ -10,6 +10,7 @@ import duckdb
 from hlv_assets.store.builds import Build, select
 from hlv_assets.store.layout import Layout, read_json, write_json
 from hlv_assets.store.schema import Table
+from hlv_assets.store.sql import identifier
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +79,6 @@ def set_aside(con: duckdb.DuckDBPyConnection, name: str, kind: str, schema: str 
     free = next(new for n in count(1) if (new := f"{name}_yours{n if n > 1 else ''}").lower() not in taken)
     indexes = "SELECT index_name FROM duckdb_indexes() WHERE schema_name = ? AND table_name = ?"
     for (index,) in con.execute(indexes, [schema, name]).fetchall():  # DuckDB renames no table that has one.
-        con.execute('DROP INDEX {}."{}"'.format(schema, index.replace('"', '""')))
+        con.execute(f"DROP INDEX {schema}.{identifier(index)}")
     con.execute(f"ALTER {kind} {schema}.{name} RENAME TO {free}")
     log.warning(f"The {kind.lower()} `{name}` is yours, but the results need its name. It is kept as `{free}`.")

@@ -102,6 +102,11 @@ def in_least_memory(work: Callable[[str], T], *, parallel: bool = False) -> T:
     return work(COPYING_LIMITS[-1])
 
 
+def identifier(name: str) -> str:
+    """A name as SQL, whatever characters it has."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 def literal(text: str) -> str:
     """Text as an SQL string, for the statements that take no parameters."""
     return "'" + text.replace("'", "''") + "'"

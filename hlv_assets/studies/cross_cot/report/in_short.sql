@@ -1,6 +1,6 @@
 -- The study's main figures as plain sentences, for `hlv demo`.
 WITH ends AS (
-    SELECT dataset, model, cot_source, n, accuracy, confidence, if(step = 0, NULL, cot_source) AS after
+    SELECT dataset, model, accuracy, confidence, if(step = 0, NULL, cot_source) AS after
     FROM step_calibration
     WHERE agreement = 'all'
     QUALIFY step = 0 OR step = max(step) OVER (PARTITION BY dataset, model, cot_source)
