@@ -54,20 +54,18 @@ def test_a_cut_answer_and_a_small_drift_are_no_problems(store):
             "b: 16 of 1,280 readings.",
         ),
         (
-            "UPDATE logits SET option_mass = 0.3, top_tokens = [' **', ' A', chr(10), 'x'], "
-            "top_probabilities = [0.6, 0.3, 0.05, 0.001] WHERE (model, cot_source, step) = ('b', 'a', 3)",
+            "UPDATE logits SET top_tokens = [':', ' Yes', chr(10)], top_probabilities = [0.5, 0.4, 0.01]; "
+            "UPDATE logits SET option_mass = 0.3, top_tokens = [':', ' The', ' Yes', chr(10), 'x'], "
+            "top_probabilities = [0.5, 0.2, 0.15, 0.06, 0.001] WHERE (model, cot_source, step) = ('b', 'a', 3)",
             "Option mass that drifts across steps",
-            'b × a on snli: 50% at step 0, but 30% at step 3, where the likeliest other tokens are " **" (60%), '
-            '"\\n" (5%).',
+            'b × a on snli: 50% at step 0, but 30% at step 3, where the first tokens that gained most are " The" '
+            '(0% to 20%), "\\n" (1% to 6%).',
         ),
         (
-            "UPDATE items SET options = ['yes', 'no', 'maybe']; DELETE FROM settings WHERE section = 'cross_cot'; "
-            """INSERT INTO settings BY NAME SELECT 'cross_cot' AS section, '{"answers": "words"}' AS value; """
-            "UPDATE logits SET option_mass = 0.3, top_tokens = [' Yes', ' may', ' A', chr(10)], "
-            "top_probabilities = [0.2, 0.1, 0.05, 0.02] WHERE (model, cot_source, step) = ('b', 'a', 3)",
+            "UPDATE logits SET option_mass = 0.3, top_tokens = [':'], top_probabilities = [0.5] "
+            "WHERE (model, cot_source, step) = ('b', 'a', 3)",
             "Option mass that drifts across steps",
-            'b × a on snli: 50% at step 0, but 30% at step 3, where the likeliest other tokens are " A" (5%), '
-            '"\\n" (2%).',
+            "b × a on snli: 50% at step 0, but 30% at step 3.",
         ),
         (
             "UPDATE logits SET option_mass = 0.3 WHERE (model, cot_source, step) = ('b', 'a', 0)",

@@ -19,7 +19,7 @@ DRIFTING_CELLS = sql.text("mass_drift.sql").replace("$most_drift", str(MOST_DRIF
 
 DRIFT_ADVICE = (
     "A change in the scores across steps may come from how the reader words its answer. Change `cross_cot.cue` or, if "
-    "the other tokens are formatting and `cross_cot.reading` is `first_token`, remove that setting."
+    "these tokens are formatting and `cross_cot.reading` is `first_token`, remove that setting."
 )
 
 STEADY_MASS = Check(
