@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median_high
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.engine.harness import Endless, print_table
 from benchmarks.gpu.shapes import SHAPES, random_model, tiny
-from hlv_assets.engine.local import LocalEngine
+from hlv_assets.engine.local import LocalEngine, attention
 from hlv_assets.engine.protocol import GenerateRequest, Program
 
 STEPS = 12
@@ -51,8 +52,9 @@ def _row(name: str) -> list[object]:
     if "num_experts_per_tok" in shape.more:  # With every expert in use, one token calls as many of them as 64 do.
         shape = shape._replace(more=shape.more | {"num_experts_per_tok": 4})
     engine = LocalEngine(random_model(shape, LAYERS, "cpu", torch.float32), Endless(), batch_tokens=2**16)
-    one = decode_step_operations(engine, [TOKENS])
-    many = decode_step_operations(engine, [TOKENS + 11 * index for index in range(SEQUENCES)])
+    with patch.object(attention, "suits_row_sums", lambda *_: False):  # Attend as on a GPU.
+        one = decode_step_operations(engine, [TOKENS])
+        many = decode_step_operations(engine, [TOKENS + 11 * index for index in range(SEQUENCES)])
     return [name, one, many, f"{many / one:.2f}x", "at most 1.2x"]
 
 

@@ -47,9 +47,13 @@ def default_dtype(*, use_gpu: bool = True) -> Dtype:
     """The precision that this machine computes fast."""
     if use_gpu and visible_gpus() and (capabilities := _nvidia_smi("compute_cap")):
         return "bfloat16" if min(map(float, capabilities)) >= 8 else "float16"
+    return "bfloat16" if {"avx512_bf16", "amx_bf16"} & cpu_features() else "float32"
+
+
+def cpu_features() -> set[str]:
+    """The processor's maker and flags, in Linux's words. Other systems give none."""
     cpuinfo = Path("/proc/cpuinfo")
-    flags = cpuinfo.read_text().split() if cpuinfo.exists() else []
-    return "bfloat16" if {"avx512_bf16", "amx_bf16"}.intersection(flags) else "float32"
+    return set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
 
 
 @cache

@@ -10,15 +10,18 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from hlv_assets.engine.local.cache import Span
-from hlv_assets.engine.local.kernels import flash_attention, has_flash
+from hlv_assets.engine.local.kernels import cpu_product, flash_attention, has_flash, is_mkl_slow
 from hlv_assets.engine.local.paged_attention import PagedAttention, short_spans
 from hlv_assets.engine.local.pages import PagedCache
+from hlv_assets.engine.local.row_sums import RowSumAttention, suits_row_sums
 from hlv_assets.engine.local.tiles import LayerKind, Scoring, Tile, Tiler
 
 IMPLEMENTATION = "hlv_packed"
 HARMLESS_ARGUMENTS = frozenset(
     {"dropout", "position_ids", "use_cache", "output_attentions", "output_hidden_states", "output_router_logits"}
 )
+HEAD_SCORES = range(100_000, 4_000_000)
+"""With fewer scores, a call for each head is not worth its cost. More would not stay in the processor's cache."""
 
 
 class Unsupported(Exception):
@@ -47,7 +50,8 @@ class PackedPass:
         _, heads, length, size = query.shape
         key_heads = key.shape[1]
         flash = has_flash(query) and scoring.softcap is None
-        kind = LayerKind(window, heads // key_heads, query.device, query.dtype, flash)
+        by_head = query.is_cpu and is_mkl_slow() and scoring.softcap is None and scoring.sinks is None
+        kind = LayerKind(window, heads // key_heads, query.device, query.dtype, flash, by_head)
 
         queries, fresh = query.transpose(1, 2).reshape(length, key_heads, -1, size), torch.cat([key, value])
         if not self._short:
@@ -63,7 +67,8 @@ class PackedPass:
 
     def _paged_for(self, kind: LayerKind) -> PagedAttention:
         if kind not in self._paged:
-            self._paged[kind] = PagedAttention(self._short, kind)
+            way = RowSumAttention if suits_row_sums(self._short, kind) else PagedAttention
+            self._paged[kind] = way(self._short, kind)
         return self._paged[kind]
 
     def _long_tokens_on(self, device: torch.device) -> Tensor:
@@ -94,6 +99,8 @@ class PackedPass:
                 seen = buffer.narrow(2, tile.first, tile.end - tile.first)
                 if kind.flash and tile.mask is None:
                     outputs.append(_attend_with_flash(rows, seen, kind.window, scoring))
+                elif kind.by_head and tile.size * kind.group * seen.shape[2] in HEAD_SCORES:
+                    outputs.append(_attend_by_head(rows, seen, tile, scoring.scale))
                 else:
                     outputs.append(_attend_with_mask(rows, seen, tile, scoring))
         return torch.cat(outputs)
@@ -106,6 +113,17 @@ def _attend_with_flash(queries: Tensor, seen: Tensor, window: int | None, scorin
         # A sink adds its own term to the softmax's denominator, which scales the head's output down.
         output *= (log_sums.mT - scoring.sinks).sigmoid_()[..., None]
     return output.view(queries.shape)
+
+
+def _attend_by_head(queries: Tensor, seen: Tensor, tile: Tile, scale: float) -> Tensor:
+    """Attention in float32 with oneDNN's products, where torch's fused kernel would take MKL's."""
+    outputs = []
+    for rows, keys, values in zip(queries.unbind(1), *seen.float(), strict=True):
+        scores = cpu_product(rows.float().mul(scale).flatten(0, 1), keys)
+        if tile.mask is not None:
+            scores[:, tile.seen_by_all :] += tile.mask[:, tile.seen_by_all :]
+        outputs.append(cpu_product(torch.softmax(scores, -1, out=scores), values.T).view(rows.shape))
+    return torch.stack(outputs, 1).to(queries.dtype)
 
 
 def _attend_with_mask(queries: Tensor, seen: Tensor, tile: Tile, scoring: Scoring) -> Tensor:
@@ -122,16 +140,9 @@ def _attend_with_mask(queries: Tensor, seen: Tensor, tile: Tile, scoring: Scorin
 
 def _by_hand(rows: Tensor, keys: Tensor, values: Tensor, tile: Tile, scoring: Scoring) -> Tensor:
     """Attention with what no fused kernel offers: capped scores, or a sink that takes a share of each head's weight."""
-    scale, sinks, softcap = scoring
-    scores = (rows @ keys.mT).mul_(scale)
-    if softcap is not None:
-        scores = scores.div_(softcap).tanh_().mul_(softcap)
-    if tile.mask is not None:
-        scores += tile.mask
-    if sinks is not None:
-        column = sinks.to(scores).view(1, keys.shape[1], -1, 1).repeat(len(keys), 1, tile.size, 1)
-        scores = torch.cat([scores, column], dim=-1)
-    return scores.softmax(-1)[..., : keys.shape[2]] @ values
+    products = (rows[0] @ keys[0].mT).unflatten(1, (tile.size, -1))
+    mask = None if tile.mask is None else tile.mask.unflatten(0, (tile.size, -1))
+    return scoring.weights(products, mask).flatten(1, 2) @ values
 
 
 def _packed_attention(

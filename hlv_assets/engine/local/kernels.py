@@ -9,12 +9,14 @@ it also goes to MKL, which reaches less than half of oneDNN's rate on AMD proces
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import psutil
 import torch
 from torch import Tensor
+
+from hlv_assets.engine.devices import cpu_features
 
 Products = Mapping[torch.nn.Linear, Callable[[Tensor], Tensor]]
 
@@ -58,7 +60,8 @@ def cpu_products(model: Any) -> Products:
     linears = [each for each in model.modules() if type(each) is torch.nn.Linear and "forward" not in vars(each)]
     linears = [each for each in linears if each.weight.is_cpu and each.weight.dtype in dtypes]
     has_room = sum(each.weight.nbytes for each in linears) < COPY_SHARE * psutil.virtual_memory().available
-    return {each: _product(_laid_out(each) if has_room else each.weight.detach(), each.bias) for each in linears}
+    weights = {each: _laid_out(each) if has_room else each.weight.detach() for each in linears}
+    return {each: partial(cpu_product, right=weight, bias=each.bias) for each, weight in weights.items()}
 
 
 @contextmanager
@@ -72,11 +75,16 @@ def using(products: Products) -> Iterator[None]:
             vars(linear).pop("forward", None)
 
 
+@cache
+def is_mkl_slow() -> bool:
+    return torch.backends.mkldnn.is_available() and {"AuthenticAMD", "avx512f"} <= cpu_features()
+
+
+def cpu_product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`left @ right.T + bias`."""
+    return torch.ops.mkldnn._linear_pointwise.default(left, right, bias, "none", [], "")
+
+
 def _laid_out(linear: torch.nn.Linear) -> Tensor:
     """A copy of the weight in oneDNN's layout."""
     return torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), TYPICAL_ROWS)
-
-
-def _product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
-    multiply = torch.ops.mkldnn._linear_pointwise.default
-    return lambda hidden: multiply(hidden, weight, bias, "none", [], "")

@@ -19,8 +19,6 @@ from hlv_assets.engine.local.tiles import LayerKind, Scoring
 
 WIDEST = 16
 """A span of more tokens is worth an attention call of its own."""
-ROW_SUM_DEVICES = frozenset({"cpu"})
-"""Here `bmm` is two to three times slower than `embedding_bag` on many matrices of a few rows in float32."""
 _BITS = math.log2(math.e)
 """Scores are taken to base 2, since a CPU's `exp` is several times slower than `exp2` where they are masked."""
 
@@ -41,7 +39,6 @@ class PagedAttention:
 
     def __init__(self, spans: Mapping[int, Span], kind: LayerKind) -> None:
         self._width = width = max(len(span.tokens) for span in spans.values())
-        self._rows: dict[int, Tensor] = {}
         tokens: list[int] = []
         targets: list[tuple[int, int]] = []
         seats: list[np.ndarray] = []
@@ -77,6 +74,9 @@ class PagedAttention:
         """Store these tokens' keys and values, and attend. Queries and the output are (tokens, heads, group, size)."""
         keys, values = self._pool.keys_and_values(layer, fresh)
         keys[self._pages, :, self._slots], values[self._pages, :, self._slots] = fresh.transpose(1, 2)
+        return self._attend(queries, keys, values, scoring)
+
+    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, scoring: Scoring) -> Tensor:
         scores = self._product(self._by_page(queries), keys.mT).mul_(scoring.scale * _BITS)
         if scoring.softcap is not None:
             scores = scores.div_(scoring.softcap * _BITS).tanh_().mul_(scoring.softcap * _BITS)
@@ -92,22 +92,12 @@ class PagedAttention:
     def _product(self, rows: Tensor, matrices: Tensor) -> Tensor:
         """(pages, heads, seats, group, n) times (pages, heads, n, m), in float32."""
         left, right = rows.reshape(-1, rows.shape[2] * rows.shape[3], rows.shape[4]), matrices.flatten(0, 1)
-        if left.dtype == torch.float32 and left.device.type in ROW_SUM_DEVICES and self._width == 1:
-            product = self._row_sums(left, right)
-        elif left.dtype != torch.float32 and left.is_cuda:
+        if left.dtype != torch.float32 and left.is_cuda:
             # Only CUDA can hand out its float32 sums of half-precision products.
             product = torch.bmm(left, right, out_dtype=torch.float32)
         else:
             product = torch.bmm(left, right).float()
         return product.view(*rows.shape[:-1], -1)
-
-    def _row_sums(self, left: Tensor, right: Tensor) -> Tensor:
-        """`left @ right`, as weighted sums of the rows of `right`."""
-        count, _, size = left.shape
-        if size not in self._rows:
-            numbers = torch.arange(count * size, dtype=torch.int32, device=left.device)
-            self._rows[size] = numbers.view(count, 1, size).expand(left.shape).reshape(-1, size)
-        return embedding_bag(self._rows[size], right.flatten(0, 1), mode="sum", per_sample_weights=left.flatten(0, 1))
 
     def _by_page(self, by_token: Tensor) -> Tensor:
         """(tokens, heads, group, size) to (pages, heads, seats, group, size)."""

@@ -3,7 +3,7 @@ import logging
 import pytest
 import torch
 
-from hlv_assets.engine.local import LocalEngine, kernels, paged_attention, support
+from hlv_assets.engine.local import LocalEngine, attention, kernels, support
 from hlv_assets.engine.protocol import GenerateRequest, ReadRequest
 from hlv_assets.errors import HlvError
 
@@ -94,13 +94,27 @@ def test_bfloat16_is_as_close_to_float32_as_a_plain_pass_is(name, device):
     assert error.mean() < 2 * (plain.log_softmax(-1) - exact.log_softmax(-1)).abs().mean()
 
 
-@pytest.mark.parametrize("name", ["llama", "olmo3"])
+@pytest.mark.parametrize("name", PACKED)
 def test_decoding_with_the_products_of_a_gpu_equals_uncached_generation(name, monkeypatch):
-    monkeypatch.setattr(paged_attention, "ROW_SUM_DEVICES", set())
+    monkeypatch.setattr(attention, "suits_row_sums", lambda *_: False)
     engine, requests = tiny_engine(name), [GenerateRequest(random_tokens(length, length), 9) for length in (3, 60, 130)]
     assert engine.fallback_reason is None
     for request, generation in zip(requests, generate(engine, requests), strict=True):
         assert generation.tokens == plain_greedy(engine.model, request.prompt, request.max_new_tokens)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+@pytest.mark.parametrize("is_mkl_slow", [True, False])
+@pytest.mark.parametrize("name", ["llama", "olmo3"])
+def test_readings_equal_plain_passes_with_the_attention_of_either_kind_of_processor(name, is_mkl_slow, monkeypatch):
+    calls, product = [], attention.cpu_product
+    monkeypatch.setattr(attention, "is_mkl_slow", lambda: is_mkl_slow)
+    monkeypatch.setattr(attention, "HEAD_SCORES", range(10**9))
+    monkeypatch.setattr(attention, "cpu_product", lambda *matrices: calls.append(1) or product(*matrices))
+    engine, requests = tiny_engine(name, batch_tokens=200), item_group(1, lengths=(300, 40), steps=2)
+    assert engine.fallback_reason is None
+    assert_plain_readings(engine.model, requests, next(engine.read([requests])))
+    assert bool(calls) == is_mkl_slow
 
 
 def test_weights_with_no_room_for_a_second_copy_give_plain_logits(monkeypatch):

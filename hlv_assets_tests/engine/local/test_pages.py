@@ -59,8 +59,11 @@ def test_a_trace_goes_on_unchanged_after_short_and_long_probes(name, device):
             assert_plain_logprobs(engine.model, request, generation)
 
 
+@pytest.mark.parametrize("row_sums", [True, False], ids=["as on a CPU", "as on a GPU"])
 @pytest.mark.parametrize("name", ["qwen3_moe", "gpt_oss"])
-def test_a_decode_step_of_64_sequences_of_any_lengths_issues_about_the_operations_of_one(name):
+def test_a_decode_step_of_64_sequences_of_any_lengths_issues_about_the_operations_of_one(name, row_sums, monkeypatch):
+    if not row_sums:
+        monkeypatch.setattr("hlv_assets.engine.local.attention.suits_row_sums", lambda *_: False)
     # With every expert in use, one token calls as many of them as 64 do.
     engine = LocalEngine(
         build_model(name, num_experts_per_tok=4, max_position_embeddings=131072), Tokens(), batch_tokens=2**16
