@@ -159,16 +159,18 @@ def test_whether_a_hosted_model_shows_its_reasoning(lab, reasoning, verdict):
     ("masses", "verdict", "warnings"),
     [
         ((0.99, 0.95), "0.99 at the first step, 0.95 at the last", []),
-        ((0.99, 0.57), "0.57 at the last", ["drifts across steps. The likeliest other tokens are '*'"]),
-        ((0.05, 0.04), "0.04 at the last", ["is low"]),
+        ((0.99, 0.57), "0.57 at the last", ["drifts across steps. The first tokens that gained most are '*'. "]),
+        ((0.05, 0.04), "0.04 at the last", ["is low. The likeliest other tokens are ':', '*'. "]),
         ((0.99, None), "unknown", ["1 readings have no logits: too_long"]),
     ],
 )
 def test_the_option_mass(masses, verdict, warnings):
     chat = small_chat(QWEN)
-    read = {"option_token_ids": chat.encode_text("A"), "top_tokens": ["A", "*"], "logsumexp": 0.0}
+    read = {"option_token_ids": chat.encode_text("A"), "top_tokens": ["A", ":", "*"], "logsumexp": 0.0}
     rows = [
-        read | {"key": key, "step": step, "status": "ok" if mass else "too_long", "logits": [mass and math.log(mass)]}
+        read
+        | {"key": key, "step": step, "status": "ok" if mass else "too_long", "logits": [mass and math.log(mass)]}
+        | {"top_probabilities": [0.5 - 0.2 * step, 0.4, 0.2 * step]}
         for step, (key, mass) in enumerate(zip(("item", "trace"), masses, strict=True))
     ]
     trial = diagnose_readings({"item": "item", "trace": "item"}, rows, chat)

@@ -1,6 +1,6 @@
 """How much of a reader's probability is on the options. A change across steps biases the measured curve."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
@@ -48,19 +48,32 @@ def _masses(pairs: Sequence[tuple[Row, Row]], chat: ChatFormat) -> tuple[str, li
     if not (known := [(first, last) for first, last in masses if first is not None and last is not None]):
         return "unknown", []
     before, after = map(fmean, zip(*known, strict=True))
-    emptier = [last if after < before else first for first, last in pairs]
-    others = f"The likeliest other tokens are {_other_tokens(emptier, chat)}."
-    warnings = []
+    firsts, lasts = zip(*pairs, strict=True)
+    fuller, emptier = (firsts, lasts) if after < before else (lasts, firsts)
+    shares, warnings = _first_tokens(emptier), []
     if min(before, after) < LOW_OPTION_MASS:
-        warnings.append(f"The option mass is low. {others} Check the cue and the option tokens with `hlv inspect`.")
+        options = {chat.token_text(token) for row in emptier for token in row["option_token_ids"]}
+        others = _named(Counter({token: share for token, share in shares.items() if token not in options}))
+        warnings.append(
+            f"The option mass is low. The likeliest other tokens are {others}. "
+            "Check the cue and the option tokens with `hlv inspect`."
+        )
     if abs(after - before) > MOST_DRIFT:
-        warnings.append(f"The option mass drifts across steps. {others} {DRIFT_ADVICE}")
+        gained = _named(shares - _first_tokens(fuller))
+        warnings.append(
+            f"The option mass drifts across steps. The first tokens that gained most are {gained}. {DRIFT_ADVICE}"
+        )
     return f"{before:.2f} at the first step, {after:.2f} at the last", warnings
 
 
-def _other_tokens(rows: Sequence[Row], chat: ChatFormat) -> str:
-    likeliest: Counter[str] = Counter()
+def _first_tokens(rows: Sequence[Row]) -> Counter[str]:
+    """Each first token's mean probability, in whole percent."""
+    sums: dict[str, float] = defaultdict(float)
     for row in rows:
-        options = set(map(chat.token_text, row["option_token_ids"]))
-        likeliest.update([token for token in row["top_tokens"] or () if token not in options][:1])
-    return ", ".join(repr(token) for token, _ in likeliest.most_common(3)) or "not known"
+        for token, probability in zip(row["top_tokens"] or (), row["top_probabilities"] or (), strict=True):
+            sums[token] += probability
+    return Counter({token: round(100 * total / len(rows)) for token, total in sums.items()})
+
+
+def _named(shares: Counter[str]) -> str:
+    return ", ".join(repr(token) for token, share in shares.most_common(3) if share) or "not known"
