@@ -78,9 +78,8 @@ class Table:
     def records(self) -> tuple[list[str], list[list[Any]]]:
         """The columns and rows for computing: unrounded, with the ends of intervals in their own columns."""
         shown = self._shown()
-        values = shown.astype(object).to_numpy()
-        rows = [[*self.context.values(), *(None if pd.isna(value) else value for value in row)] for row in values]
-        return [*self.context, *shown.columns], rows
+        rows = shown.astype(object).to_numpy(na_value=None).tolist()
+        return [*self.context, *shown.columns], [[*self.context.values(), *row] for row in rows]
 
     def _shown(self) -> pd.DataFrame:
         return self.rows[

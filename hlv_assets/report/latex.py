@@ -1,13 +1,13 @@
 """A table as LaTeX. It needs the packages booktabs and graphicx."""
 
-import re
 from dataclasses import replace
 
 from hlv_assets.report.elements import Table
+from hlv_assets.report.panels import printable
 
 ROWS_PER_PAGE = 52
 
-_ESCAPES = {
+_SPELLINGS = {
     **{character: "\\" + character for character in "&%$#_{}"},
     # After the `\\` that ends a row, a bracket or a star would be read as its argument.
     **{character: f"{{{character}}}" for character in "[]*"},
@@ -21,11 +21,11 @@ _ESCAPES = {
     "−": "$-$",
     "–": "--",
 }
+_ESCAPES = str.maketrans(_SPELLINGS)
 
 
 def escape(text: str) -> str:
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return re.sub(r" +", " ", printable).translate(str.maketrans(_ESCAPES))
+    return " ".join(printable(text).split()).translate(_ESCAPES)
 
 
 def to_latex(table: Table) -> str:

@@ -1,6 +1,8 @@
 """Ranks models, sources or predictors by their paired differences, and says which of those hold."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from statistics import fmean
 
 import pandas as pd
 
@@ -16,25 +18,31 @@ PAIR_HEADINGS = {"metric": "Metric", "name_a": "A", "name_b": "B", "n": "n", "sc
 PAIR_HEADINGS |= {"score_b": "Score of B", "difference": "A − B", "better": "Clearly better"}
 
 _MOST_NAMED = 6
+_PAIR = ("name_a", "name_b", "score_a", "score_b", "difference", "better")
 
 
 def ranking(pairs: pd.DataFrame, better: str) -> pd.DataFrame:
     """A row per name, the best first, from one metric's pairs. Its `score` is its mean over the pairs that it is in."""
     sign = 1 if better == "higher" else -1
-    sides = pd.concat(
-        pairs.assign(name=pairs[f"name_{own}"], other=pairs[f"name_{other}"], score=pairs[f"score_{own}"]).assign(
-            lead=way * sign * pairs["difference"]
-        )
-        for own, other, way in (("a", "b", 1), ("b", "a", -1))
-    )
-    by_name = sides.groupby("name")
+    scores, leads, wins = defaultdict(list), defaultdict(list), set()
+    for a, b, score_a, score_b, difference, winner in zip(*(pairs[column] for column in _PAIR), strict=True):
+        for name, other, score, lead in ((a, b, score_a, difference), (b, a, score_b, -difference)):
+            scores[name].append(score)
+            leads[name].append(sign * lead)
+            if winner == name:
+                wins.add((name, other))
     # Counting a name's lead of 0 over itself gives the order of the scores, where all pairs have the same items.
-    lead = (by_name["lead"].sum() / (by_name.size() + 1)).round(9)
-    rows = pd.DataFrame({"score": by_name["score"].mean(), "rank": lead.rank(method="min", ascending=False)})
-    rows = rows.astype({"rank": int}).sort_values("rank", kind="stable").reset_index()
-    wins = set(sides.loc[sides["better"] == sides["name"], ["name", "other"]].itertuples(index=False, name=None))
-    beaten = [[other for other in rows["name"] if (name, other) in wins] for name in rows["name"]]
-    return rows.assign(metric=pairs["metric"].iloc[0], beaten=beaten, beats=[", ".join(each) for each in beaten])
+    mean_lead = {name: round(fmean([*own, 0]), 9) for name, own in sorted(leads.items())}
+    names = sorted(mean_lead, key=lambda name: -mean_lead[name])
+    beaten = [[other for other in names if (name, other) in wins] for name in names]
+    columns = {
+        "name": names,
+        "score": [fmean(scores[name]) for name in names],
+        "rank": [1 + sum(lead > mean_lead[name] for lead in mean_lead.values()) for name in names],
+    }
+    return pd.DataFrame(
+        columns | {"metric": pairs["metric"].iloc[0], "beaten": beaten, "beats": map(", ".join, beaten)}
+    )
 
 
 def verdict(pairs: pd.DataFrame, better: str) -> str:

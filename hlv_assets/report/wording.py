@@ -1,6 +1,7 @@
 """How numbers, counts and lists are written."""
 
 from collections.abc import Iterable, Mapping
+from math import nan
 from typing import Any
 
 import pandas as pd
@@ -23,10 +24,13 @@ def p_value(value: float) -> str:
 
 def estimate(row: Row, figure: str, digits: int = 3, signed: bool = False, unit: str = "") -> str:
     """A figure, followed by its interval if it has one."""
-    value, low, high = (number(row.get(figure + end, float("nan")), digits, signed) for end in ("", "_lo", "_hi"))
-    if value == MISSING:
+    value, low, high = row.get(figure, nan), row.get(f"{figure}_lo", nan), row.get(f"{figure}_hi", nan)
+    if pd.isna(value):
         return MISSING
-    return f"{value}{unit}" if MISSING in (low, high) else f"{value}{unit} [{low}, {high}]"
+    shown = number(value, digits, signed) + unit
+    if pd.isna(low) or pd.isna(high):
+        return shown
+    return f"{shown} [{number(low, digits, signed)}, {number(high, digits, signed)}]"
 
 
 def counted(n: int, noun: str) -> str:

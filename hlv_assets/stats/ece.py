@@ -16,6 +16,9 @@ _GRID = 512
 
 _BISECTIONS = 14
 
+_DIED_OUT = 40
+"""Of a wave that is damped by this exponent, less than a rounding error is left. Most waves are."""
+
 
 def ece_bounds(gaps: Floats, shrink: float = NOISE_BAND) -> tuple[Floats, Floats]:
     """Resamples for the lower and for the upper end of an ECE's interval, each `[resamples, ...]`.
@@ -70,8 +73,9 @@ def smooth_ece(confidence: ArrayLike, correct: ArrayLike) -> Floats:
     damping = _GRID**2 * (1 - np.cos(np.linspace(0, np.pi, _GRID + 1)))
 
     def error_at(width: Floats) -> Floats:
-        smoothed = idct(spectrum * np.exp(-damping * width[..., None] ** 2), type=1)
-        return (np.abs(smoothed) * steps).sum(axis=-1)
+        decay = damping * width[..., None] ** 2
+        left = np.exp(-decay, out=np.zeros(decay.shape), where=decay < _DIED_OUT)
+        return np.abs(idct(spectrum * left, type=1)) @ steps
 
     narrow, wide = np.zeros(stated.shape[:-1]), np.ones(stated.shape[:-1])
     for _ in range(_BISECTIONS):

@@ -79,12 +79,8 @@ def interval(samples: ArrayLike) -> tuple[Floats, Floats]:
     """The ends of the 95% percentile interval over axis 0. NaN draws are skipped; with no other, the ends are NaN."""
     # np.nanquantile gives the same values, but loops over the columns in Python.
     ordered = np.sort(np.asarray(samples, dtype=np.float64), axis=0)
-    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0, keepdims=True) - 1, 0)
-
-    def quantile(share: float) -> Floats:
-        position = last * share
-        below = np.take_along_axis(ordered, np.floor(position).astype(int), axis=0)
-        above = np.take_along_axis(ordered, np.ceil(position).astype(int), axis=0)
-        return (below + (above - below) * (position % 1))[0]
-
-    return quantile(0.025), quantile(0.975)
+    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)
+    positions = np.multiply.outer([0.025, 0.975], last)
+    below, above = (np.take_along_axis(ordered, end(positions).astype(int), axis=0) for end in (np.floor, np.ceil))
+    low, high = below + (above - below) * (positions % 1)
+    return low, high

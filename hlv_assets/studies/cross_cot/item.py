@@ -57,7 +57,7 @@ class Item:
         """Stands for all that a reader is given of it. Items with equal prompts share their readings."""
         return fingerprint(self.prompt, len(self.options))
 
-    @property
+    @cached_property
     def label(self) -> str:
         """What a message calls it."""
         order = "".join(ascii_uppercase[option] for option in self.order or ())

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 
 import duckdb
 import numpy as np
-from numpy.typing import NDArray
 
-from hlv_assets.config.bootstrap import BootstrapConfig
 from hlv_assets.stats.entropy import missed_entropy, prior_allowance
 from hlv_assets.stats.resampling import Floats, interval
 from hlv_assets.studies.cross_cot.analysis.arrays import Columns, bounded, fetch, rounded
-from hlv_assets.studies.cross_cot.analysis.datasets import Dataset, ratio
+from hlv_assets.studies.cross_cot.analysis.datasets import ratio
 
 # Rounding keeps a share that was computed as 0.7999999999999999 at its level.
 _LABELS = """
@@ -33,6 +31,10 @@ class Labels:
     missed: Floats
     allowance: Floats
 
+    @property
+    def terms(self) -> Floats:
+        return np.column_stack([np.ones(len(self.majority)), self.majority, self.missed, self.allowance])
+
 
 def load_labels(con: duckdb.DuckDBPyConnection) -> Labels:
     columns = fetch(con, _LABELS)
@@ -50,13 +52,11 @@ def pooled_counts(items: Iterable[tuple[str, int, list[int]]]) -> list[tuple[lis
     return [(list(pool), np.array(list(pool.values()), dtype=np.float64)) for pool in pools.values()]
 
 
-def oracle_figures(dataset: Dataset, labels: Labels, kept: NDArray[np.intp], bootstrap: BootstrapConfig) -> Columns:
-    """The columns `oracle_...` for the dataset's items at the positions `kept`.
+def oracle_figures(sums: Floats) -> Columns:
+    """The columns `oracle_...`, from draws of the sums of some items' `Labels.terms`.
 
     Predicting the labels' shares is always right by the majority label, with the majority's share as its confidence.
     """
-    terms = np.column_stack([np.ones(len(labels.majority)), labels.majority, labels.missed, labels.allowance])
-    sums = dataset.sums(terms[dataset.rows][kept], kept, bootstrap)
     majority, missed, allowance = ratio(sums[:, 1:], sums[:, :1]).T
     low, high = interval(missed[1:])
     return {

@@ -61,19 +61,20 @@ def _by_level(dataset: Dataset, readings: Columns, labels: Labels, bootstrap: Bo
     own = {"item": items[inside]} | {name: column[inside] for name, column in readings.items()}
     terms, complete = _item_terms(own, labels.entropy[dataset.rows])
     levels = np.digitize(labels.majority[dataset.rows], list(LEVELS.values())) - 1
+    # The reader's terms and the oracle's go through the resamples together.
+    both, n_terms = np.hstack([terms.reshape(dataset.size, -1), labels.terms[dataset.rows]]), terms[0].size
 
     def block(agreement: str, sums: Floats, chosen: Mask) -> Block:
-        kept = complete & chosen
         return {
-            **_block(agreement, sums, int(chosen.sum())),
-            **_floor_and_smooth_ece(own, kept, terms.shape[1]),
-            **oracle_figures(dataset, labels, np.flatnonzero(kept), bootstrap),
+            **_block(agreement, sums[:, :n_terms].reshape(-1, *terms.shape[1:]), int(chosen.sum())),
+            **_floor_and_smooth_ece(own, complete & chosen, terms.shape[1]),
+            **oracle_figures(sums[:, n_terms:]),
         }
 
-    overall = np.zeros((1 + bootstrap.resamples, *terms.shape[1:]))
+    overall = np.zeros((1 + bootstrap.resamples, both.shape[1]))
     for level in np.unique(levels):
         kept = np.flatnonzero(complete & (levels == level))
-        sums = dataset.sums(terms[kept], kept, bootstrap)
+        sums = dataset.sums(both[kept], kept, bootstrap)
         overall += sums
         yield block(list(LEVELS)[level], sums, levels == level)
     yield block("all", overall, np.ones(dataset.size, dtype=bool))
@@ -128,18 +129,18 @@ def _is_locked_in(readings: Columns) -> Floats:
 
 def _block(agreement: str, sums: Floats, n_items: int) -> Block:
     n, first_bin = sums[..., 0], 1 + len(_MEANS)
-    draws = {name: ratio(sums[..., i], n) for i, name in enumerate(_MEANS, start=1)}
+    means = ratio(sums, n[..., None])
+    draws = {name: means[..., place] for place, name in enumerate(_MEANS, start=1)}
     draws["overconfidence_gap"] = draws["confidence"] - draws["accuracy"]
     draws["entropy_gap"] = draws["entropy"] - draws["human_entropy"]
     # A trace that locks in at step s is open at s steps.
     draws["lock_in_step"] = (1 - draws["share_locked_in"]).sum(axis=1, keepdims=True)
     draws |= {f"delta_{name}": draws[name] - draws[name][:, :1] for name in _CHANGES}
-    columns = {column: values for name, drawn in draws.items() for column, values in figure(name, drawn).items()}
-    for name in ("accuracy", "share_locked_in"):
-        # At the last step every item is locked in by definition.
-        is_open = np.arange(n.shape[1]) < n.shape[1] - (name == "share_locked_in")
-        columns |= figure(name, draws[name], unseen_share(n[0]) * is_open)
-    columns |= _ece(ratio(sums[..., first_bin:], n[..., None]))
+    # Where all items agree, a share still gets an interval. But at the last step all are locked in by definition.
+    unseen = {"accuracy": unseen_share(n[0]), "share_locked_in": np.append(unseen_share(n[0, :-1]), 0)}
+    columns = _ece(means[..., first_bin:])
+    for name, drawn in draws.items():
+        columns |= figure(name, drawn, unseen.get(name, 0))
     return {"agreement": agreement, "step": np.arange(n.shape[1]), "n": n[0], "n_excluded": n_items - n[0], **columns}
 
 
