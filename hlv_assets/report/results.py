@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import duckdb
+import numpy as np
 import pandas as pd
 
 
@@ -40,6 +41,7 @@ class Results:
 
 
 def where(rows: pd.DataFrame, **values: object) -> pd.DataFrame:
+    chosen = np.ones(len(rows), dtype=bool)
     for column, value in values.items():
-        rows = rows[rows[column] == value]
-    return rows
+        chosen &= (rows[column] == value).to_numpy(bool, na_value=False)
+    return rows[chosen]
