@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import dagster as dg
@@ -37,14 +36,12 @@ def describe(plan: Plan, asset: str, partitions: Sequence[Partition]) -> dict[Pa
     builds = {each: build for each in wanted if (build := plan.stored(*each))}
     first, study = wanted[0].variant, plan.study(asset, wanted[0].variant)
     plotted = [build for each, build in builds.items() if each.variant == first]
-    with ThreadPoolExecutor(1) as beside:  # The previews are work for DuckDB, and the plot for Python.
-        previews = {each: beside.submit(_preview, plan, definition, each.variant, builds[each]) for each in builds}
-        common = gaps | _plot(plan, definition, first, plotted) | (study.metadata() if study else {})
+    common = gaps | _plot(plan, definition, first, plotted) | (study.metadata() if study else {})
     found: dict[Partition, dict[str, Any]] = {partition: {} for partition in partitions}
     for each, build in builds.items():
         name = "preview" if each.variant == BASE else f"preview of the variant {each.variant}"
         more = {} if found[each.partition] else common | _counts(asset, build)
-        found[each.partition] |= {name: previews[each].result()} | more
+        found[each.partition] |= {name: _preview(plan, definition, each.variant, build)} | more
     return found
 
 
