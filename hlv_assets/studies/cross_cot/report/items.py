@@ -3,14 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from hlv_assets.report.elements import Catalogue
 from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 
-_TEXTS_AT_ONCE = 64
+_ITEMS_AT_ONCE = 64
 _ASKED = "uid IN (SELECT unnest($uids))"
 _TRACE = "dataset, uid, cot_source, replicate"
 _READINGS = f"""
@@ -74,25 +74,27 @@ class Items(Catalogue):
         return [place for place, entry in enumerate(self.entries) if (entry["dataset"], entry["uid"]) in found]
 
     def details(self, entries: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        for start in range(0, len(entries), _ITEMS_AT_ONCE):
+            yield from self._details(entries[start : start + _ITEMS_AT_ONCE])
+
+    def _details(self, entries: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         """Each trace of an item, with its steps' ends, and by reader its readings in each mode and its sentences."""
-        uids, rows = [entry["uid"] for entry in entries], self._results.rows
-        readings = {(dataset, uid): text for dataset, uid, text in rows(_READINGS, uids=uids)}
-        ends = {row[:4]: row[4] for row in rows(_CUTS, uids=uids)}
-        of_sentences = rows(_SENTENCES, uids=uids) if self._results.has("sentence_effects") else []
-        sentences = {row[:5]: row[5] for row in of_sentences}
-        for start in range(0, len(entries), _TEXTS_AT_ONCE):
-            texts = {row[:4]: row[4:] for row in rows(_TEXTS, uids=uids[start : start + _TEXTS_AT_ONCE])}
-            for entry in entries[start : start + _TEXTS_AT_ONCE]:
-                item, traces = (entry["dataset"], entry["uid"]), []
-                for trace, readers in _by_trace(json.loads(readings.pop(item, "[]"))).items():
-                    for reader in readers:
-                        if found := sentences.get((*item, *trace, reader["name"])):
-                            reader["sentences"] = found
-                    about = {"source": trace[0], "replicate": trace[1], "readers": readers}
-                    about |= {"ends": ends[key]} if (key := (*item, *trace)) in ends else {}
-                    written = zip(("reasoning", "answer", "truncated", "alteration"), texts.get(key, ()), strict=False)
-                    traces.append(about | dict(written))
-                yield {"traces": traces}
+        rows = partial(self._results.rows, uids=[entry["uid"] for entry in entries])
+        readings = {(dataset, uid): text for dataset, uid, text in rows(_READINGS)}
+        ends = {row[:4]: row[4] for row in rows(_CUTS)}
+        sentences = {row[:5]: row[5] for row in rows(_SENTENCES)} if self._results.has("sentence_effects") else {}
+        texts = {row[:4]: row[4:] for row in rows(_TEXTS)}
+        for entry in entries:
+            item, traces = (entry["dataset"], entry["uid"]), []
+            for trace, readers in _by_trace(json.loads(readings.pop(item, "[]"))).items():
+                for reader in readers:
+                    if found := sentences.get((*item, *trace, reader["name"])):
+                        reader["sentences"] = found
+                about = {"source": trace[0], "replicate": trace[1], "readers": readers}
+                about |= {"ends": ends[key]} if (key := (*item, *trace)) in ends else {}
+                written = zip(("reasoning", "answer", "truncated", "alteration"), texts.get(key, ()), strict=False)
+                traces.append(about | dict(written))
+            yield {"traces": traces}
 
 
 def _by_trace(readings: list[list[Any]]) -> dict[tuple[str, int], list[dict[str, Any]]]:
