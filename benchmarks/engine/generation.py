@@ -10,7 +10,7 @@ from hlv_assets.engine.protocol import GenerateRequest
 
 ENGINE, ALONE = "engine", "`generate`, one at a time"
 STATIC, LLAMA = "`generate`, static batches", "llama-server, parallel slots"
-TARGETS = {ALONE: "at least 8x", STATIC: "at least 1.5x", LLAMA: "at least 1.9x"}
+TARGETS = {ALONE: "at least 8x", STATIC: "at least 1.5x", LLAMA: "at least 1.9x, or 1.3x with AVX2 alone"}
 # One at a time, the rate hardly depends on how many traces there are.
 ALONE_TRACES = 2
 # One near tie changes all that follows, so only the start of each trace is compared.
