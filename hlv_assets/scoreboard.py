@@ -74,19 +74,19 @@ class Scoreboard:
         if not self._maps:
             raise HlvError("learning curves are those of fitted maps. Add --maps.")
         rows = "SELECT model AS predictor, * EXCLUDE (dataset, model, cot_source) FROM learning_curves"
-        return self.con.sql(f"{rows} ORDER BY predictor, map DESC, n_fitted").df()
+        return self.con.execute(f"{rows} ORDER BY predictor, map DESC, n_fitted").df()
 
     @property
     def constant(self) -> list[tuple[str, str]]:
         """The predictors that give nearly every item the same top option, each with its letter."""
-        return self.con.sql(
+        return self.con.execute(
             "SELECT DISTINCT model, commonest_letter FROM metrics WHERE one_letter ORDER BY 1"
         ).fetchall()
 
     @cached_property
     def yardsticks(self) -> pd.DataFrame:
         self._add(yardsticks(self.con, _PROTOCOL, BOOTSTRAP))
-        return self.con.sql(f"SELECT yardstick, n, {_FIGURES} FROM yardsticks ORDER BY jsd DESC").df()
+        return self.con.execute(f"SELECT yardstick, n, {_FIGURES} FROM yardsticks ORDER BY jsd DESC").df()
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:

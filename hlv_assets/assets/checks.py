@@ -52,7 +52,7 @@ def _evaluate(
     """A variant's faults under its name, unless they are those of an `earlier` variant."""
     con.execute(f"CREATE OR REPLACE TEMP TABLE faults AS {check.query}")
     faults, where = con.table("faults"), "" if variant == BASE else f" of the variant {variant}"
-    ((count, digest),) = con.sql("SELECT count(*), sum(hash(faults)) FROM faults").fetchall()
+    ((count, digest),) = con.execute("SELECT count(*), sum(hash(faults)) FROM faults").fetchall()
     if not count:
         return {variant: _Faults(0, 0, {})}
     if any(each.digest == digest for each in earlier.values()):

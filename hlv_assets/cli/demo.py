@@ -61,7 +61,7 @@ def show_findings(con: DuckDBPyConnection) -> None:
     for study, chapter in zip(base.plans, base.chapters(), strict=True):
         title, sql_text = _SUMMARIES[study.name]
         heading(title)
-        lines = [sentence for (sentence,) in con.sql(sql_text("in_short.sql")).fetchall()]
+        lines = [sentence for (sentence,) in con.execute(sql_text("in_short.sql")).fetchall()]
         for answer in chapter.answers:
             lines.append(answer.question)
             lines += [f"- {verdict.words}: {verdict.subject}." for line in answer.lines for verdict in line]

@@ -41,7 +41,7 @@ def _stamp(layout: Layout) -> str:
 
 def _check_columns(con: DuckDBPyConnection, layout: Layout) -> None:
     query = "SELECT schema_name, table_name, column_name FROM duckdb_columns() WHERE database_name = 'results'"
-    present = set(con.sql(query).fetchall())
+    present = set(con.execute(query).fetchall())
     for table in (table for study in STUDIES for table in study.tables(Extensions()).values()):
         for schema, column in ((schema, column) for schema in ("main", "variants") for column in table.columns):
             if (schema, table.name, column.name) not in present:

@@ -96,7 +96,7 @@ def markers_in_reply(text: str) -> Markers | None:
 def without_reasoning(reply: str) -> str:
     """A reply outside its reasoning. A block's opener may have been in the prompt, and its closer cut off."""
     for markers in _candidates(reply):
-        if markers.close in reply or _is_plainly_a_marker(markers):
+        if markers.close in reply or (markers.open in reply and _is_plainly_a_marker(markers)):
             block = rf"(?s){re.escape(markers.open)}.*?(?:{re.escape(markers.close)}|\Z)"
             outside = reply if markers.open[0].isalpha() else re.sub(block, "\n", reply)
             reply = outside.rpartition(markers.close)[2]

@@ -6,11 +6,11 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 
 import duckdb
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from hlv_assets.config.variants import BASE
 from hlv_assets.errors import HlvError
@@ -36,6 +36,9 @@ PUBLISH_SECONDS = 60
 BUILDERS = 2
 """While one partition is in Python, another can be in DuckDB. More would only cost memory."""
 
+_thread_pools = cache(ThreadpoolController)
+"""Finding them means looking through every loaded library, which takes longer than a small build."""
+
 
 @contextmanager
 def current_plan(project: Project) -> Iterator[Plan]:
@@ -60,7 +63,7 @@ def views(
     plan: Plan, builds: Sequence[Build], tables: Iterable[str] | None = None
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection on which some tables, or all, hold these builds' rows. The caller holds the tables' lock."""
-    with _connection(plan) as con:
+    with borrowed(plan.project.layout.scratch / uuid.uuid4().hex) as con:
         create_views(con, builds, [plan.tables[name] for name in (plan.tables if tables is None else tables)])
         yield con
 
@@ -77,7 +80,7 @@ def study_views(plan: Plan, study: StudyPlan, variant: str = BASE) -> Iterator[d
 def build(plan: Plan, partitions: Sequence[AssetPartition], builders: int = BUILDERS) -> None:
     """Make again those of an asset's builds that are out of date. The caller holds the tables' lock."""
     # The BLAS threads spin while they wait for work, on cores that the builders need.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(builders) as pool:
+    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(builders) as pool:
         each = pool.map if min(len(partitions), builders) > 1 else map
         list(each(partial(_build, plan), partitions))
 
@@ -119,10 +122,6 @@ def refresh(project: Project, assets: Sequence[str] = tuple(ASSETS), builders: i
         publish_plan(plan)
 
 
-def _connection(plan: Plan) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
-    return borrowed(plan.project.layout.scratch / uuid.uuid4().hex)
-
-
 def _prepare(plan: Plan) -> None:
     """Bring the table `settings` up to date, and delete the builds of variants that are gone.
 
@@ -135,9 +134,8 @@ def _prepare(plan: Plan) -> None:
         _build_what_can_be(plan, [name for name, asset in ASSETS.items() if not asset.file])
     for name in plan.variants:
         if not plan.stored_settings(name):
-            with _connection(plan) as con:
-                rows = settings_table(plan.variants[name].settings)
-                save_build(con, plan.settings_target(name), {"settings": rows}, plan.tables)
+            rows = settings_table(plan.variants[name].settings)
+            save_build(plan.settings_target(name), {"settings": rows}, plan.tables)
     for folder in layout.variant_tables.glob("*"):
         if folder.name not in plan.variants:
             shutil.rmtree(folder)
@@ -171,4 +169,4 @@ def _build(plan: Plan, each: AssetPartition) -> None:
         if isinstance(definition, ModelAsset):
             tables["models"] = models_table(plan.work(*each))
         plan.project.layout.note_new_build()
-        save_build(con, target, tables, plan.tables)
+        save_build(target, tables, plan.tables)

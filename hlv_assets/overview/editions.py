@@ -64,7 +64,7 @@ def published_editions(con: DuckDBPyConnection, studies: Sequence[Study]) -> lis
     found, seen = [], set[object]()
     for place, variant in enumerate([BASE, *(name for (name,) in others.fetchall())]):
         tables = _tables_of(variant, con, f"memory.edition_{place}")
-        sections = {section for (section,) in tables.sql("SELECT section FROM settings").fetchall()}
+        sections = {section for (section,) in tables.execute("SELECT section FROM settings").fetchall()}
         digests = {study: _digest(study, tables) for study in studies if study.name in sections}
         plans = {study: None for study, digest in digests.items() if digest not in seen}
         seen.update(digests.values())
@@ -87,4 +87,4 @@ def _tables_of(variant: str, con: DuckDBPyConnection, schema: str) -> DuckDBPyCo
 def _digest(study: Study, con: DuckDBPyConnection) -> tuple[object, ...]:
     """Of the tables that follow from the models' work. They are far smaller than that."""
     names = (asset.name for asset in study.assets if not isinstance(asset, ModelAsset))
-    return study.name, *(con.sql(f"SELECT sum(hash(t)) FROM {name} AS t").fetchall()[0] for name in names)
+    return study.name, *(con.execute(f"SELECT sum(hash(t)) FROM {name} AS t").fetchall()[0] for name in names)

@@ -28,12 +28,12 @@ def directions(rows: pd.DataFrame, figure: str, sample: str, comparisons: int, a
     Its longer arm is used on both sides: where only a few items change, the short arm overstates the evidence.
     With `against`, the figure must be clear of that other figure's whole interval.
     """
-    value, low, high = (rows[figure + end].astype(float) for end in ("", "_lo", "_hi"))
-    least, most = (rows[against + end].astype(float) if against else 0 for end in ("_lo", "_hi"))
-    n = rows[sample].astype(float)
+    value, low, high = (_floats(rows[figure + end]) for end in ("", "_lo", "_hi"))
+    least, most = (_floats(rows[against + end]) if against else 0 for end in ("_lo", "_hi"))
+    n = _floats(rows[sample])
     reach = np.maximum(value - low, high - value) * _critical(comparisons, n) / _critical(1, n) + _ROUNDING
     signs = (value - reach > most).astype(int) - (value + reach < least).astype(int)
-    return signs.where(n >= MIN_SAMPLE, 0)
+    return pd.Series(np.where(n >= MIN_SAMPLE, signs, 0), rows.index)
 
 
 def better_of(pairs: pd.DataFrame, better: Mapping[str, str | None]) -> pd.Series:
@@ -55,6 +55,10 @@ def sample_for(effect: float, spread: float, comparisons: int) -> int:
     """The least `n` at which an effect is `detectable`."""
     sizes = range(MIN_SAMPLE, 10**9)
     return sizes[bisect_left(sizes, True, key=lambda n: detectable(n, spread, comparisons) <= effect)]
+
+
+def _floats(column: pd.Series) -> Floats:
+    return column.to_numpy(float, na_value=np.nan)
 
 
 def _critical(comparisons: int, n: ArrayLike) -> Floats:

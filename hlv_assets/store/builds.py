@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from hlv_assets.files.write import atomic
 from hlv_assets.store.layout import write_json
-from hlv_assets.store.rows import write_batches
+from hlv_assets.store.rows import as_batches, write_batches
 from hlv_assets.store.schema import Table
 from hlv_assets.store.sql import Tables, literal
 
@@ -69,16 +69,17 @@ def load_build(folder: Path) -> Build | None:
     return None
 
 
-def save_build(con: duckdb.DuckDBPyConnection, build: Build, tables: Tables, schema: Mapping[str, Table]) -> Build:
+def save_build(build: Build, tables: Tables, schema: Mapping[str, Table]) -> Build:
     """Write the files, then switch to them by replacing the manifest. The caller holds the tables' lock."""
     rows, pieces = {}, {}
     for name, content in tables.items():
         with atomic(build.file(name)) as temporary:
-            if isinstance(content, pa.RecordBatchReader):
-                write_batches(temporary, content)
+            if isinstance(content, duckdb.DuckDBPyRelation):
+                schema[name].conform(content).to_parquet(str(temporary), use_tmp_file=False)
             else:
-                con.register("new_rows", content)
-                schema[name].conform(con.table("new_rows")).to_parquet(str(temporary), use_tmp_file=False)
+                write_batches(
+                    temporary, as_batches(schema[name], content) if isinstance(content, pa.Table) else content
+                )
         about = pq.read_metadata(build.file(name))
         size = sum(about.row_group(number).total_byte_size for number in range(about.num_row_groups))
         rows[name] = about.num_rows

@@ -56,13 +56,13 @@ def filled_tables(con: duckdb.DuckDBPyConnection) -> list[FilledTable]:
     """
     names = _names(con)
     query = "SELECT table_name, comment FROM duckdb_tables() WHERE (database_name, schema_name) = ('results', 'main')"
-    comments = dict(con.sql(query).fetchall())
+    comments = dict(con.execute(query).fetchall())
 
     def count(name: str) -> int:
-        return con.sql(f"SELECT count(*) FROM {names[name]}").fetchall()[0][0] if name in names else 0
+        return con.execute(f"SELECT count(*) FROM {names[name]}").fetchall()[0][0] if name in names else 0
 
     found = []
-    for (table,) in con.sql("SHOW TABLES").fetchall():
+    for (table,) in con.execute("SHOW TABLES").fetchall():
         row = re.split(r"(?<=\.) ", comments.get(table) or "")[0]  # The comment's first sentence.
         if table not in comments:
             found.append(FilledTable(table, None, row))
@@ -87,14 +87,16 @@ def _names(con: duckdb.DuckDBPyConnection) -> dict[str, str]:
     query = "SELECT schema, name FROM (SHOW ALL TABLES) WHERE database = 'results' AND schema IN ('main', 'variants')"
     return {
         table if schema == "main" else f"{schema}.{table}": f"{schema}.{identifier(table)}"
-        for schema, table in con.sql(query).fetchall()
+        for schema, table in con.execute(query).fetchall()
     }
 
 
 def model_labelled_notice(con: duckdb.DuckDBPyConnection) -> str | None:
     """A sentence for any output from a database whose items were not all labelled by people."""
     with suppress(duckdb.CatalogException):
-        if rows := con.sql("SELECT DISTINCT dataset FROM items WHERE label_origin = 'model' ORDER BY ALL").fetchall():
+        if rows := con.execute(
+            "SELECT DISTINCT dataset FROM items WHERE label_origin = 'model' ORDER BY ALL"
+        ).fetchall():
             return f"The label distributions of {', '.join(row[0] for row in rows)} are model-labelled, not human."
     return None
 
@@ -105,8 +107,8 @@ def attach(con: duckdb.DuckDBPyConnection, path: Path, *, read_only: bool) -> No
     `duckdb.connect(path)` would hand back the file that this process opened first, even after a newer one is published.
     """
     con.execute(f"ATTACH {literal(str(path))} AS results (READ_ONLY {read_only}); USE results")
-    if con.sql("FROM duckdb_tables() WHERE schema_name = 'hlv' AND table_name = 'format'").fetchall():
-        check_format(con.sql("SELECT max(format_version) FROM hlv.format").fetchall()[0][0], path)
+    if con.execute("FROM duckdb_tables() WHERE schema_name = 'hlv' AND table_name = 'format'").fetchall():
+        check_format(con.execute("SELECT max(format_version) FROM hlv.format").fetchall()[0][0], path)
 
 
 def unreadable(path: Path, error: duckdb.Error) -> HlvError:

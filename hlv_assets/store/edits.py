@@ -50,7 +50,7 @@ def differs(con: duckdb.DuckDBPyConnection, table: Table, builds: Sequence[Build
 def checksum(con: duckdb.DuckDBPyConnection, table: Table, rows: str) -> object:
     """Stands for some rows that have a table's columns, whatever their order."""
     row = ", ".join(f'CAST("{column.name}" AS {column.type})' for column in table.columns)
-    return con.sql(f"SELECT count(*), sum(hash({row})) FROM {rows}").fetchall()
+    return con.execute(f"SELECT count(*), sum(hash({row})) FROM {rows}").fetchall()
 
 
 def relations(con: duckdb.DuckDBPyConnection, schema: str) -> dict[str, tuple[str, str]]:
@@ -68,7 +68,7 @@ def users_own(con: duckdb.DuckDBPyConnection, tables: Iterable[Table], filled: s
     for name, kind, comment, all_described in con.execute(_RELATIONS, ["main"]).fetchall():
         if table := ours.get(name.lower()):
             known = comment == table.comment or name in filled
-            if not (comment and all_described and (known or not con.sql(f"FROM {name} LIMIT 1").fetchall())):
+            if not (comment and all_described and (known or not con.execute(f"FROM {name} LIMIT 1").fetchall())):
                 found.append((name, kind))
     return found
 

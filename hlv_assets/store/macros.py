@@ -25,7 +25,7 @@ def define_macros(con: duckdb.DuckDBPyConnection, macros: Sequence[str]) -> None
 def macros_to_publish(con: duckdb.DuckDBPyConnection, macros: Sequence[str]) -> list[str]:
     """The macros that the database lacks, or has in another version. A user's own macro keeps its name."""
     query = "SELECT function_name, coalesce(comment, '') FROM duckdb_functions() WHERE database_name = 'results'"
-    present = dict(con.sql(f"{query} AND schema_name = 'main'").fetchall())
+    present = dict(con.execute(f"{query} AND schema_name = 'main'").fetchall())
     comments = ((macro, present.get(_name(macro), _OURS)) for macro in macros)
     return [macro for macro, comment in comments if comment.startswith(_OURS) and comment != _comment(macro)]
 

@@ -233,7 +233,7 @@ def _entries(builds: Sequence[Build]) -> dict[Entry, Build]:
 
 def _published(con: duckdb.DuckDBPyConnection) -> set[Entry]:
     try:
-        return set(con.sql("FROM hlv.parts").fetchall())
+        return set(con.execute("FROM hlv.parts").fetchall())
     except duckdb.CatalogException:
         return set()
 
@@ -259,7 +259,7 @@ def _tables_to_create(con: duckdb.DuckDBPyConnection, contents: Contents) -> lis
         SELECT table_name, list((column_name, data_type) ORDER BY column_index) FROM duckdb_columns()
         WHERE database_name = 'results' AND schema_name = 'main' GROUP BY ALL
     """
-    present = dict(con.sql(query).fetchall())
+    present = dict(con.execute(query).fetchall())
     types = {column.type for table in contents.tables.values() for column in table.columns}
     spelled = {name: str(con.sqltype(name)) for name in types}
     wanted = {t.name: [(c.name, spelled[c.type]) for c in t.columns] for t in contents.tables.values()}

@@ -23,6 +23,7 @@ _SCALARS = {
     "DOUBLE": pa.float64(),
 }
 _TYPES = _SCALARS | {f"{name}[]": pa.list_(kind) for name, kind in _SCALARS.items()}
+_TYPES["MAP(VARCHAR, DOUBLE)"] = pa.map_(pa.string(), pa.float64())
 
 
 def batched(rows: Iterable[Row]) -> Iterator[list[Row]]:
@@ -41,12 +42,12 @@ def batched(rows: Iterable[Row]) -> Iterator[list[Row]]:
 def as_stream(table: Table, rows: Iterable[Row]) -> pa.RecordBatchReader:
     """Rows as a stream of a published table, which memory should not hold all at once."""
     batches = (batch for some in batched(rows) for batch in as_table(table, some).to_batches())
-    return pa.RecordBatchReader.from_batches(as_table(table, []).schema, batches)
+    return pa.RecordBatchReader.from_batches(_schema(table), batches)
 
 
 def as_batches(table: Table, rows: pa.Table) -> pa.RecordBatchReader:
-    """Arrow rows as a stream of a published table. It is written twice as fast as by way of DuckDB."""
-    schema = as_table(table, []).schema
+    """Arrow rows as a stream with exactly the columns and types of a published table."""
+    schema = _schema(table)
     return rows.select(schema.names).cast(schema).combine_chunks().to_reader(ROW_GROUP)
 
 
@@ -67,3 +68,7 @@ def write_batches(path: Path, batches: pa.RecordBatchReader, **options: Any) -> 
     with pq.ParquetWriter(path, batches.schema, use_dictionary=texts, **options) as writer:
         for batch in batches:
             writer.write_batch(batch)
+
+
+def _schema(table: Table) -> pa.Schema:
+    return pa.schema([(column.name, _TYPES[column.type]) for column in table.columns])

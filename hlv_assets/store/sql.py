@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 import duckdb
 
 if TYPE_CHECKING:
-    import pandas as pd
     import pyarrow as pa
 
-Tables: TypeAlias = "dict[str, duckdb.DuckDBPyRelation | pd.DataFrame | pa.Table | pa.RecordBatchReader]"
+Tables: TypeAlias = "dict[str, duckdb.DuckDBPyRelation | pa.Table | pa.RecordBatchReader]"
 """Rows by the name of the table that they fill. Columns are matched by name and cast to the schema's types.
 
 A stream of batches, which is for long texts, must have them already.

@@ -110,7 +110,7 @@ def _store_rows(con: duckdb.DuckDBPyConnection, view: _View, *, can_keep: bool) 
         if not own:
             return
         stored.create(con)
-    there = {part for (part,) in con.sql(f"SELECT DISTINCT part FROM {stored.name}").fetchall()}
+    there = {part for (part,) in con.execute(f"SELECT DISTINCT part FROM {stored.name}").fetchall()}
     for version, build in own.items():
         if version not in there:
             insert(con, stored.name, view.table.name, [build], f"{literal(version)} AS part,")

@@ -27,9 +27,11 @@ PUBLISHED = {
 
 def each_set(con: DuckDBPyConnection) -> Iterator[tuple[str, DuckDBPyConnection]]:
     """Each set's name, and a connection on which the tables hold its rows alone, without the reasoning's text."""
-    visible = {name for (name,) in con.sql("SHOW TABLES").fetchall()}
+    visible = {name for (name,) in con.execute("SHOW TABLES").fetchall()}
     with_sets = ["questions", *sorted(visible.intersection(TABLES).difference(_BY_QUESTION))]
-    found = (con.sql(f"SELECT question_set FROM {table} WHERE question_set NOT NULL").fetchall() for table in with_sets)
+    found = (
+        con.execute(f"SELECT question_set FROM {table} WHERE question_set NOT NULL").fetchall() for table in with_sets
+    )
     names = list(dict.fromkeys(name for rows in found for (name,) in rows)) or [TRAPS]
     if len(names) == 1:
         yield names[0], con

@@ -1,6 +1,6 @@
 """The study's tables, as its chapter reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import PurePath
@@ -44,7 +44,7 @@ class CalibrationResults(Results):
         super().__init__(con)
         define_macros(con, MACROS)
         self._rules, self.question_set = rules, question_set
-        self.frame_once = cache(self.frame)
+        self.once: Callable[[Callable[[Self], pd.DataFrame]], pd.DataFrame] = cache(lambda compute: compute(self))
         self.rule_labels = {rule.name: rule.label for rule in rules}
 
     @classmethod
@@ -52,7 +52,7 @@ class CalibrationResults(Results):
         """Without a plan, an extension's rule is known by its name alone."""
         if plan:
             return cls(con, all_rules(plan.project.extensions()))
-        added = {name for (name,) in con.sql("SELECT DISTINCT rule FROM stopping").fetchall()}
+        added = {name for (name,) in con.execute("SELECT DISTINCT rule FROM stopping").fetchall()}
         added -= {rule.name for rule in RULES}
         return cls(con, [*RULES, *(replace(RULES[0], name=name, label=name) for name in sorted(added))])
 

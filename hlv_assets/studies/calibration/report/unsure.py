@@ -38,7 +38,7 @@ _OF_STOPPING = """
 
 def gap_directions(results: CalibrationResults, rows: pd.DataFrame) -> pd.Series:
     """For rows of `calibration`, the direction of the overconfidence gap."""
-    leeway = _beside(rows, results.frame_once(_OF_GAP))
+    leeway = _beside(rows, results.frame(_OF_GAP))
     return _settled(rows, "overconfidence_gap", "n_answered", leeway["down"], leeway["up"])
 
 
@@ -50,17 +50,18 @@ def accuracy_directions(results: CalibrationResults, rows: pd.DataFrame) -> pd.S
 
 def ece_directions(results: CalibrationResults, rows: pd.DataFrame) -> pd.Series:
     """For rows of `stopping_comparison`, the direction of CABStop's gain in ECE. A verdict can move both ECEs."""
-    leeway = (
-        2
-        * _beside(rows, results.frame_once(_OF_STOPPING))["n_traces"]
-        / rows["ece_n_valid"].astype(float).clip(lower=1)
-    )
+    n_traces = _beside(rows, results.once(_stopping_leeway))["n_traces"]
+    leeway = 2 * n_traces / rows["ece_n_valid"].astype(float).clip(lower=1)
     return _settled(rows, "ece_gain", "ece_n_questions", leeway, leeway)
 
 
 def accuracy_leeway(results: CalibrationResults, rows: pd.DataFrame) -> pd.Series:
     """For each row's model, the most that unsure verdicts can move a difference between two rules' accuracies."""
-    return _beside(rows, results.frame_once(_OF_STOPPING))["accuracy"]
+    return _beside(rows, results.once(_stopping_leeway))["accuracy"]
+
+
+def _stopping_leeway(results: CalibrationResults) -> pd.DataFrame:
+    return results.frame(_OF_STOPPING)
 
 
 def _beside(rows: pd.DataFrame, figures: pd.DataFrame) -> pd.DataFrame:

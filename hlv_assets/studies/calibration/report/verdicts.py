@@ -27,14 +27,22 @@ def judged_drift(results: CalibrationResults) -> pd.DataFrame:
 
 def judged_gaps(results: CalibrationResults) -> pd.DataFrame:
     """The rows of stated confidence at the largest budget, with a `verdict` on their gap."""
+    return results.once(_judge_gaps)
+
+
+def _judge_gaps(results: CalibrationResults) -> pd.DataFrame:
     rows = results.at_largest_budget
     return rows.assign(verdict=gap_directions(results, rows).map(_GAPS).mask(_too_few(rows, "n_answered"), TOO_FEW))
 
 
 def judged_stopping(results: CalibrationResults, baseline: str | None = None) -> pd.DataFrame:
     """The rows of `stopping_comparison`, or of one of `OWN_QUESTION`. The full trace is judged whatever it costs."""
-    rows = results.stopping_comparison
-    rows = (rows[rows["baseline"] == baseline] if baseline else rows).copy()
+    rows = results.once(_judge_stopping)
+    return rows[rows["baseline"] == baseline] if baseline else rows
+
+
+def _judge_stopping(results: CalibrationResults) -> pd.DataFrame:
+    rows = results.stopping_comparison.copy()
     for _, own in rows.groupby(rows["baseline"].where(rows["baseline"].isin(OWN_QUESTION), "")):
         for column, directions, sample in (
             ("verdict", accuracy_directions, "n_questions"),

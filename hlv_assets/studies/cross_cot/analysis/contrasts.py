@@ -59,7 +59,7 @@ def contrast_rows(
     variant.register("items_of_base", base.sql("FROM item_positions").to_arrow_table())
     variant.execute("CREATE OR REPLACE TEMP TABLE item_positions AS FROM items_of_base")
     cells = [
-        Cell(*cell) for cell in base.sql(f"SELECT DISTINCT model, cot_source FROM {table} ORDER BY ALL").fetchall()
+        Cell(*cell) for cell in base.execute(f"SELECT DISTINCT model, cot_source FROM {table} ORDER BY ALL").fetchall()
     ]
     found = ({**cell._asdict(), **block} for cell in cells for block in blocks(datasets, cell))
     schema = CONTRAST_TABLES["contrasts"]
@@ -73,7 +73,7 @@ def unlike_labels(base: DuckDBPyConnection, variant: DuckDBPyConnection) -> dict
 
     Fewer labels are noisier, which alone worsens every score. That noise goes with 1 / sqrt(number of labels).
     """
-    ours, theirs = (con.sql(_LABELS).df() for con in (base, variant))
+    ours, theirs = (con.execute(_LABELS).df() for con in (base, variant))
     found = {}
     for dataset, items in ours.merge(theirs, on=["dataset", "uid"]).groupby("dataset"):
         if (items["shares_x"] == items["shares_y"]).all():

@@ -39,7 +39,7 @@ def one_letter_notice(con: duckdb.DuckDBPyConnection, table: str = "metrics") ->
     """A warning for any output of scores. A database from before the column `one_letter` gives none."""
     query = f"SELECT DISTINCT model, commonest_letter, dataset FROM {table} WHERE one_letter ORDER BY ALL"
     with suppress(duckdb.CatalogException, duckdb.BinderException):
-        if rows := con.sql(query).fetchall():
+        if rows := con.execute(query).fetchall():
             cases = "; ".join(f"{model or 'the reader'} gives {letter} on {dataset}" for model, letter, dataset in rows)
             return f"Some cells have one letter for nearly every item, at some or all steps: {cases}. {ADVICE}"
     return None

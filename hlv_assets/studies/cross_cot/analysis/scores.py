@@ -113,7 +113,7 @@ def cell_metrics(
     """
     datasets, names = load_datasets(con), [metric.name for metric in metrics]
     con.execute(_TOP_OPTIONS)
-    letters = {row[:4]: row[4:] for row in con.sql(COMMONEST_LETTERS).fetchall()}
+    letters = {row[:4]: row[4:] for row in con.execute(COMMONEST_LETTERS).fetchall()}
     blocks = (
         {**dataset.columns, **cell._asdict(), "probability_mode": mode}
         | dict(_by_step(dataset, scores, metrics, bootstrap))

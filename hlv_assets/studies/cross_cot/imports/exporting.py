@@ -54,7 +54,7 @@ def export_traces(layout: Layout, path: Path, *, source: str, model: str | None,
 def _records_without_texts(con: DuckDBPyConnection, source: str, model: str | None, dataset: str | None) -> pa.Table:
     chosen = (("--source", source, "cot_source", "sources"), ("--model", model, "model", "logits"))
     for flag, name, column, table in (*chosen, ("--dataset", dataset, "dataset", "items")):
-        names = [row[0] for row in con.sql(f"SELECT DISTINCT {column} FROM {table}").fetchall()]
+        names = [row[0] for row in con.execute(f"SELECT DISTINCT {column} FROM {table}").fetchall()]
         if name and name not in names:
             raise HlvError(f"{flag}: the results have no '{name}'. {suggestion(name, sorted(names))}")
     choice = {"source": source, "model": model, "dataset": dataset}

@@ -3,9 +3,7 @@
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from hlv_assets.store.rows import as_batches
 from hlv_assets.store.sql import Tables
-from hlv_assets.studies.cross_cot import sql
 from hlv_assets.studies.cross_cot.analysis.contrasts import cell_contrasts
 from hlv_assets.studies.cross_cot.analysis.scores import cell_metrics, item_metrics
 from hlv_assets.studies.cross_cot.imports.prompts import under_other_prompts
@@ -42,12 +40,7 @@ def metrics(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnection) -> Tab
     for name, rows in scored.items():
         con.register(name, rows)
     marked = "SELECT dataset, count(DISTINCT uid) FROM logits WHERE other_prompt GROUP BY dataset"
-    means = cell_metrics(con, plan.bootstrap, plan.metrics, dict(con.sql(marked).fetchall()))
-    return {
-        **means,
-        **scored,
-        "item_metrics": as_batches(sql.tables(plan.metrics)["item_metrics"], scored["item_metrics"]),
-    }
+    return scored | cell_metrics(con, plan.bootstrap, plan.metrics, dict(con.execute(marked).fetchall()))
 
 
 @table_asset(
@@ -86,14 +79,14 @@ def step_calibration(plan: CrossCotPlan, cell: Partition, con: DuckDBPyConnectio
 def anova(plan: CrossCotPlan, partition: Partition, con: DuckDBPyConnection) -> Tables:
     """How much of the variance among the cells is the reader's, and how much the source's, and which are better."""
     marked = cells_under_other_prompts(plan, con, "metrics")
-    constant = con.sql("SELECT dataset, model, cot_source, step FROM metrics WHERE one_letter").fetchall()
+    constant = con.execute("SELECT dataset, model, cot_source, step FROM metrics WHERE one_letter").fetchall()
     shares = grid_tables(con, plan.bootstrap, plan.metrics, marked, set(constant))
     return {**shares, "comparisons": comparisons(con, plan.bootstrap, plan.metrics)}
 
 
 def cells_under_other_prompts(plan: CrossCotPlan, con: DuckDBPyConnection, table: str) -> set[tuple[str, str, str]]:
     """Those of a table's cells that stay out of an ANOVA for their prompt. Controls are in none anyway."""
-    cells = con.sql(f"SELECT DISTINCT dataset, model, cot_source FROM {table} ORDER BY ALL").fetchall()
+    cells = con.execute(f"SELECT DISTINCT dataset, model, cot_source FROM {table} ORDER BY ALL").fetchall()
     return under_other_prompts([cell for cell in cells if not plan.sources[cell[2]].control], plan.imports, plan.items)
 
 

@@ -59,7 +59,7 @@ def _finals(
 ) -> dict[Dataset, dict[Cell, _Final]]:
     datasets, names = load_datasets(con), [metric.name for metric in metrics]
     found: dict[Dataset, dict[Cell, _Final]] = defaultdict(dict)
-    for model, source, step in con.sql(_CELLS).fetchall():
+    for model, source, step in con.execute(_CELLS).fetchall():
         loaded = load_scores(con, datasets, cell := Cell(model, source), names, from_step=step)
         for dataset in dict.fromkeys(dataset for dataset, _ in loaded):
             by_mode = [loaded[dataset, mode] for mode in modes]

@@ -108,7 +108,7 @@ def evaluated(
                 "unlike prefixes. Leave out --aggregate, or give those that differ another `cot_source`."
             )
         _warn(con, probability_mode, "kl" in metrics)
-        (given,) = con.sql("SELECT count(model), count(cot_source), max(replicate) FROM scores").fetchall()
+        (given,) = con.execute("SELECT count(model), count(cot_source), max(replicate) FROM scores").fetchall()
         names = list(compress(("model", "cot_source", "replicate"), given))
         columns = ", ".join(["uid", "dataset", *names, "step", *metrics])
         yield con.sql(_means(names, metrics) if aggregate else f"SELECT {columns} FROM scores ORDER BY place, step")
@@ -131,7 +131,7 @@ def _without_texts(place: int, record: ReleasedRecord) -> dict[str, object]:
 
 
 def _warn(con: DuckDBPyConnection, probability_mode: str, shows_kl: bool) -> None:
-    ((unscored, total, first, two_options, model_labelled, infinite),) = con.sql(_FINDINGS).fetchall()
+    ((unscored, total, first, two_options, model_labelled, infinite),) = con.execute(_FINDINGS).fetchall()
     if unscored:
         cause = _NO_SCORE.get(probability_mode, "a logit is unknown")
         log.warning("%d of %d readings have no score: %s. See %s.", unscored, total, cause, first)

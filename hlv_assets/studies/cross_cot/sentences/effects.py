@@ -65,7 +65,7 @@ def summarise_sentences(con: DuckDBPyConnection, cell: Partition, bootstrap: Boo
 def compare_readers(con: DuckDBPyConnection, bootstrap: BootstrapConfig) -> pa.Table:
     """`sentence_agreement`, from the views `items` and `sentence_effects`."""
     datasets, rows = load_datasets(con), list[Row]()
-    for (source,) in con.sql("SELECT DISTINCT cot_source FROM sentence_effects ORDER BY ALL").fetchall():
+    for (source,) in con.execute("SELECT DISTINCT cot_source FROM sentence_effects ORDER BY ALL").fetchall():
         traces = fetch(con, sql.text("sentence_agreement.sql"), {"source": source})
         for pair, own in grouped(traces, "model", "other_model"):
             means = trace_means(datasets, own, _AGREEMENT, bootstrap, shares=["same_top"])
