@@ -15,6 +15,8 @@ if os.environ.get("PYTEST_XDIST_WORKER"):  # Each test worker has a core, and no
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 # A shell starts a background job with Ctrl-C ignored, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Tests kill processes and never the machine, so none can tell whether a file has reached the disk.
+os.fsync = lambda descriptor: None
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 LAB_NAME = "it's a [lab]"

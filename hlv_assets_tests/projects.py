@@ -6,8 +6,10 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -19,7 +21,7 @@ from hlv_assets.errors import HlvError
 from hlv_assets.execution.materialize import materialize
 from hlv_assets.execution.tables import publish_despite_failure, publish_now
 from hlv_assets.extensions import Extensions
-from hlv_assets.planning.graph import ASSETS, all_tables
+from hlv_assets.planning.graph import ASSETS, all_tables, ancestors
 from hlv_assets.planning.plan import Plan
 from hlv_assets.planning.project import Project
 from hlv_assets.planning.tasks import Scope
@@ -115,7 +117,15 @@ class Lab:
         except HlvError:
             publish_despite_failure(project)
             raise
+        if not project.layout.database.exists():
+            for name in ("results.duckdb", project.layout.tables.relative_to(self.folder) / "published.json"):
+                shutil.copy2(Path(_empty_project().name, name), self.folder / name)
         publish_now(project)
+
+    def build_up_to(self, *assets):
+        """Build some assets and what they rest on, and nothing else."""
+        needed = set(assets).union(*map(ancestors, assets))
+        self.build(*(asset for asset in ASSETS if asset in needed))
 
     def run(self):
         """`hlv run`, from this process."""
@@ -153,6 +163,14 @@ class Lab:
         """The units in all shards. One that was computed twice is there twice."""
         keys = ((path.parent.name, set(pq.read_table(path)["key"].to_pylist())) for path in self.shards())
         return sorted((settings, key) for settings, unit_keys in keys for key in unit_keys)
+
+
+@cache
+def _empty_project():
+    """Its database has every table and no results. Making those takes longer than most tests' own work."""
+    folder = tempfile.TemporaryDirectory()
+    publish_now(Lab(folder.name, {}, models="").project)
+    return folder
 
 
 def assert_same_tables(actual, expected, within=1e-5):

@@ -159,9 +159,12 @@ def test_controls_are_read_but_stay_out_of_the_anova(built, loads):
         ({"ece_bins": 5, "budgets": {"none": 0, "half": 4, "all": 8}}, 0),
     ],
 )
-def test_calibration_computes_only_what_is_new(tmp_path, checkpoints, loads, change, units):
-    lab = Lab(tmp_path, checkpoints, models="a", cross_cot=None, calibration=CALIBRATION)
-    assert rerun(lab, loads) == [("responses", "a", 2)]
+def test_calibration_computes_only_what_is_new(once, tmp_path, checkpoints, loads, change, units):
+    def fill(folder):
+        first = Lab(folder, checkpoints, models="a", cross_cot=None, calibration=CALIBRATION)
+        assert rerun(first, loads) == [("responses", "a", 2)]
+
+    lab = Lab.copy_of(once("answered", fill), tmp_path, checkpoints)
     assert rerun(lab, loads, [*lab.WORK, "stopping"], calibration=change) == (
         [("responses", "a", units)] if units else []
     )

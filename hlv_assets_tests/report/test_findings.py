@@ -9,6 +9,7 @@ from hlv_assets.stats.resampling import interval, weights
 from hlv_assets.studies.cross_cot.report.findings import cross_cot_findings
 from hlv_assets.studies.cross_cot.report.results import CrossCotResults
 from hlv_assets.studies.cross_cot.sensitivity import SHARE_FLIPPED, detectable_changes
+from hlv_assets.studies.cross_cot.study import STUDY
 from hlv_assets_tests.report.stores import BOOTSTRAP, add_readings, chapters, empty_store, score, sections
 
 
@@ -175,7 +176,7 @@ def test_cells_that_a_finding_does_not_count_are_named(store):
 
 
 def verdicts(con):
-    (answer,) = chapters(con)[0].answers
+    (answer,) = STUDY.chapter_of(CrossCotResults(con, "linear")).answers
     return [verdict.words for line in answer.lines for verdict in line]
 
 

@@ -26,15 +26,18 @@ def import_into(lab, cli, text, source="people"):
 
 
 @pytest.fixture
-def pair(tmp_path, checkpoints, loads):
+def pair(once, tmp_path, checkpoints, loads):
     """Our project with the model `a`, and theirs with `b` in a folder of its own and with a dtype that is locked."""
-    ours, theirs = (Lab(tmp_path / name, checkpoints, models=name) for name in "ab")
-    shutil.copytree(checkpoints["b"], theirs.folder / "weights")
-    theirs.set(models={"b": {"checkpoint": "weights"}})
-    (theirs.folder / "hlv.lock").write_text(json.dumps({"weights": {"dtype": "float32"}}))
-    theirs.build("traces")
-    loads.clear()
-    return ours, theirs
+
+    def fill(folder):
+        theirs = Lab(folder, checkpoints, models="b")
+        shutil.copytree(checkpoints["b"], folder / "weights")
+        theirs.set(models={"b": {"checkpoint": "weights"}})
+        (folder / "hlv.lock").write_text(json.dumps({"weights": {"dtype": "float32"}}))
+        theirs.build("traces")
+        loads.clear()
+
+    return Lab(tmp_path / "a", checkpoints, models="a"), Lab.copy_of(once("theirs", fill), tmp_path / "b", checkpoints)
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 import random
 import statistics
 from fractions import Fraction
+from functools import cache
 
 import pyarrow.compute as pc
 import pytest
@@ -132,10 +133,16 @@ def test_each_signal_has_its_own_validity():
     assert {row["signal"]: row["ece"] for row in points} == {"stated": None, "token": 0.75, "consistency": 0.4}
 
 
+@cache
+def erratic_study(n_traps, n_easy=0, budget_modes=("forced",)):
+    config = settings(seeds=[1, 2], budget_modes=list(budget_modes))
+    easy = [Question(f"e{i}", "easy", f"Easy {i}?", "5") for i in range(n_easy)]
+    return study(erratic(), config, asked(n_traps) + easy), config
+
+
 @pytest.mark.parametrize("analysis", ANALYSES)
 def test_row_order_changes_nothing(analysis):
-    config = settings(seeds=[1, 2], budget_modes=["forced", "prompted"])
-    found = study(erratic(), config, asked(14))
+    found, config = erratic_study(14, budget_modes=("forced", "prompted"))
     shuffled = {name: rows.take(random.Random(0).sample(range(len(rows)), len(rows))) for name, rows in found.items()}
     expected = analysis(views(found), config, BOOTSTRAP)
     assert any(expected.values())
@@ -145,10 +152,8 @@ def test_row_order_changes_nothing(analysis):
 @pytest.mark.parametrize("analysis", ANALYSES)
 @pytest.mark.parametrize("n_traps", [0, 12])
 def test_easy_controls_change_no_figure_of_the_traps(analysis, n_traps):
-    config, easy = settings(seeds=[1, 2]), [Question(f"e{i}", "easy", f"Easy {i}?", "5") for i in range(3)]
-    alone, mixed = (
-        analysis(views(study(erratic(), config, asked(n_traps) + extra)), config, BOOTSTRAP) for extra in ([], easy)
-    )
+    studies = (erratic_study(n_traps, n_easy) for n_easy in (0, 3))
+    alone, mixed = (analysis(views(found), config, BOOTSTRAP) for found, config in studies)
     for name in alone.keys() - {"control_calibration", "stopping_decisions"}:
         assert mixed[name] == alone[name]
         assert bool(alone[name]) == bool(n_traps)

@@ -5,22 +5,24 @@ import pytest
 
 import hlv_assets
 from hlv_assets_tests.cli.test_score import IDS, ITEMS, SHARES, SMOOTH, records
-from hlv_assets_tests.projects import write_lines
+from hlv_assets_tests.projects import Lab, write_lines
 
 FINAL = "FROM item_metrics WHERE probability_mode = 'softmax' AND (step = 2 OR cot_source = 'none')"
 JSD = "FROM comparisons WHERE metric = 'jsd' AND probability_mode = 'softmax'"
 
 
 @pytest.fixture
-def with_predictors(built, cli):
-    uids = [uid for (uid,) in built.sql("SELECT uid FROM items")]
-    for name in "vwxyz":  # More of them than the grid has cells.
-        write_lines(built.folder / f"{name}.jsonl", records("counts", [[ord(name) % 3, 1, 0]] * 3, uids))
-    before = built.sql("FROM anova ORDER BY ALL")
-    printed = cli("import", *sorted(built.folder.glob("?.jsonl")), "--project", built.folder)
-    assert "Imported 3 predictions of v on demo." in printed.out and "leaves out" not in printed.err
-    assert built.sql("FROM anova ORDER BY ALL") == before
-    return built
+def with_predictors(once, built, cli):
+    def fill(folder):
+        lab = Lab.copy_of(built.folder, folder, built.checkpoints)
+        uids = [uid for (uid,) in lab.sql("SELECT uid FROM items")]
+        for name in "vwxyz":  # More of them than the grid has cells.
+            write_lines(folder / f"{name}.jsonl", records("counts", [[ord(name) % 3, 1, 0]] * 3, uids))
+        printed = cli("import", *sorted(folder.glob("?.jsonl")), "--project", folder)
+        assert "Imported 3 predictions of v on demo." in printed.out and "leaves out" not in printed.err
+        assert lab.sql("FROM anova ORDER BY ALL") == built.sql("FROM anova ORDER BY ALL")
+
+    return Lab.copy_of(once("with_predictors", fill), built.folder.with_name("copy"), built.checkpoints)
 
 
 def test_models_sources_and_predictors_are_compared_by_their_means_after_the_whole_trace(with_predictors):

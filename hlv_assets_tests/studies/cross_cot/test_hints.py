@@ -130,7 +130,7 @@ def test_a_judge_says_what_is_admitted_and_a_reader_gets_silent_traces_under_the
 def test_hints_share_the_plain_work_and_stay_out_of_the_anova(built, loads):
     lab, before, units = built, built.tables(), built.saved_units()
     lab.set(cross_cot={"hints": {}})
-    lab.build()
+    lab.build_up_to("hint_effects", "anova")
     now = lab.saved_units()
     assert set(units) < set(now) and len(set(now)) == len(now) and obsolete(lab.plan) == []
     # For each of two sources, 3 items with 3 hints are written, read by two readers, and read under the hint.

@@ -209,8 +209,9 @@ def test_soft_labels_come_from_the_best_map_and_tempered_is_the_map_temperature(
     assert "They do not clearly beat the mean distribution" in (lab.folder / "report.html").read_text()
 
 
-def test_items_without_labels_change_no_score_and_get_no_experiment(lab):
+def test_items_without_labels_change_no_score_and_get_no_experiment(lab, loads):
     write_items(lab, 6, 0, limit=4)
+    lab.set(cross_cot={"sources": ["a"], "readers": ["b"]})
     more = {"controls": ["mismatched"], "sentences": {}, "option_orders": ["ABC", "CBA"], "estimators": ["over_traces"]}
     lab.set(cross_cot=more | {"rollouts": {"samples": 2, "limit": 2}})
     lab.build()
@@ -223,7 +224,7 @@ def test_items_without_labels_change_no_score_and_get_no_experiment(lab):
     assert "Too few items have labels to tell" in (lab.folder / "report.html").read_text()
 
 
-def test_without_reasoning_no_model_writes_and_step_0_is_shared_with_a_later_study(lab, cli):
+def test_without_reasoning_no_model_writes_and_step_0_is_shared_with_a_later_study(lab, cli, loads):
     lab.set(cross_cot={"max_new_tokens": 0, "controls": ["filler"]})
     lab.build(*lab.ASSETS, "report")
     assert lab.sql("SELECT cot_source, step, count(*) FROM logits GROUP BY ALL") == [("none", 0, 6)]
@@ -236,7 +237,7 @@ def test_without_reasoning_no_model_writes_and_step_0_is_shared_with_a_later_stu
     assert len(units := lab.saved_units()) == len(set(units))
 
 
-def test_a_model_named_none_writes_as_any_other(lab):
+def test_a_model_named_none_writes_as_any_other(lab, loads):
     lab.set(models={"a": None, "b": None, "none": lab.model("a")})
     lab.build(*lab.WORK)
     assert lab.count("logits") == 9

@@ -40,14 +40,14 @@ def import_texts(lab, cli, replicates=1):
     ]
     cli("import", write_lines(lab.folder / "t.jsonl", rows), "--source", "s", "--project", lab.folder)
     lab.set(cross_cot={"sources": ["s"], "readers": ["a"]})
-    return uids
 
 
 @pytest.fixture
-def people(tmp_path, checkpoints, cli, loads):
+def people(once, tmp_path, checkpoints, cli, loads):
     """The model `a` reads three imported traces of the source `s`."""
-    lab = Lab(tmp_path, checkpoints, models="a")
-    lab.uids = import_texts(lab, cli)
+    imported = once("people", lambda folder: import_texts(Lab(folder, checkpoints, models="a"), cli))
+    lab = Lab.copy_of(imported, tmp_path, checkpoints)
+    lab.uids = [item.uid for item in lab.plan.studies["cross_cot"].items]
     return lab
 
 
@@ -61,6 +61,12 @@ def with_editor(lab, serve, reply):
     server = serve({"/v1/chat/completions": complete})
     lab.set(models={"editor": {"checkpoint": "e", "server": {"kind": "openai", "url": server.url}}})
     return lambda: [body["messages"][0]["content"] for body in server.bodies]
+
+
+def paraphrase_with(lab, serve, reply):
+    """The editor gives this reply for the second trace, and a good paraphrase for the others."""
+    lab.set(cross_cot={"controls": ["paraphrased"]})
+    return with_editor(lab, serve, lambda p: reply if "dog" in p else p.rpartition("Text: ")[2].replace(".", ", yes."))
 
 
 def texts(lab, source):
@@ -95,7 +101,7 @@ def loud(trace, item, random):
     assert (lab.folder / "own.py.calls").read_text() == "xxx" and obsolete(lab.plan) == []
 
     extend(lab, code.replace("upper()", "upper().replace('DOG', 'CAT')"), "loud")
-    lab.build()
+    lab.build(*WORK)
     assert loads[1:] == [("logits", "a", 1)]
     assert sorted((each.shards.kind, len(each.keys)) for each in obsolete(lab.plan)) == [
         ("alterations", 3),
@@ -142,7 +148,7 @@ def test_a_function_that_fails_names_its_item_and_loses_no_work(people, serve, d
     code = f"@{decorator}\ndef own(trace, item, tool):\n    if 'dog' in trace: {fault}\n    return {result}\n"
     extend(lab, code, "own")
     with pytest.raises(HlvError, match=f"`own` failed on item {lab.uids[1]} of demo: .*{message}"):
-        lab.build()
+        lab.build("traces")
     assert texts(lab, "s:own") == [TEXTS[2].upper(), TEXTS[0].upper()]
     extend(lab, code.replace(fault, "pass"), "own")
     lab.build("traces")
@@ -199,19 +205,20 @@ def test_a_rewrite_may_ask_twice_and_an_edit_asks_only_what_is_new(people, serve
         (chat_completion("length", content="The dog sits upon a"), "cut_off"),
     ],
 )
-def test_a_paraphrase_that_fails_is_counted_and_enters_no_figure(people, serve, reply, reason):
+def test_a_paraphrase_that_fails_has_its_reason(people, serve, reply, reason):
+    prompts = paraphrase_with(people, serve, reply)
+    people.build("traces")
+    assert people.sql("SELECT uid, finish_reason FROM traces WHERE NOT changed") == [(people.uids[1], reason)]
+    assert not [prompt for prompt in prompts() if "remise" in prompt]
+
+
+def test_a_paraphrase_that_fails_is_counted_and_enters_no_figure(people, serve):
     lab = people
-    prompts = with_editor(
-        lab, serve, lambda p: reply if "dog" in p else p.rpartition("Text: ")[2].replace(".", ", yes.")
-    )
-    lab.set(cross_cot={"controls": ["paraphrased"]})
+    paraphrase_with(lab, serve, "The dog rests.")
     lab.build()
-    assert lab.sql("SELECT uid, finish_reason FROM traces WHERE NOT changed") == [(lab.uids[1], reason)]
     assert lab.sql(f"SELECT DISTINCT n, n_changed, n_traces FROM {EFFECTS}") == [(2, 2, 3)]
     assert lab.sql("SELECT kept_n, n_traces FROM faithfulness WHERE control IS NOT NULL") == [(2, 3)]
-    left_out = f"s:paraphrased: 1 of 3 are left out (1 {reason.replace('_', ' ')})."
-    assert statements(lab)["Traces that could not be altered"] == [left_out]
-    assert not [prompt for prompt in prompts() if "remise" in prompt]
+    assert statements(lab)["Traces that could not be altered"] == ["s:paraphrased: 1 of 3 are left out (1 cut off)."]
 
 
 def test_a_rewrite_that_never_succeeds_tests_nothing(people, serve):
@@ -231,7 +238,7 @@ def test_a_replicate_whose_rewrite_fails_is_left_out_of_the_original_too(tmp_pat
     import_texts(lab, cli, replicates=2)
     with_editor(lab, serve, lambda prompt: "" if "Again" in prompt else prompt.upper())
     extend(lab, "@rewrite\ndef own(trace, item, ask): return ask(trace)", "own")
-    lab.build()
+    lab.build_up_to("anova")
     last = "step = 2 AND probability_mode = 'softmax'"
     ((first, both),) = lab.sql(
         f"SELECT avg(jsd) FILTER (replicate = 0), avg(jsd) FROM item_metrics WHERE cot_source = 's' AND {last}"

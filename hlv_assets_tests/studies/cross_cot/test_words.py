@@ -127,7 +127,7 @@ def test_settings_that_need_letters_are_refused(lab, other):
         _ = lab.project
 
 
-def test_a_study_in_words_has_orders_and_sentences_and_shares_no_reading_with_letters(lab):
+def test_a_study_in_words_has_orders_and_sentences_and_shares_no_reading_with_letters(lab, loads):
     lab.set(models={"b": None})
     lab.build(*lab.WORK)
     lettered = set(lab.sql("SELECT logits::VARCHAR FROM logits"))
@@ -144,8 +144,9 @@ def test_a_study_in_words_has_orders_and_sentences_and_shares_no_reading_with_le
 
 
 def test_a_variant_in_words_takes_its_own_default_cue(lab):
+    lab.set(models={"b": None})
     lab.set(cross_cot={"cue": None}, variants={"words": {"cross_cot": {"answers": "words", "max_new_tokens": 0}}})
     lab.run()
     cues = lab.sql("SELECT value ->> 'cue' FROM variants.settings WHERE section = 'cross_cot' ORDER BY variant")
     assert cues == [("My answer is option",), (CUE,)]
-    assert lab.count("variants.logits WHERE variant = 'words' AND cot_source = 'none' AND status = 'ok'") == 6
+    assert lab.count("variants.logits WHERE variant = 'words' AND cot_source = 'none' AND status = 'ok'") == 3
