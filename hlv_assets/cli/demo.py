@@ -18,16 +18,10 @@ from hlv_assets.planning.tasks import Scope
 from hlv_assets.running import run_project
 from hlv_assets.store.database import model_labelled_notice, open_published
 from hlv_assets.store.layout import Layout
-from hlv_assets.studies.calibration import sql as calibration_sql
-from hlv_assets.studies.cross_cot import sql as cross_cot_sql
+from hlv_assets.store.sql import sql_in
 from hlv_assets.studies.listed import STUDIES
 
 DATA_FILES = ("demo_reviews.csv", "demo_questions.csv")
-
-_SUMMARIES = {
-    "cross_cot": ("Each model reads each model's chain of thought, or trace", cross_cot_sql.text),
-    "calibration": ("A model answers questions, and says how sure it is", calibration_sql.text),
-}
 
 
 def demo(args: Namespace) -> None:
@@ -59,9 +53,9 @@ def show_findings(con: DuckDBPyConnection) -> None:
     """Each study's main figures, and the verdicts that open its report."""
     base = published_editions(con, STUDIES)[0]
     for study, chapter in zip(base.plans, base.chapters(), strict=True):
-        title, sql_text = _SUMMARIES[study.name]
-        heading(title)
-        lines = [sentence for (sentence,) in con.execute(sql_text("in_short.sql")).fetchall()]
+        query = sql_in(study.folder, "in_short.sql")
+        heading(query.splitlines()[0].removeprefix("-- "))
+        lines = [sentence for (sentence,) in con.execute(query).fetchall()]
         for answer in chapter.answers:
             lines.append(answer.question)
             lines += [f"- {verdict.words}: {verdict.subject}." for line in answer.lines for verdict in line]

@@ -5,6 +5,7 @@ import re
 import shutil
 from types import SimpleNamespace
 
+import pyarrow as pa
 import pytest
 
 from hlv_assets.cli.doctor import Estimate, estimate
@@ -14,7 +15,8 @@ from hlv_assets.engine.protocol import ChatReply, Generation
 from hlv_assets.engine.spec import ModelSpec
 from hlv_assets.execution.trials import Examination, Trial, model_facts
 from hlv_assets.planning.status import Line
-from hlv_assets.studies.cross_cot.logits.option_mass import diagnose_readings
+from hlv_assets.store.sql import connect
+from hlv_assets.studies.cross_cot.logits.option_mass import DRIFTING_CELLS, diagnose_readings
 from hlv_assets.studies.cross_cot.traces.diagnosis import diagnose_traces
 from hlv_assets.work.model_work import Batch
 from hlv_assets.work.partitions import Partition
@@ -176,6 +178,24 @@ def test_the_option_mass(masses, verdict, warnings):
     trial = diagnose_readings({"item": "item", "trace": "item"}, rows, chat)
     assert verdict in trial.facts["option mass"]
     assert all(phrase in each for phrase, each in zip(warnings, trial.warnings, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "named"), [(0.004, 0.006, ["*"]), (0.006, 0.0149, ["*"]), (0.006, 0.02, ["*", ":"])]
+)
+def test_the_doctor_and_the_report_name_the_same_tokens_of_a_drift(before, after, named):
+    chat, cell = small_chat(QWEN), dict.fromkeys(("model", "cot_source", "dataset"), "x")
+    read = {"option_token_ids": chat.encode_text("A"), "top_tokens": ["A", ":", "*"], "logsumexp": 0.0, "status": "ok"}
+    rows = [
+        read
+        | cell
+        | {"key": key, "step": step, "option_mass": top[0], "logits": [math.log(top[0])], "top_probabilities": top}
+        for key, step, top in (("item", 0, [0.9, before, 0.0]), ("trace", 1, [0.5, after, 0.4]))
+    ]
+    (warning,) = diagnose_readings({"item": "item", "trace": "item"}, rows, chat).warnings
+    assert f"gained most are {', '.join(map(repr, named))}. " in warning
+    ((tokens,),) = connect().register("logits", pa.Table.from_pylist(rows)).sql(DRIFTING_CELLS)["tokens"].fetchall()
+    assert [token.split('"')[1] for token in tokens] == named
 
 
 @pytest.mark.parametrize(("stated", "finish", "valid"), [("90%", "stop", "1 of 1"), ("who knows", "length", "0 of 1")])

@@ -53,27 +53,30 @@ def _masses(pairs: Sequence[tuple[Row, Row]], chat: ChatFormat) -> tuple[str, li
     shares, warnings = _first_tokens(emptier), []
     if min(before, after) < LOW_OPTION_MASS:
         options = {chat.token_text(token) for row in emptier for token in row["option_token_ids"]}
-        others = _named(Counter({token: share for token, share in shares.items() if token not in options}))
+        others = _named({token: share for token, share in shares.items() if token not in options})
         warnings.append(
             f"The option mass is low. The likeliest other tokens are {others}. "
             "Check the cue and the option tokens with `hlv inspect`."
         )
     if abs(after - before) > MOST_DRIFT:
-        gained = _named(shares - _first_tokens(fuller))
+        earlier = _first_tokens(fuller)
+        gained = _named({token: share - earlier.get(token, 0) for token, share in shares.items()})
         warnings.append(
             f"The option mass drifts across steps. The first tokens that gained most are {gained}. {DRIFT_ADVICE}"
         )
     return f"{before:.2f} at the first step, {after:.2f} at the last", warnings
 
 
-def _first_tokens(rows: Sequence[Row]) -> Counter[str]:
-    """Each first token's mean probability, in whole percent."""
-    sums: dict[str, float] = defaultdict(float)
+def _first_tokens(rows: Sequence[Row]) -> dict[str, float]:
+    """Each first token's mean probability."""
+    means: dict[str, float] = defaultdict(float)
     for row in rows:
         for token, probability in zip(row["top_tokens"] or (), row["top_probabilities"] or (), strict=True):
-            sums[token] += probability
-    return Counter({token: round(100 * total / len(rows)) for token, total in sums.items()})
+            means[token] += probability / len(rows)
+    return means
 
 
-def _named(shares: Counter[str]) -> str:
-    return ", ".join(repr(token) for token, share in shares.most_common(3) if share) or "not known"
+def _named(shares: Mapping[str, float]) -> str:
+    """The three largest of a point or more, as `mass_drift.sql` chooses them."""
+    largest = sorted(shares, key=lambda token: (-shares[token], token))[:3]
+    return ", ".join(repr(token) for token in largest if shares[token] >= 0.01) or "not known"

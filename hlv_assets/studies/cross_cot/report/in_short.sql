@@ -1,4 +1,5 @@
--- The study's main figures as plain sentences, for `hlv demo`.
+-- Each model reads each model's chain of thought, or trace
+-- `hlv demo` prints that heading, and then these sentences with the study's main figures.
 WITH ends AS (
     SELECT dataset, model, accuracy, confidence, if(step = 0, NULL, cot_source) AS after
     FROM step_calibration
