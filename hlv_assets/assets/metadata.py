@@ -15,7 +15,7 @@ from hlv_assets.hashing import fingerprint
 from hlv_assets.planning.graph import ASSETS, STUDY_OF, ancestors
 from hlv_assets.planning.plan import Plan
 from hlv_assets.report.figures import for_paper
-from hlv_assets.store.builds import Build
+from hlv_assets.store.builds import SHARED_TABLES, Build
 from hlv_assets.work.assets import TableAsset
 from hlv_assets.work.partitions import SUMMARY, Partition
 
@@ -78,7 +78,8 @@ def _plot(plan: Plan, asset: TableAsset, variant: str, builds: list[Build]) -> d
     if not asset.plot or not builds:
         return {}
     upstream = plan.builds(*sorted(ancestors(asset.name)), variant=variant)
-    with views(plan, [*upstream, *filter(None, [plan.stored_settings(variant)]), *builds]) as con:
+    tables = [*STUDY_OF[asset.name].tables(plan.project.extensions()), *SHARED_TABLES]
+    with views(plan, [*upstream, *filter(None, [plan.stored_settings(variant)]), *builds], tables) as con:
         chart = asset.plot(plan.context(asset.name, variant), con)
         if not chart:
             return {}

@@ -1,6 +1,6 @@
 """Dagster's partitions, and their translation to and from the planner's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from itertools import product
 
@@ -39,14 +39,19 @@ def register(instance: dg.DagsterInstance, plan: Plan) -> KeyOrder:
             if list_name:
                 keys = (partition[place] or "" for partition in plan.partitions(name))
                 wanted.setdefault(list_name, {}).update(dict.fromkeys(keys))
-    for list_name, listed in wanted.items():
-        known = instance.get_dynamic_partitions(list_name)
-        for key in listed:
-            if key not in known:
-                instance.add_dynamic_partitions(list_name, [key])
-        for key in set(known).difference(listed):
-            instance.delete_dynamic_partition(list_name, key)
-    return {list_name: instance.get_dynamic_partitions(list_name) for list_name in wanted}
+    return {list_name: _keep_to(instance, list_name, listed) for list_name, listed in wanted.items()}
+
+
+def _keep_to(instance: dg.DagsterInstance, list_name: str, listed: Collection[str]) -> Sequence[str]:
+    known = instance.get_dynamic_partitions(list_name)
+    if set(known) == set(listed):
+        return known
+    for key in listed:
+        if key not in known:
+            instance.add_dynamic_partitions(list_name, [key])
+    for key in set(known).difference(listed):
+        instance.delete_dynamic_partition(list_name, key)
+    return instance.get_dynamic_partitions(list_name)
 
 
 def dagster_key(partition: Partition) -> str | None:

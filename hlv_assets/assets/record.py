@@ -94,7 +94,8 @@ class Record:
             found[partition] = fingerprint(settings)
             if always or recorded.get(partition) != found[partition]:
                 tags = _tags(partition, found[partition])
-                metadata = self._cause(key, partition, settings) | {"settings": dg.MetadataValue.json(settings)}
+                cause = self._cause(key, partition, settings) if partition in recorded else {}
+                metadata = cause | {"settings": dg.MetadataValue.json(settings)}
                 self._report(dg.AssetObservation(key, partition=dagster_key(partition), metadata=metadata, tags=tags))
         return found
 
@@ -124,7 +125,7 @@ class Record:
         known = set(self._instance.get_asset_keys())
         for asset in ASSETS:
             key, wanted = dg.AssetKey(asset), self._plan.partitions(asset)
-            recorded = self._versions(key, _MATERIALIZED) if wanted else {}
+            recorded = self._versions(key, _MATERIALIZED) if wanted and key in known else {}
             if wanted and _EMPTY not in map(recorded.get, wanted):
                 self.not_called_for(asset, [each for each, version in recorded.items() if version != _EMPTY])
             elif gone := known.intersection([key] if wanted else [key, settings_key(asset)]):
@@ -142,11 +143,12 @@ class Record:
 
     def misrecorded(self, asset: str) -> list[Partition]:
         """The partitions that need no work in any variant, but that Dagster does not show so."""
-        plan, key, upstream, found = self._plan, dg.AssetKey(asset), self._upstream(asset), []
-        failed = self._failed(asset)
-        for partition in plan.partitions(asset):
-            if not all(built := self._build_versions(asset, partition)):
-                continue
+        plan, key, found = self._plan, dg.AssetKey(asset), []
+        builds = {partition: self._build_versions(asset, partition) for partition in plan.partitions(asset)}
+        if not (builds := {partition: built for partition, built in builds.items() if all(built)}):
+            return []
+        upstream, failed = self._upstream(asset), self._failed(asset)
+        for partition, built in builds.items():
             latest = self._latest(key, _MATERIALIZED, partition)
             state = (latest.event_log_entry.tags or {}).get(STATE_TAG) if latest else None
             differs = partition in failed or state != _state(built, partition, upstream)
