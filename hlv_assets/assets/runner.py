@@ -5,6 +5,7 @@ import logging
 import os
 import uuid
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from multiprocessing.connection import wait
 from time import monotonic
@@ -118,6 +119,9 @@ class _Runner:
                 if not self.running:
                     raise
                 log.error(str(error))
+            if any(map(self._needs_model, self.running)) and not self.project.layout.database.exists():
+                with suppress(HlvError):  # Making its tables takes a second, which a model needs to load anyway.
+                    publish_now(self.project)
             gc.collect()  # A plan is a ring of references, and a large one would stay for as long as the runs take.
             if not self.running:
                 if not awaited:

@@ -14,6 +14,7 @@ import pytest
 
 from hlv_assets.assets.instance import open_instance
 from hlv_assets.assets.liveness import IN_FLIGHT, reap, run_alive, ui_alive
+from hlv_assets.execution.tables import publish_now
 from hlv_assets.planning.failures import last_failure
 from hlv_assets_tests.assets.record import Dagster
 from hlv_assets_tests.projects import OWN_FORK_SERVERS, Lab, assert_same_tables, holding, wait_until
@@ -25,6 +26,20 @@ def assert_clean(lab, uninterrupted):
     with dg.DagsterInstance.from_config(str(lab.folder / "dagster_home")) as instance:
         assert instance.get_runs(dg.RunsFilter(statuses=IN_FLIGHT)) == []
         assert instance.event_log_storage.get_concurrency_run_ids() == set()
+
+
+@pytest.mark.slow
+def test_a_first_run_makes_its_database_while_the_first_model_loads(lab, monkeypatch):
+    published = []
+
+    def publish(project):
+        publish_now(project)
+        published.append((lab.count("items"), lab.count("logits")))
+
+    monkeypatch.setattr("hlv_assets.assets.runner.publish_now", publish)
+    lab.set(models={"b": None})
+    lab.run()
+    assert published == [(3, 0), (3, 9)]
 
 
 def test_a_second_run_has_nothing_to_do(finished, cli):
