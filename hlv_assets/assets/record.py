@@ -145,10 +145,12 @@ class Record:
         """The partitions that need no work in any variant, but that Dagster does not show so."""
         plan, key, found = self._plan, dg.AssetKey(asset), []
         builds = {partition: self._build_versions(asset, partition) for partition in plan.partitions(asset)}
-        if not (builds := {partition: built for partition, built in builds.items() if all(built)}):
+        if not any(map(all, builds.values())):
             return []
         upstream, failed = self._upstream(asset), self._failed(asset)
         for partition, built in builds.items():
+            if not all(built):
+                continue
             latest = self._latest(key, _MATERIALIZED, partition)
             state = (latest.event_log_entry.tags or {}).get(STATE_TAG) if latest else None
             differs = partition in failed or state != _state(built, partition, upstream)

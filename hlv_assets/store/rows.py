@@ -42,12 +42,12 @@ def batched(rows: Iterable[Row]) -> Iterator[list[Row]]:
 def as_stream(table: Table, rows: Iterable[Row]) -> pa.RecordBatchReader:
     """Rows as a stream of a published table, which memory should not hold all at once."""
     batches = (batch for some in batched(rows) for batch in as_table(table, some).to_batches())
-    return pa.RecordBatchReader.from_batches(_schema(table), batches)
+    return pa.RecordBatchReader.from_batches(as_table(table, []).schema, batches)
 
 
 def as_batches(table: Table, rows: pa.Table) -> pa.RecordBatchReader:
     """Arrow rows as a stream with exactly the columns and types of a published table."""
-    schema = _schema(table)
+    schema = as_table(table, []).schema
     return rows.select(schema.names).cast(schema).combine_chunks().to_reader(ROW_GROUP)
 
 
@@ -68,7 +68,3 @@ def write_batches(path: Path, batches: pa.RecordBatchReader, **options: Any) -> 
     with pq.ParquetWriter(path, batches.schema, use_dictionary=texts, **options) as writer:
         for batch in batches:
             writer.write_batch(batch)
-
-
-def _schema(table: Table) -> pa.Schema:
-    return pa.schema([(column.name, _TYPES[column.type]) for column in table.columns])
