@@ -63,7 +63,7 @@ def test_the_finding_names_a_group_only_if_it_differs(n_annotators, lean, said):
     assert next(_sentences(pairs.assign(last_step=0))).startswith(said)
 
 
-def test_a_project_gets_groups_without_model_work_and_a_variant_gets_their_contrast(lab, loads):
+def test_a_project_gets_groups_without_model_work_and_a_variant_gets_their_contrast(lab):
     random = np.random.default_rng(0)
     rows = [
         {"id": n, "text": f"Text {n}.", "annotator": f"p{p}", "age": "old" if p < 2 else "young"}
@@ -74,7 +74,7 @@ def test_a_project_gets_groups_without_model_work_and_a_variant_gets_their_contr
     pd.DataFrame(rows).to_csv(lab.folder / "d.csv", index=False)
     lab.set(models={"b": None}, datasets={"demo": None, "d": SETTINGS | {"groups": []}})
     lab.set(variants={"persona": {"datasets": {"d": {"prompt": "You are old. {text}\n{options}"}}}})
-    lab.build(*lab.WORK)
+    lab.run()
     shards = lab.shards()
     lab.set(datasets={"d": SETTINGS})
     lab.run()

@@ -211,7 +211,6 @@ def test_soft_labels_come_from_the_best_map_and_tempered_is_the_map_temperature(
 
 def test_items_without_labels_change_no_score_and_get_no_experiment(lab, loads):
     write_items(lab, 6, 0, limit=4)
-    lab.set(cross_cot={"sources": ["a"], "readers": ["b"]})
     more = {"controls": ["mismatched"], "sentences": {}, "option_orders": ["ABC", "CBA"], "estimators": ["over_traces"]}
     lab.set(cross_cot=more | {"rollouts": {"samples": 2, "limit": 2}})
     lab.build()

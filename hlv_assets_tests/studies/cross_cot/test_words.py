@@ -144,9 +144,8 @@ def test_a_study_in_words_has_orders_and_sentences_and_shares_no_reading_with_le
 
 
 def test_a_variant_in_words_takes_its_own_default_cue(lab):
-    lab.set(models={"b": None})
     lab.set(cross_cot={"cue": None}, variants={"words": {"cross_cot": {"answers": "words", "max_new_tokens": 0}}})
     lab.run()
     cues = lab.sql("SELECT value ->> 'cue' FROM variants.settings WHERE section = 'cross_cot' ORDER BY variant")
     assert cues == [("My answer is option",), (CUE,)]
-    assert lab.count("variants.logits WHERE variant = 'words' AND cot_source = 'none' AND status = 'ok'") == 3
+    assert lab.count("variants.logits WHERE variant = 'words' AND cot_source = 'none' AND status = 'ok'") == 6
